@@ -1,0 +1,50 @@
+pkg_check_modules(DAEMON_DEPS REQUIRED IMPORTED_TARGET libuv jansson libibmad)
+
+add_library(ibweave-flags INTERFACE)
+target_include_directories(ibweave-flags INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(ibweave-flags INTERFACE _GNU_SOURCE)
+target_compile_options(ibweave-flags INTERFACE
+	-Wall -Wextra -Werror -Wno-unused-parameter -Wshadow -Wmissing-prototypes -Wformat=2
+	-fno-strict-aliasing)
+
+# A folder is one library, and includes only folders that come before it here. They are object
+# libraries because most files are reached only through the tables of base/registry.h.
+set(in_both base wire cq proto trace fabric objects connectx transport)
+set(in_program preload)
+set(in_command topology mad agents uapi daemon cli)
+
+foreach(folder IN LISTS in_both in_program in_command)
+	file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+	if(NOT sources)
+		continue()
+	endif()
+	add_library(ibweave-${folder} OBJECT ${sources})
+	target_link_libraries(ibweave-${folder} PUBLIC ibweave-flags)
+	set_target_properties(ibweave-${folder} PROPERTIES
+		POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+	if(folder IN_LIST in_command)
+		target_link_libraries(ibweave-${folder} PUBLIC PkgConfig::DAEMON_DEPS)
+	endif()
+	if(NOT folder IN_LIST in_command)
+		list(APPEND program_parts ibweave-${folder})
+	endif()
+	if(NOT folder IN_LIST in_program)
+		list(APPEND command_parts ibweave-${folder})
+	endif()
+endforeach()
+
+# Fortified headers would turn the functions that it defines into inline wrappers.
+target_compile_options(ibweave-preload PRIVATE -U_FORTIFY_SOURCE)
+
+add_library(libibweave MODULE)
+target_link_libraries(libibweave PRIVATE ${program_parts})
+set_target_properties(libibweave PROPERTIES
+	OUTPUT_NAME ibweave
+	LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}/ibweave)
+install(TARGETS libibweave DESTINATION ${CMAKE_INSTALL_LIBDIR}/ibweave)
+
+if(TARGET ibweave-cli)
+	add_executable(ibweave)
+	target_link_libraries(ibweave PRIVATE ${command_parts})
+	install(TARGETS ibweave)
+endif()

@@ -1,0 +1,38 @@
+#include "preload/preload.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static struct place here;
+static enum {
+	UNKNOWN,
+	INSIDE,
+	OUTSIDE
+} state;
+
+static bool read_environment(void)
+{
+	const char *fabric = getenv(ENV_FABRIC), *host = getenv(ENV_HOST);
+
+	if (!fabric || !host || !fabric_name_valid(fabric) || strlen(host) >= sizeof(here.host) ||
+	    strchr(host, '/') || fabric_path(here.folder, fabric, ""))
+		return false;
+	stpcpy(here.fabric, fabric);
+	stpcpy(here.host, host);
+	stpcpy(stpcpy(stpcpy(here.root, here.folder), "/hosts/"), host);
+	return true;
+}
+
+/* Another library's constructor can call us before ours has run, but not from a second thread. */
+const struct place *place(void)
+{
+	if (unlikely(state == UNKNOWN))
+		state = read_environment() ? INSIDE : OUTSIDE;
+	return state == INSIDE ? &here : NULL;
+}
+
+__attribute__((constructor)) static void find_place(void)
+{
+	place();
+}

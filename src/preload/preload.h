@@ -1,0 +1,65 @@
+/*
+ * libibweave.so: what every file that interposes on libc needs.
+ *
+ * The library is loaded into every program under `ibweave run`, most of which never touch RDMA.
+ * An interposer must pass such calls on untouched, quickly, and without opening anything.
+ */
+#pragma once
+
+#include "fabric/fabric.h"
+#include "proto/paths.h"
+
+#include <dlfcn.h>
+
+/* All else in the library is hidden. */
+#define EXPORT __attribute__((visibility("default")))
+
+/* Another name that libc exports for an interposed function, such as open64. */
+#define EXPORT_ALIAS(name, function)                                   \
+	extern EXPORT __typeof__(function) name##_alias __asm__(#name) \
+		__attribute__((alias(#function)))
+
+/* The function that the program would have called without us. */
+#define REAL(function)                                                                \
+	({                                                                            \
+		static __typeof__(function) *real_;                                   \
+		__typeof__(function) *found_ = load_relaxed(&real_);                  \
+                                                                                      \
+		if (unlikely(!found_)) {                                              \
+			found_ = (__typeof__(function) *)dlsym(RTLD_NEXT, #function); \
+			store_relaxed(&real_, found_);                                \
+		}                                                                     \
+		found_;                                                               \
+	})
+
+/* Turns a result or -errno into what libc returns. */
+static inline long libc_result(long result)
+{
+	if (result >= 0)
+		return result;
+	errno = -result;
+	return -1;
+}
+
+/* Where the program runs. It is read from the environment once, before main() can clear that. */
+struct place {
+	char fabric[FABRIC_NAME_MAX + 1];
+	char host[HOST_NAME_BYTES];
+	char folder[FABRIC_PATH_BYTES];			    /* the fabric's */
+	char root[FABRIC_PATH_BYTES + HOST_NAME_BYTES + 8]; /* the host's "sys" and "dev" */
+};
+
+/* NULL outside `ibweave run`. */
+const struct place *place(void);
+
+/*
+ * Paths that start with @prefix are looked up under the host's root. If the prefix names a link
+ * in the real /sys, the tree must have what it leads to.
+ */
+struct redirect {
+	const char *prefix;
+};
+
+#define REDIRECT(name, path)                                     \
+	static const struct redirect name##_redirect = { path }; \
+	REGISTER(redirects, name##_redirect)

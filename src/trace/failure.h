@@ -1,0 +1,38 @@
+/* Failure records: who failed at what, and the exact cause. `ibweave explain` prints them. */
+#pragma once
+
+#include "base/util.h"
+
+enum failure_kind {
+	FAILURE_COMPLETION, /* an error completion; flushes leave no record */
+	FAILURE_DROP,	    /* a packet that vanished without either side being told */
+	FAILURE_REFUSED,    /* a control call */
+	FAILURE_CONNECTION,
+	FAILURE_EVENT,	/* an error that the program hears of as an asynchronous event */
+	FAILURE_MISUSE, /* a mistake that hardware might let pass */
+	FAILURE_KINDS
+};
+
+/* Why a check failed. */
+struct cause {
+	char rule[32];	  /* a fixed name for tests to match, such as "out-of-bounds" */
+	char detail[320]; /* a sentence with the numbers, without a full stop */
+};
+
+struct failure {
+	u64 time; /* CLOCK_REALTIME, in nanoseconds: failure_record() sets it */
+	u64 wr_id;
+	u32 host;
+	s32 pid;
+	u32 qpn; /* 0 if no QP is involved */
+	u8 kind;
+	bool has_wr_id;
+	char operation[34]; /* "RDMA write", "ibv_modify_qp" */
+	char outcome[48];   /* "remote access error", "Invalid argument" */
+	struct cause cause; /* last, so that a report can stop at the end of the detail */
+};
+
+void cause_set(struct cause *cause, const char *rule, const char *format, ...) __printf(3, 4);
+
+/* Fills in the operation and the outcome, and hands the record to the daemon. */
+void failure_record(struct failure *failure, const char *operation, const char *outcome);

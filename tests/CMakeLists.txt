@@ -1,0 +1,50 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+pkg_check_modules(RDMA REQUIRED IMPORTED_TARGET libibverbs libmlx5 librdmacm libibumad)
+find_program(BATS bats REQUIRED)
+find_package(Threads REQUIRED)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
+
+# unit/: cmocka programs, linked with a copy of the product that is built with sanitizers. It is an
+# archive, so a test gets only the files that it calls.
+set(sanitize -fsanitize=address,undefined -fno-sanitize-recover=all)
+file(GLOB product CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*/*.c)
+list(FILTER product EXCLUDE REGEX "/src/(preload|daemon|cli)/[^/]*$")
+add_library(ibweave-sanitized STATIC ${product})
+target_compile_options(ibweave-sanitized PUBLIC ${sanitize} -O1 -g1)
+target_link_options(ibweave-sanitized PUBLIC ${sanitize})
+pkg_check_modules(DAEMON_DEPS REQUIRED IMPORTED_TARGET libuv jansson libibmad)
+target_link_libraries(ibweave-sanitized PUBLIC ibweave-flags PkgConfig::DAEMON_DEPS)
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.c)
+foreach(source IN LISTS unit_tests)
+	get_filename_component(name ${source} NAME_WE)
+	add_executable(unit-${name} ${source})
+	target_link_libraries(unit-${name} ibweave-sanitized PkgConfig::CMOCKA Threads::Threads)
+	add_test(NAME unit-${name} COMMAND unit-${name})
+	set_tests_properties(unit-${name} PROPERTIES TIMEOUT 120)
+endforeach()
+
+# verbs/: programs for the stock libraries, which e2e/ runs on a fabric. They share verbs/lib/.
+file(GLOB helpers CONFIGURE_DEPENDS verbs/lib/*.c)
+if(helpers)
+	add_library(verbs-helpers STATIC ${helpers})
+	target_link_libraries(verbs-helpers PUBLIC ibweave-flags PkgConfig::RDMA PkgConfig::CMOCKA)
+	set(helper_library verbs-helpers)
+endif()
+file(GLOB verbs_tests CONFIGURE_DEPENDS verbs/*.c)
+foreach(source IN LISTS verbs_tests)
+	get_filename_component(name ${source} NAME_WE)
+	add_executable(verbs-${name} ${source})
+	target_compile_options(verbs-${name} PRIVATE -O1)
+	target_link_libraries(verbs-${name} ${helper_library} ibweave-flags PkgConfig::RDMA
+		PkgConfig::CMOCKA Threads::Threads)
+endforeach()
+
+file(GLOB e2e_tests CONFIGURE_DEPENDS e2e/*.bats)
+foreach(source IN LISTS e2e_tests)
+	get_filename_component(name ${source} NAME_WE)
+	add_test(NAME e2e-${name} COMMAND ${BATS} --print-output-on-failure ${source})
+	set_tests_properties(e2e-${name} PROPERTIES
+		TIMEOUT 400 ENVIRONMENT IBWEAVE_BUILD=${CMAKE_BINARY_DIR})
+endforeach()
