@@ -1,0 +1,14 @@
+/* Which adapters make a host, and what it is called. */
+#pragma once
+
+#include "topology/topology.h"
+
+struct host_plan {
+	struct host *hosts; /* in the order of the topology; first_adapter indexes @adapters */
+	const struct topology_node **adapters;
+	u32 num_hosts, num_adapters;
+};
+
+/* Returns 0 or -ENOMEM. The plan needs freeing either way. */
+int host_plan_make(struct host_plan *plan, const struct topology *t);
+void host_plan_free(struct host_plan *plan);
