@@ -1,0 +1,218 @@
+/* The sweep: which islands are ours, and what each change to a port calls for. */
+#include "agents/sm.h"
+
+#include "agents/sm_lids.h"
+#include "agents/sm_routes.h"
+#include "base/log.h"
+#include "fabric/change.h"
+
+#include <infiniband/verbs.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* In place of a home: the island has a manager that a user started. */
+#define FOREIGN UINT32_MAX
+
+/* By port: its island's home or FOREIGN, and NO_PORT while it is down; now and before this sweep.
+ */
+static u32 *homes, *old_homes;
+static u32 *island;
+static bool sweeping;
+
+struct port *sm_home(const struct port *port)
+{
+	u32 home = homes ? homes[port_id(port)] : NO_PORT;
+
+	return home && home != FOREIGN ? port_at(home) : NULL;
+}
+
+/* On an adapter, IsSM always belongs to the program that holds issmN. */
+static bool has_foreign_manager(const struct port *port)
+{
+	return port->num && is_end_port(port) && port->cap_mask & IBV_PORT_SM;
+}
+
+static void join(const struct port *port, u32 home, u32 *size)
+{
+	if (!homes[port_id(port)]) {
+		homes[port_id(port)] = home;
+		island[(*size)++] = port_id(port);
+	}
+}
+
+static void explore(const struct port *home)
+{
+	bool foreign = false;
+	u32 size = 0;
+
+	join(home, port_id(home), &size);
+	for (u32 i = 0; i < size; i++) {
+		const struct port *port = port_at(island[i]);
+
+		foreign |= has_foreign_manager(port);
+		join(end_port_of(port), port_id(home), &size);
+		if (link_is_up(port))
+			join(port_at(port->peer), port_id(home), &size);
+		if (!port->num)
+			for_each_port(external, port_node(port))
+				if (link_is_up(external))
+					join(external, port_id(home), &size);
+	}
+	for (u32 i = 0; foreign && i < size; i++)
+		homes[island[i]] = FOREIGN;
+}
+
+static void find_islands(void)
+{
+	u32 *spare = old_homes;
+
+	old_homes = homes;
+	homes = memset(spare, 0, fabric()->num_ports * sizeof(*homes));
+	for_each_node(node)
+		if (node->type == NODE_SWITCH && !homes[node->first_port])
+			explore(node_port(node, 0));
+	for_each_fabric_port(port)
+		if (link_is_up(port) && !homes[port_id(port)])
+			explore(port);
+}
+
+static bool is_taken_over(const struct port *port)
+{
+	return sm_home(port) && old_homes[port_id(port)] == FOREIGN;
+}
+
+/* Returns whether any island changed hands. */
+static bool inherit_routes(void)
+{
+	bool any = false;
+
+	for_each_fabric_port(port) {
+		if (is_end_port(port) && is_taken_over(port)) {
+			sm_inherit_routes(port);
+			any = true;
+		}
+	}
+	return any;
+}
+
+static void mark_home(struct port *port)
+{
+	static const u16 full_member = IB_PKEY_DEFAULT;
+	bool is_home = sm_home(port) == port;
+
+	/* Another manager's partitions stay, but limited members must be able to reach the SA. */
+	if (is_home && ib_pkeys_match(port_pkey(port, 0), full_member))
+		port_set_pkeys(port, 0, &full_member, 1);
+	if (!port->num && is_home != !!(port->cap_mask & IBV_PORT_SM)) {
+		port->cap_mask ^= IBV_PORT_SM;
+		port_changed(port, PORT_CHANGED_OTHER);
+	}
+}
+
+static void configure_end_port(struct port *port, const struct port *home)
+{
+	unsigned int changes = is_taken_over(port) ? PORT_CHANGED_REREGISTER : 0;
+
+	if (port->sm_lid != home->lid || port->sm_sl)
+		changes |= PORT_CHANGED_SM;
+	port->sm_lid = home->lid;
+	port->sm_sl = 0;
+	port->subnet_timeout = SM_SUBNET_TIMEOUT;
+	if (changes)
+		port_changed(port, changes);
+}
+
+static void configure_ports(void)
+{
+	for_each_fabric_port(port)
+		if (is_end_port(port))
+			mark_home(port);
+	/* Switches first: a program that sees its port become ACTIVE may send at once. */
+	for_each_fabric_port(port)
+		if (sm_home(port) && !is_end_port(port))
+			port_set_state(port, PORT_ACTIVE);
+	for_each_fabric_port(port) {
+		if (sm_home(port) && is_end_port(port) && port->lid) {
+			configure_end_port(port, sm_home(port));
+			port_set_state(port, PORT_ACTIVE);
+		}
+	}
+}
+
+/* Reroutes no more than it must, if all that changed is the link of @end, an adapter's port. */
+static int update_routes(const struct port *end)
+{
+	if (!end)
+		return sm_route(NULL);
+	if (link_is_up(end))
+		return cabled_switch(end) ? sm_route(cabled_switch(end)) : 0;
+	if (sm_lid_owner(end->lid) == end)
+		sm_unroute(end->lid, BIT(end->lmc));
+	return 0;
+}
+
+static int sweep(const struct port *end)
+{
+	int new_lids, err;
+
+	sweeping = true;
+	find_islands();
+	new_lids = sm_assign_lids();
+	if (new_lids < 0)
+		log_error("the fabric needs more than the %u LIDs that a subnet has",
+			  IB_LID_UNICAST_MAX);
+	err = update_routes(inherit_routes() || new_lids ? NULL : end);
+	if (err)
+		log_error("cannot route the fabric: %s", strerror(-err));
+	configure_ports();
+	sweeping = false;
+	return new_lids < 0 ? new_lids : err;
+}
+
+static void follow_link(const struct port *port)
+{
+	const struct port *peer = port_at(port->peer);
+
+	/* Each end reports the change, and one sweep will do. */
+	if (link_is_up(port) == !!homes[port_id(port)])
+		return;
+	sweep(is_end_port(port) ? port : is_end_port(peer) ? peer : NULL);
+}
+
+static void sm_port_changed(struct port *port, unsigned int changes)
+{
+	bool was_foreign = homes && homes[port_id(port)] == FOREIGN;
+
+	if (!homes || sweeping)
+		return;
+	if (changes & PORT_CHANGED_LINK && port->peer)
+		follow_link(port);
+	if ((changes & PORT_CHANGED_CAP_MASK && has_foreign_manager(port) != was_foreign) ||
+	    (changes & PORT_CHANGED_LID && sm_home(port)))
+		sweep(NULL);
+}
+ON_PORT_CHANGE(sm_port_changed);
+
+int sm_start(void)
+{
+	if (!fabric()->options.builtin_sm)
+		return 0;
+	homes = calloc(fabric()->num_ports, sizeof(*homes));
+	old_homes = calloc(fabric()->num_ports, sizeof(*old_homes));
+	island = calloc(fabric()->num_ports, sizeof(*island));
+	if (homes && old_homes && island)
+		return sweep(NULL);
+	sm_stop();
+	return -ENOMEM;
+}
+AT_STARTUP(STARTUP_SUBNET, sm_start);
+
+void sm_stop(void)
+{
+	free(homes);
+	free(old_homes);
+	free(island);
+	homes = old_homes = island = NULL;
+	sm_unroute(0, sm_top_lid() + 1);
+	sm_forget_lids();
+}
