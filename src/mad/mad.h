@@ -13,13 +13,11 @@
 #include "fabric/fabric.h"
 #include "wire/mad.h"
 
-#define MAD_MAX_MESSAGE_BYTES (256U << 20)
-
 /* The far end of a message, and how this port reaches it. */
 struct mad_address {
 	struct ib_gid gid; /* with has_grh */
 	u32 qpn;
-	u32 qkey;
+	u32 qkey; /* 0 for QP1's own */
 	u32 flow_label;
 	u16 lid;
 	u16 pkey_index; /* in this port's table */
@@ -53,7 +51,8 @@ struct mad_agent {
 
 	/* The layer's. */
 	u32 id; /* the upper half of its requests' transaction ids */
-	struct list on_port, sends, transfers;
+	u32 num_transfers;
+	struct list by_id, on_port, sends, transfers;
 };
 
 #define MAD_METHOD(method) (1ULL << (method))
@@ -66,12 +65,12 @@ void mad_unregister(struct mad_agent *agent);
 /* A message whose sender wants to hear how it ends. Usually part of a larger structure. */
 struct mad_request {
 	/* Set by the owner. */
-	u32 timeout_ms; /* for each try; not 0 */
+	u32 timeout_ms; /* for each try; 0 for an RMPP message that no response will follow */
 	u32 retries;
 	/*
 	 * Called once, unless the request is cancelled; it may free or reuse @request. @err is 0
 	 * with a @response, whose status the callee must check; or -ETIMEDOUT; or -ECONNABORTED if
-	 * the peer ended an RMPP transfer.
+	 * the peer ended an RMPP transfer. Without a timeout, success has no @response.
 	 */
 	void (*done)(struct mad_request *request, int err, const struct mad_message *response);
 
@@ -86,7 +85,7 @@ struct mad_request {
  * upper half of its transaction id becomes the agent's id. With NULL it goes once and unchanged,
  * though RMPP still repeats what is not acknowledged.
  */
-int mad_send(struct mad_agent *agent, struct port *port, const struct mad_address *to,
+int mad_post(struct mad_agent *agent, struct port *port, const struct mad_address *to,
 	     const void *message, size_t length, struct mad_request *request);
 
 /* Does nothing if the request is not under way. */
@@ -104,3 +103,6 @@ int mad_reply(struct mad_agent *agent, const struct mad_message *request, const 
 
 /* QP1 of the port's subnet manager, in the default partition. */
 struct mad_address mad_address_of_sa(const struct port *port);
+
+/* Delivers what is queued now, without waiting for the event loop. Not for callbacks. */
+void mad_flush(void);

@@ -6,6 +6,9 @@
 #include <infiniband/umad_sm.h>
 #include <infiniband/umad_types.h>
 
+/* Our own limit, which is above any table of a subnet of 49,151 ports but that of all paths. */
+#define MAD_MAX_MESSAGE_BYTES (256U << 20)
+
 enum {
 	MAD_HEADER_BYTES = 24,
 	RMPP_HEADER_BYTES = 36, /* the common header and RMPP's */

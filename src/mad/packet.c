@@ -1,0 +1,197 @@
+/* Carries packets from port to port. */
+#include "mad/packet.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <uv.h>
+
+/* Packets delivered in one go. Then the daemon's other work gets a turn. */
+#define BURST 4096
+
+static struct mad_packet *queue, **queue_end = &queue;
+static uv_idle_t idle;
+
+static bool is_directed(const union mad *mad)
+{
+	return mad->hdr.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE;
+}
+
+/* Every MAD that crosses a cable comes through here, once for each leg of its way. */
+static void cross(struct mad_packet *packet, const struct route *route)
+{
+	route_count(route, 1, IB_MAD_PACKET_BYTES + (packet->datagram.has_grh ? IB_GRH_BYTES : 0));
+	if (route->end != ROUTE_ARRIVED)
+		return;
+
+	packet->datagram.port = route->last;
+	if (route->hops)
+		packet->entry = port_at(port_at(route->out[route->hops - 1])->peer);
+	packet_arrive(packet);
+}
+
+static void go_by_lid(struct mad_packet *packet)
+{
+	const struct datagram *datagram = &packet->datagram;
+	const struct port *from = packet->from;
+	bool smp = !datagram->source_qpn;
+	struct route route;
+
+	/* Not even its own LID is in reach of an adapter's QP1 before the port is active. */
+	if (!smp && from->num && from->state != PORT_ACTIVE)
+		return;
+	route_find(&route, from, datagram->dlid, smp ? ROUTE_SMP : datagram->pkey);
+	cross(packet, &route);
+}
+
+static void go_directed(struct mad_packet *packet)
+{
+	struct route route;
+
+	packet->datagram.slid = packet->datagram.dlid = IB_LID_PERMISSIVE;
+	directed_route(&route, packet->from, &packet_mad(packet)->smp);
+	cross(packet, &route);
+}
+
+/* Starts a directed SMP's next leg, if it has one. Only a switch passes one on. */
+static bool go_on(struct mad_packet *packet)
+{
+	struct datagram *datagram = &packet->datagram;
+	const struct umad_smp *smp = &packet_mad(packet)->smp;
+	struct port *port = port_at(datagram->port);
+	bool may_relay = !port->num || !smp->hop_cnt;
+
+	if (directed_pending(smp)) {
+		packet->from = port;
+		if (may_relay)
+			go_directed(packet);
+		return true;
+	}
+	if (datagram->dlid != IB_LID_PERMISSIVE || directed_last_lid(smp) == IB_LID_PERMISSIVE)
+		return false;
+
+	packet->from = port;
+	datagram->slid = port->lid;
+	datagram->dlid = directed_last_lid(smp);
+	if (may_relay)
+		go_by_lid(packet);
+	return true;
+}
+
+void packet_arrive(struct mad_packet *packet)
+{
+	const struct datagram *datagram = &packet->datagram;
+
+	if (!datagram->source_qpn && is_directed(packet_mad(packet)) && go_on(packet))
+		return;
+	if (datagram->dest_qpn <= IB_QPN_GSI)
+		packet_receive(packet);
+}
+
+static void depart(struct mad_packet *packet)
+{
+	const union mad *mad = packet_mad(packet);
+
+	if (!is_directed(mad) || directed_first_lid(&mad->smp) != IB_LID_PERMISSIVE) {
+		go_by_lid(packet);
+		return;
+	}
+	packet->datagram.slid = packet->datagram.dlid = IB_LID_PERMISSIVE;
+	packet->datagram.port = port_id(packet->from);
+	if (directed_pending(&mad->smp))
+		go_directed(packet);
+	else
+		packet_receive(packet);
+}
+
+void mad_flush(void)
+{
+	for (unsigned int i = 0; i < BURST && queue; i++) {
+		struct mad_packet *packet = queue;
+
+		queue = packet->next;
+		if (!queue)
+			queue_end = &queue;
+		depart(packet);
+		free(packet);
+	}
+	if (!queue && idle.loop)
+		uv_idle_stop(&idle);
+}
+
+static void flush_when_idle(uv_idle_t *handle)
+{
+	mad_flush();
+}
+
+int packet_check(const struct port *port, const struct mad_address *to, const union mad *mad)
+{
+	if (to->has_grh && (to->gid_index >= PORT_GUIDS || !port_gid(port, to->gid_index).guid))
+		return -EINVAL;
+	return is_directed(mad) ? directed_check(port, &mad->smp) : 0;
+}
+
+static struct ib_grh make_grh(const struct port *port, const struct mad_address *to)
+{
+	return (struct ib_grh){
+		.version_class_flow = cpu_to_be32(IB_GRH_VERSION << 28 | to->traffic_class << 20 |
+						  (to->flow_label & 0xfffff)),
+		.payload_length = cpu_to_be16(IB_MAD_PACKET_BYTES - IB_LRH_BYTES),
+		.next_header = IB_GRH_NEXT_HEADER,
+		.hop_limit = to->hop_limit,
+		.sgid = port_gid(port, to->gid_index),
+		.dgid = to->gid,
+	};
+}
+
+static void address(struct datagram *datagram, const struct port *port,
+		    const struct mad_address *to, u8 mgmt_class)
+{
+	*datagram = (struct datagram){
+		.slid = port->lid | (to->path_bits & (BIT(port->lmc) - 1)),
+		.dlid = to->lid,
+		.sl = to->sl & 15,
+		.pkey = IB_PKEY_DEFAULT,
+	};
+	if (mad_class_is_smp(mgmt_class))
+		return;
+
+	datagram->source_qpn = IB_QPN_GSI;
+	datagram->dest_qpn = to->qpn & IB_QPN_MASK;
+	datagram->qkey = to->qkey && !(to->qkey & IB_QKEY_CONTROLLED) ? to->qkey : IB_QKEY_GSI;
+	datagram->pkey = to->pkey_index < PORT_PKEYS ? port_pkey(port, to->pkey_index) : 0;
+	datagram->has_grh = to->has_grh;
+	if (to->has_grh)
+		datagram->grh = make_grh(port, to);
+}
+
+void packet_send(struct port *port, const struct mad_address *to, const union mad *mad)
+{
+	struct mad_packet *packet = malloc(sizeof(*packet));
+
+	if (!packet)
+		return;
+	packet->from = packet->entry = port;
+	address(&packet->datagram, port, to, mad->hdr.mgmt_class);
+	memcpy(packet->datagram.mad, mad, sizeof(*mad));
+	packet->next = NULL;
+	*queue_end = packet;
+	queue_end = &packet->next;
+
+	if (!idle.loop)
+		uv_idle_init(uv_default_loop(), &idle);
+	uv_idle_start(&idle, flush_when_idle);
+}
+
+/* A program's UD QP has sent QP1 a datagram, and has already followed its route. */
+static void take_datagram(const void *report)
+{
+	struct mad_packet packet = { .datagram = *(const struct datagram *)report };
+	const struct datagram *datagram = &packet.datagram;
+
+	if (!datagram->port || datagram->port >= fabric()->num_ports ||
+	    datagram->dest_qpn != IB_QPN_GSI || datagram->source_qpn <= IB_QPN_GSI)
+		return;
+	packet.entry = port_at(datagram->port);
+	packet_receive(&packet);
+}
+ON_REPORT(REPORT_DATAGRAM, take_datagram);
