@@ -14,8 +14,6 @@
 
 #define MAX_LEVELS 8
 #define DEFAULT_RADIX 36
-/* Locally administered EUI-64s, so that they are nobody's hardware. */
-#define GUID_BASE 0x0200000000000000ULL
 #define GUID_STRIDE 16ULL
 
 struct tree {

@@ -1,5 +1,7 @@
 #include "topology/hosts.h"
 
+#include "topology/build.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <search.h>
@@ -132,10 +134,6 @@ static int claim_name(void **taken, char *name, u32 *number)
 	return entry ? 0 : -ENOMEM;
 }
 
-static void keep(void *name)
-{
-}
-
 static int name_hosts(struct host_plan *plan, struct group *groups)
 {
 	void *taken = NULL;
@@ -149,7 +147,7 @@ static int name_hosts(struct host_plan *plan, struct group *groups)
 		for (u32 i = 0; i < plan->num_hosts && !err; i++)
 			if (groups[i].is_own == own)
 				err = claim_name(&taken, plan->hosts[i].name, &number);
-	tdestroy(taken, keep);
+	tree_free(taken);
 	return err;
 }
 

@@ -3,6 +3,7 @@
 #include "fabric/change.h"
 #include "topology/build.h"
 #include "topology/hosts.h"
+#include "topology/ibsim.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -69,7 +70,7 @@ static int install(const struct topology *t, const struct host_plan *plan, u32 *
 		for (u32 n = 0; n < plan->hosts[i].num_adapters; n++)
 			host_adapter(host_at(i), n)->host = i;
 	}
-	return 0;
+	return ibsim_install(t, ids);
 }
 
 int topology_install(const struct topology *t)

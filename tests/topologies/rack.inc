@@ -1,0 +1,6 @@
+Switch	4 "tor"
+[1]	"node"[1]
+@[4]	"uplink"
+
+Hca	1 "node"
+[1]	"tor"[1]
