@@ -19,11 +19,23 @@ static u32 *homes, *old_homes;
 static u32 *island;
 static bool sweeping;
 
-struct port *sm_home(const struct port *port)
+DECLARE_TABLE(sweep_observers);
+
+static struct port *home_in(const u32 *map, const struct port *port)
 {
-	u32 home = homes ? homes[port_id(port)] : NO_PORT;
+	u32 home = map ? map[port_id(port)] : NO_PORT;
 
 	return home && home != FOREIGN ? port_at(home) : NULL;
+}
+
+struct port *sm_home(const struct port *port)
+{
+	return home_in(homes, port);
+}
+
+struct port *sm_previous_home(const struct port *port)
+{
+	return home_in(old_homes, port);
 }
 
 /* On an adapter, IsSM always belongs to the program that holds issmN. */
@@ -165,6 +177,8 @@ static int sweep(const struct port *end)
 	if (err)
 		log_error("cannot route the fabric: %s", strerror(-err));
 	configure_ports();
+	for_each_registered(struct sweep_observer, observer, sweep_observers)
+		observer->swept();
 	sweeping = false;
 	return new_lids < 0 ? new_lids : err;
 }

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/registry.h"
 #include "fabric/fabric.h"
 
 /* PortInfo's SubnetTimeOut and a path's PacketLifeTime: about a second, as under OpenSM. */
@@ -18,6 +19,16 @@ void sm_stop(void);
 
 /* The home of the built-in manager that is in charge of a port, or NULL. */
 struct port *sm_home(const struct port *port);
+/* The same, as it was before the last sweep. */
+struct port *sm_previous_home(const struct port *port);
+
+struct sweep_observer {
+	void (*swept)(void);
+};
+
+#define AFTER_SWEEP(function)                                               \
+	static const struct sweep_observer function##_entry = { function }; \
+	REGISTER(sweep_observers, function##_entry)
 
 /* Whether a port can have a LID: an adapter's or a router's, or port 0 of a switch. */
 static inline bool is_end_port(const struct port *port)

@@ -54,12 +54,18 @@ static bool claim(const struct port *port)
 }
 
 /* A port that is down keeps its LID, to have it again when it comes back. */
+static bool may_keep(const struct port *port, u16 lid)
+{
+	return port_owns_lid(port, lid) && is_available(port, port->lid) &&
+	       (sm_home(port) || port->state == PORT_DOWN);
+}
+
 static void release_abandoned(void)
 {
 	for (unsigned int lid = 1; lid <= top_lid; lid++) {
 		const struct port *port = sm_lid_owner(lid);
 
-		if (port && (!port_owns_lid(port, lid) || (!sm_home(port) && link_is_up(port)))) {
+		if (port && !may_keep(port, lid)) {
 			owners[lid] = NO_PORT;
 			sm_unroute(lid, 1);
 		}
