@@ -134,36 +134,28 @@ static void configure_end_port(struct port *port, const struct port *home)
 		port_changed(port, changes);
 }
 
-static void configure_ports(void)
+static void activate_switch_ports(void)
 {
-	for_each_fabric_port(port)
-		if (is_end_port(port))
-			mark_home(port);
-	/* Switches first: a program that sees its port become ACTIVE may send at once. */
 	for_each_fabric_port(port)
 		if (sm_home(port) && !is_end_port(port))
 			port_set_state(port, PORT_ACTIVE);
+}
+
+static void activate_end_ports(void)
+{
 	for_each_fabric_port(port) {
-		if (sm_home(port) && is_end_port(port) && port->lid) {
+		if (!is_end_port(port))
+			continue;
+		mark_home(port);
+		if (sm_home(port) && port->lid) {
 			configure_end_port(port, sm_home(port));
 			port_set_state(port, PORT_ACTIVE);
 		}
 	}
 }
 
-/* Reroutes no more than it must, if all that changed is the link of @end, an adapter's port. */
-static int update_routes(const struct port *end)
-{
-	if (!end)
-		return sm_route(NULL);
-	if (link_is_up(end))
-		return cabled_switch(end) ? sm_route(cabled_switch(end)) : 0;
-	if (sm_lid_owner(end->lid) == end)
-		sm_unroute(end->lid, BIT(end->lmc));
-	return 0;
-}
-
-static int sweep(const struct port *end)
+/* @link is the port whose link has changed, or NULL if anything may have. */
+static int sweep(const struct port *link)
 {
 	int new_lids, err;
 
@@ -173,24 +165,16 @@ static int sweep(const struct port *end)
 	if (new_lids < 0)
 		log_error("the fabric needs more than the %u LIDs that a subnet has",
 			  IB_LID_UNICAST_MAX);
-	err = update_routes(inherit_routes() || new_lids ? NULL : end);
+	/* Links, then routes, then end ports: traffic uses each the moment that it is there. */
+	activate_switch_ports();
+	err = inherit_routes() || new_lids || !link ? sm_route_all() : sm_route_link(link);
 	if (err)
 		log_error("cannot route the fabric: %s", strerror(-err));
-	configure_ports();
+	activate_end_ports();
 	for_each_registered(struct sweep_observer, observer, sweep_observers)
 		observer->swept();
 	sweeping = false;
 	return new_lids < 0 ? new_lids : err;
-}
-
-static void follow_link(const struct port *port)
-{
-	const struct port *peer = port_at(port->peer);
-
-	/* Each end reports the change, and one sweep will do. */
-	if (link_is_up(port) == !!homes[port_id(port)])
-		return;
-	sweep(is_end_port(port) ? port : is_end_port(peer) ? peer : NULL);
 }
 
 static void sm_port_changed(struct port *port, unsigned int changes)
@@ -199,8 +183,9 @@ static void sm_port_changed(struct port *port, unsigned int changes)
 
 	if (!homes || sweeping)
 		return;
-	if (changes & PORT_CHANGED_LINK && port->peer)
-		follow_link(port);
+	/* Each end of a link reports its change, and one sweep will do. */
+	if (changes & PORT_CHANGED_LINK && port->peer && link_is_up(port) != !!homes[port_id(port)])
+		sweep(port);
 	if ((changes & PORT_CHANGED_CAP_MASK && has_foreign_manager(port) != was_foreign) ||
 	    (changes & PORT_CHANGED_LID && sm_home(port)))
 		sweep(NULL);

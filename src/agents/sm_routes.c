@@ -13,6 +13,7 @@
 #include "agents/sm_lids.h"
 #include "fabric/change.h"
 #include "fabric/forwarding.h"
+#include "fabric/route.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,8 +33,10 @@ struct router {
 	/* By vertex. */
 	u16 planned_hops[LFT_ENTRIES], live_hops[LFT_ENTRIES];
 	u32 stride[LFT_ENTRIES];
-	/* The LIDs being routed, and one switch's ports for them. */
+	unsigned int link_ends[2]; /* the vertices, if one link has changed */
+				   /* The LIDs being routed, and one switch's ports for them. */
 	unsigned int num_targets;
+	bool disinherited; /* one has lost its inherited routes just now */
 	struct target targets[MAX_TARGETS];
 	u8 ports[MAX_TARGETS];
 };
@@ -111,7 +114,7 @@ static void find_strides(struct router *router)
 static bool delivers(const struct node *at, const struct node *destination,
 		     const struct target *target)
 {
-	for (unsigned int hops = 0; at && hops < 64; hops++) {
+	for (unsigned int hops = 0; at && hops < ROUTE_MAX_HOPS; hops++) {
 		u8 num = target->lid <= at->lft_top ? lft_get(at, target->lid) : LFT_NO_ROUTE;
 
 		if (at == destination)
@@ -123,15 +126,18 @@ static bool delivers(const struct node *at, const struct node *destination,
 	return false;
 }
 
-static bool keeps_inherited(const struct router *router, const struct node *destination,
+static bool keeps_inherited(struct router *router, const struct node *destination,
 			    const struct target *target)
 {
 	const struct graph *graph = &router->graph;
 
-	for (unsigned int i = 0; inherited[target->lid] && i < graph->num_vertices; i++)
-		if (router->live_hops[i] != UNREACHABLE)
-			inherited[target->lid] =
-				delivers(graph->vertices[i].node, destination, target);
+	for (unsigned int i = 0; inherited[target->lid] && i < graph->num_vertices; i++) {
+		if (router->live_hops[i] != UNREACHABLE &&
+		    !delivers(graph->vertices[i].node, destination, target)) {
+			inherited[target->lid] = false;
+			router->disinherited = true;
+		}
+	}
 	return inherited[target->lid];
 }
 
@@ -153,6 +159,7 @@ static void find_targets(struct router *router, unsigned int destination)
 	u32 number = vertex->first_end_port;
 
 	router->num_targets = 0;
+	router->disinherited = false;
 	add_targets(router, node_port(vertex->node, 0), destination);
 	for_each_port(port, vertex->node) {
 		if (!port->peer || cabled_switch(port))
@@ -213,7 +220,36 @@ static int write_ports(const struct router *router, struct node *node)
 	return err;
 }
 
-static int route_to(struct router *router, unsigned int destination)
+static int route_at(struct router *router, unsigned int at, unsigned int destination)
+{
+	if (at == destination)
+		for (unsigned int i = 0; i < router->num_targets; i++)
+			router->ports[i] = router->targets[i].last_port;
+	else if (router->live_hops[at] == UNREACHABLE)
+		memset(router->ports, LFT_NO_ROUTE, router->num_targets);
+	else
+		choose_ports(router, at);
+	return write_ports(router, router->graph.vertices[at].node);
+}
+
+/* Whether the link that has just changed makes any switch nearer to the destination, or did. */
+static bool moves_distances(const struct router *router, const struct port *link)
+{
+	unsigned int near = router->link_ends[0], far = router->link_ends[1];
+	const u16 *hops = router->live_hops;
+	struct edge ways[UINT8_MAX];
+
+	if (hops[near] > hops[far]) {
+		near = far;
+		far = router->link_ends[0];
+	}
+	if (!link_is_up(link))
+		return hops[far] - hops[near] > 1;
+	return hops[far] > hops[near] &&
+	       find_ways(&router->graph, far, hops, LIVE_LINKS, ways) == 1;
+}
+
+static int route_to(struct router *router, unsigned int destination, const struct port *link)
 {
 	struct graph *graph = &router->graph;
 	int err = 0;
@@ -226,20 +262,32 @@ static int route_to(struct router *router, unsigned int destination)
 		memcpy(router->live_hops, router->planned_hops, graph->num_vertices * sizeof(u16));
 	find_targets(router, destination);
 
-	for (unsigned int at = 0; !err && at < graph->num_vertices; at++) {
-		if (at == destination)
-			for (unsigned int i = 0; i < router->num_targets; i++)
-				router->ports[i] = router->targets[i].last_port;
-		else if (router->live_hops[at] == UNREACHABLE)
-			memset(router->ports, LFT_NO_ROUTE, router->num_targets);
-		else
-			choose_ports(router, at);
-		err = write_ports(router, graph->vertices[at].node);
-	}
+	if (link && !router->disinherited && !moves_distances(router, link))
+		return route_at(router, router->link_ends[0], destination) ?:
+			       route_at(router, router->link_ends[1], destination);
+	for (unsigned int at = 0; !err && at < graph->num_vertices; at++)
+		err = route_at(router, at, destination);
 	return err;
 }
 
-int sm_route(const struct node *destination)
+/* Returns false if either end is not in the graph. */
+static bool find_link_ends(struct router *router, const struct port *link)
+{
+	const struct node *ends[] = { port_node(link), cabled_switch(link) };
+	unsigned int found = 0;
+
+	for (unsigned int i = 0; i < router->graph.num_vertices; i++) {
+		for (unsigned int end = 0; end < ARRAY_SIZE(ends); end++) {
+			if (router->graph.vertices[i].node == ends[end]) {
+				router->link_ends[end] = i;
+				found++;
+			}
+		}
+	}
+	return found == ARRAY_SIZE(ends);
+}
+
+static int route(const struct node *destination, const struct port *link)
 {
 	struct router *router = malloc(sizeof(*router));
 	int err = router ? graph_build(&router->graph) : -ENOMEM;
@@ -249,9 +297,11 @@ int sm_route(const struct node *destination)
 		return err;
 	}
 	find_strides(router);
+	if (link && !find_link_ends(router, link))
+		link = NULL;
 	for (unsigned int i = 0; !err && i < router->graph.num_vertices; i++)
 		if (!destination || router->graph.vertices[i].node == destination)
-			err = route_to(router, i);
+			err = route_to(router, i, link);
 	for (unsigned int i = 0; i < router->graph.num_vertices; i++)
 		router->graph.vertices[i].node->lft_top = sm_top_lid();
 	fabric_changed();
@@ -259,4 +309,23 @@ int sm_route(const struct node *destination)
 	graph_free(&router->graph);
 	free(router);
 	return err;
+}
+
+int sm_route_all(void)
+{
+	return route(NULL, NULL);
+}
+
+int sm_route_link(const struct port *link)
+{
+	const struct port *peer = port_at(link->peer);
+	const struct port *end = is_end_port(link) ? link : peer;
+
+	if (!is_end_port(end))
+		return route(NULL, link);
+	if (link_is_up(end))
+		return cabled_switch(end) ? route(cabled_switch(end), NULL) : 0;
+	if (sm_lid_owner(end->lid) == end)
+		sm_unroute(end->lid, BIT(end->lmc));
+	return 0;
 }

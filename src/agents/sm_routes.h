@@ -3,8 +3,9 @@
 
 #include "fabric/fabric.h"
 
-/* Routes the LIDs of one switch and of the end ports on it; or, given NULL, all LIDs. */
-int sm_route(const struct node *destination);
+int sm_route_all(void);
+/* Does no more than it must, if all that has changed is the state of one port's link. */
+int sm_route_link(const struct port *link);
 void sm_unroute(u16 first_lid, unsigned int count);
 
 /* Has a port's routes, which another manager chose, left alone for as long as they deliver. */

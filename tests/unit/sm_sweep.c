@@ -1,5 +1,6 @@
 #include "sm_fixture.h"
 
+#include "agents/sm_routes.h"
 #include "fabric/forwarding.h"
 
 #include <infiniband/verbs.h>
@@ -272,6 +273,25 @@ static void random_fabrics_keep_shortest_paths_through_random_changes(void **sta
 	}
 }
 
+static void mending_one_link_at_a_time_gives_the_tables_of_a_full_sweep(void **state)
+{
+	srandom(1);
+	make_three_levels(2);
+	start_sm();
+	for (unsigned int step = 0; step < 300; step++) {
+		struct port *port = node_port(switch_at(random() % 20), 1 + random() % 4);
+		u8 tables[20][37];
+
+		link_set_plugged(port, random() % 3);
+		for (unsigned int i = 0; i < sizeof(tables); i++)
+			tables[i / 37][i % 37] = lft_get(switch_at(i / 37), i % 37);
+		assert_int_equal(sm_route_all(), 0);
+		for (unsigned int i = 0; i < sizeof(tables); i++)
+			assert_int_equal(tables[i / 37][i % 37],
+					 lft_get(switch_at(i / 37), i % 37));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -285,6 +305,7 @@ int main(void)
 		cmocka_unit_test(either_host_keeps_its_manager_when_the_other_goes_down),
 		cmocka_unit_test(adapters_work_back_to_back_and_a_lone_one_stays_down),
 		cmocka_unit_test(it_yields_an_island_and_takes_it_back_with_its_routes),
+		cmocka_unit_test(mending_one_link_at_a_time_gives_the_tables_of_a_full_sweep),
 		cmocka_unit_test(random_fabrics_keep_shortest_paths_through_random_changes),
 	};
 
