@@ -103,7 +103,7 @@ __be64 mad_new_tid(const struct mad_agent *agent)
 {
 	static u32 last;
 
-	return cpu_to_be64((u64)agent->id << 32 | ++last);
+	return mad_agent_tid(agent, ++last);
 }
 
 static struct mad_agent *find_requester(const struct port *port, u32 id)

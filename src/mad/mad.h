@@ -91,6 +91,12 @@ int mad_post(struct mad_agent *agent, struct port *port, const struct mad_addres
 /* Does nothing if the request is not under way. */
 void mad_cancel(struct mad_request *request);
 
+/* The transaction id that brings a response back to @agent, and has @low as its lower half. */
+static inline __be64 mad_agent_tid(const struct mad_agent *agent, u32 low)
+{
+	return cpu_to_be64((u64)agent->id << 32 | low);
+}
+
 /* A transaction id that no recent message has had, in either half. */
 __be64 mad_new_tid(const struct mad_agent *agent);
 

@@ -140,7 +140,7 @@ static int send_start(struct mad_agent *agent, struct port *port, const struct m
 	if (request)
 		request->pending = send;
 	if (request && !mad_is_response(hdr))
-		hdr->tid = cpu_to_be64((u64)agent->id << 32 | (u32)be64_to_cpu(hdr->tid));
+		hdr->tid = mad_agent_tid(agent, be64_to_cpu(hdr->tid));
 	if (is_rmpp)
 		rmpp_sender_start(&send->rmpp, copy, length,
 				  transfer_response_window(agent, port, to, hdr), send->timeout_ms,
