@@ -5,7 +5,7 @@ target_include_directories(ibweave-flags INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(ibweave-flags INTERFACE _GNU_SOURCE)
 target_compile_options(ibweave-flags INTERFACE
 	-Wall -Wextra -Werror -Wno-unused-parameter -Wshadow -Wmissing-prototypes -Wformat=2
-	-fno-strict-aliasing)
+	-fno-strict-aliasing -UNDEBUG)
 
 # A folder is one library, and includes only folders that come before it here. They are object
 # libraries because most files are reached only through the tables of base/registry.h.
@@ -34,17 +34,32 @@ foreach(folder IN LISTS in_both in_program in_command)
 endforeach()
 
 # Fortified headers would turn the functions that it defines into inline wrappers.
-target_compile_options(ibweave-preload PRIVATE -U_FORTIFY_SOURCE)
+# It must also pass on the null pointers that those headers declare impossible.
+target_compile_options(ibweave-preload PRIVATE -U_FORTIFY_SOURCE -fno-delete-null-pointer-checks)
+
+# Programs and a daemon share memory, so they work together only if built from the same layouts.
+list(TRANSFORM in_both APPEND "/*.h" OUTPUT_VARIABLE patterns)
+file(GLOB shared_headers CONFIGURE_DEPENDS ${patterns})
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${shared_headers})
+foreach(header IN LISTS shared_headers)
+	file(SHA1 ${header} hash)
+	string(SHA1 layout "${layout}${hash}")
+endforeach()
+string(SUBSTRING ${layout} 0 8 layout)
+configure_file(proto/version.h.in ${CMAKE_BINARY_DIR}/include/proto/version.h)
+target_include_directories(ibweave-flags INTERFACE ${CMAKE_BINARY_DIR}/include)
+
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_source_files_properties(cli/library.c PROPERTIES
+	COMPILE_DEFINITIONS IBWEAVE_LIBRARY="${bin_to_lib}/ibweave/libibweave.so")
 
 add_library(libibweave MODULE)
 target_link_libraries(libibweave PRIVATE ${program_parts})
 set_target_properties(libibweave PROPERTIES
 	OUTPUT_NAME ibweave
-	LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}/ibweave)
+	LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin/${bin_to_lib}/ibweave)
 install(TARGETS libibweave DESTINATION ${CMAKE_INSTALL_LIBDIR}/ibweave)
 
-if(TARGET ibweave-cli)
-	add_executable(ibweave)
-	target_link_libraries(ibweave PRIVATE ${command_parts})
-	install(TARGETS ibweave)
-endif()
+add_executable(ibweave)
+target_link_libraries(ibweave PRIVATE ${command_parts})
+install(TARGETS ibweave)

@@ -13,9 +13,10 @@
 		__attribute__((used, section("table_" #table))) = &object
 
 /* Once in each file that walks @table. A table that nobody joins is empty. */
-#define DECLARE_TABLE(table)                                                    \
-	extern const void *const __start_table_##table[] __attribute__((weak)); \
-	extern const void *const __stop_table_##table[] __attribute__((weak))
+#define DECLARE_TABLE(table)                                 \
+	extern const void *const __start_table_##table[]     \
+		__attribute__((weak, visibility("hidden"))); \
+	extern const void *const __stop_table_##table[] __attribute__((weak, visibility("hidden")))
 
 #define for_each_registered(type, it, table)                                               \
 	for (const type *const *it##_at = (const type *const *)__start_table_##table, *it; \

@@ -26,6 +26,12 @@ int cli_usage(void);
 /* @option, from --fabric, if given; else $IBWEAVE_FABRIC; else "default". */
 const char *cli_fabric(const char *option);
 
+/* For a subcommand whose options are --fabric and, if @json is not NULL, --json. */
+int cli_parse_options(int argc, char **argv, const char **fabric, bool *json);
+
+/* Connects to a fabric's daemon. It reports every failure but -ECONNREFUSED: it is not up. */
+int cli_connect(const char *fabric);
+
 /*
  * Sends @request, which it consumes, to a fabric's daemon (daemon/command.h). Returns the reply;
  * or NULL, once it has told the user why. If @fd is not NULL, it gets the reply's descriptor.

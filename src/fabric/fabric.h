@@ -111,6 +111,7 @@ struct fabric_options {
 	bool builtin_sm;
 	bool private_ports;
 	bool strict;
+	bool is_private; /* started by `run` for one command */
 };
 
 struct fabric {

@@ -15,9 +15,8 @@
 #define EXPORT __attribute__((visibility("default")))
 
 /* Another name that libc exports for an interposed function, such as open64. */
-#define EXPORT_ALIAS(name, function)                                   \
-	extern EXPORT __typeof__(function) name##_alias __asm__(#name) \
-		__attribute__((alias(#function)))
+#define EXPORT_ALIAS(name, function) \
+	__asm__(".globl " #name "\n.type " #name ", %function\n.set " #name ", " #function)
 
 /* The function that the program would have called without us. */
 #define REAL(function)                                                                \

@@ -107,7 +107,7 @@ enum file_kind {
 struct fd_slot {
 	u32 file; /* the daemon's number for it */
 	u16 kind;
-	u16 minor; /* of the character device that fstat() shows; 0 if it is none */
+	u16 minor; /* of the character device that fstat() shows for FILE_UVERBS and FILE_OTHER */
 };
 
 #define INFINIBAND_MAJOR 231

@@ -1,44 +1,22 @@
 /* A system call on a device file, as the daemon sees it. */
 #pragma once
 
-#include "base/list.h"
 #include "proto/message.h"
+#include "uapi/client.h"
 
 struct file;
-struct process;
-
-/* The daemon's record of a process that has opened a device. It ends with exit or exec. */
-struct client {
-	struct list link;
-	struct process *shared;
-	struct list rings; /* the queue memory that it has mapped */
-	u32 num_rings;
-	u32 host;
-	s32 pid;
-	int memory_fd;
-	int bell; /* wakes its helper thread */
-	u64 fd_table, fd_table_size;
-	u64 locked_bytes; /* registered, and counted against --memlock */
-	char name[16];
-};
-
-extern struct list clients;
-
-/* The client with this shared id (objects/process.h), or NULL if it is gone. */
-struct client *client_find(u32 process);
-/* Has its helper thread look at its queues. */
-void client_wake(struct client *client);
 
 struct call {
 	struct client *client;
 	struct request request; /* .address and .length are the buffer of a read or write */
 	const void *data;	/* what came with the request */
 	size_t data_size;
+	u32 qpn; /* the QP that the call is about, for failure records; or 0 */
 
 	struct reply reply;
-	u8 reply_data[MESSAGE_MAX_DATA];
 	size_t reply_size;
 	int reply_fd; /* closed once sent; or -1 */
+	u8 reply_data[MESSAGE_MAX_DATA];
 };
 
 /* Both return -EFAULT if any of the range is out of reach. */

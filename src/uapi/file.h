@@ -17,6 +17,7 @@ struct file_ops {
 	long (*write)(struct file *file, struct call *call);
 	long (*ioctl)(struct file *file,
 		      struct call *call); /* call->request.argument: the number */
+	long (*abandon)(struct file *file, struct call *call); /* for OP_ABANDON */
 	void (*release)(struct file *file);
 };
 

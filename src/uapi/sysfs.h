@@ -37,6 +37,9 @@ struct sysfs_part {
 	void (*update_port)(struct sysfs_dir root, const struct port *port, unsigned int changes);
 };
 
+/* Beside enum port_change: someone is about to read the counters. */
+#define SYSFS_COUNTERS BIT(31)
+
 #define SYSFS_PART(part) REGISTER(sysfs_parts, part)
 
 /* Builds the host's tree unless it has one, in hosts/NAME under the daemon's working folder. */

@@ -1,0 +1,9 @@
+/* Where this installation's parts are. All is found from the executable, so it can be moved. */
+#pragma once
+
+#include <limits.h>
+
+/* The folder that holds `ibweave`. Both functions report failure. */
+int find_bin_folder(char path[PATH_MAX]);
+/* libibweave.so, at a path that LD_PRELOAD can hold. */
+int find_library(char path[PATH_MAX]);

@@ -1,0 +1,146 @@
+#include "cli/shape.h"
+
+#include "cli/cli.h"
+#include "daemon/daemon.h"
+#include "proto/paths.h"
+#include "topology/topology.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define DEFAULT_HOSTS 2
+
+void shape_init(struct shape *shape)
+{
+	*shape = (struct shape){ .options = { .memlock = UINT64_MAX, .builtin_sm = true } };
+}
+
+static int parse_fat_tree(struct shape *shape, const char *text)
+{
+	const char *comma = strchr(text, ',');
+	char radix[32];
+
+	if (!comma) {
+		log_error("--fat-tree takes RADIX,LEVELS, such as 36,2, not '%s'", text);
+		return -EINVAL;
+	}
+	snprintf(radix, sizeof(radix), "%.*s", (int)(comma - text), text);
+	return cli_number("--fat-tree's radix", radix, 2, TOPOLOGY_MAX_PORTS, &shape->radix) ?:
+		       cli_number("--fat-tree's levels", comma + 1, 1, 16, &shape->levels);
+}
+
+static int parse_bytes(const char *option, const char *text, u64 *bytes)
+{
+	static const char units[] = "KMGT";
+	size_t length = strlen(text);
+	const char *unit = length > 1 ? strchr(units, toupper((u8)text[length - 1])) : NULL;
+	unsigned int shift = unit ? 10 * (unit - units + 1) : 0;
+	char number[32];
+	int err;
+
+	snprintf(number, sizeof(number), "%.*s", (int)length - !!unit, text);
+	err = cli_number(option, number, 0, (UINT64_MAX >> 1) >> shift, bytes);
+	*bytes <<= shift;
+	return err;
+}
+
+static int parse_sm(struct shape *shape, const char *text)
+{
+	shape->options.builtin_sm = !strcmp(text, "builtin");
+	if (shape->options.builtin_sm || !strcmp(text, "none"))
+		return 0;
+	log_error("--sm takes builtin or none, not '%s'", text);
+	return -EINVAL;
+}
+
+static int parse_option(struct shape *shape, int option, const char *argument)
+{
+	switch (option) {
+	case OPTION_HOSTS:
+		return cli_number("--hosts", argument, 1, FABRIC_MAX_HOSTS, &shape->hosts);
+	case OPTION_FAT_TREE:
+		return parse_fat_tree(shape, argument);
+	case OPTION_TOPOLOGY:
+		shape->file = argument;
+		return 0;
+	case OPTION_ADAPTERS:
+		return cli_number("--adapters", argument, 1, HOST_MAX_ADAPTERS, &shape->adapters);
+	case OPTION_SM:
+		return parse_sm(shape, argument);
+	case OPTION_PRIVATE_PORTS:
+		shape->options.private_ports = true;
+		return 0;
+	case OPTION_MEMLOCK:
+		return parse_bytes("--memlock", argument, &shape->options.memlock);
+	case OPTION_STRICT:
+		shape->options.strict = true;
+		return 0;
+	case OPTION_SEED:
+		return cli_number("--seed", argument, 0, UINT64_MAX, &shape->options.seed);
+	default:
+		return -ENOENT;
+	}
+}
+
+int shape_parse(struct shape *shape, int option, const char *argument)
+{
+	int err = parse_option(shape, option, argument);
+
+	if (err)
+		return err;
+	shape->given = true;
+	if (!!shape->hosts + !!shape->radix + !!shape->file > 1) {
+		log_error("give only one of --hosts, --fat-tree and --topology");
+		return -EINVAL;
+	}
+	if (shape->file && shape->adapters) {
+		log_error("--adapters is for generated hosts: a topology file lists its own");
+		return -EINVAL;
+	}
+	return 0;
+}
+
+int shape_lock(const char *name)
+{
+	char runtime[FABRIC_PATH_BYTES];
+	int fd;
+
+	if (!runtime_path(runtime))
+		mkdir(runtime, 0700);
+	/* Connecting checks the name and the folder, and says what is wrong with them. */
+	fd = cli_connect(name);
+	if (fd < 0 && fd != -ECONNREFUSED)
+		return fd;
+	close(fd);
+
+	fd = fabric_lock(name, true);
+	if (fd < 0)
+		log_error("cannot lock fabric '%s' in %s: %s", name, runtime, strerror(-fd));
+	return fd;
+}
+
+static int make_topology(const struct shape *shape, struct topology **topology)
+{
+	unsigned int adapters = shape->adapters ?: 1;
+
+	if (shape->file)
+		return topology_read(topology, shape->file);
+	if (shape->radix)
+		return topology_generate_fat_tree(topology, shape->radix, shape->levels, adapters);
+	return topology_generate_hosts(topology, shape->hosts ?: DEFAULT_HOSTS, adapters);
+}
+
+int shape_start(const struct shape *shape, const char *name, bool persistent)
+{
+	struct daemon_config config = { name, NULL, shape->options, persistent };
+	int result = make_topology(shape, &config.topology);
+
+	if (result)
+		return result;
+	result = daemon_start(&config);
+	topology_free(config.topology);
+	return result;
+}

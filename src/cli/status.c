@@ -1,0 +1,138 @@
+#include "cli/cli.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct text {
+	char text[80];
+};
+
+static struct text text_of(const json_t *object, const char *key)
+{
+	struct text copy;
+
+	printable(copy.text, sizeof(copy.text),
+		  json_string_value(json_object_get(object, key)) ?: "");
+	return copy;
+}
+
+static int number_of(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
+static void print_host(const json_t *host)
+{
+	const json_t *adapter, *port;
+	size_t i, j;
+
+	json_array_foreach(json_object_get(host, "adapters"), i, adapter) {
+		json_array_foreach(json_object_get(adapter, "ports"), j, port) {
+			printf("%-16s %-15s %s:%-3d %5d  %-12s %dx %s\n",
+			       text_of(host, "name").text, text_of(host, "address").text,
+			       text_of(adapter, "name").text, number_of(port, "port"),
+			       number_of(port, "lid"), text_of(port, "state").text,
+			       number_of(port, "width"), text_of(port, "speed").text);
+		}
+	}
+}
+
+static void print_link(const json_t *link)
+{
+	const json_t *from = json_object_get(link, "from"), *to = json_object_get(link, "to");
+
+	printf("  \"%s\" port %d - \"%s\" port %d: %s\n", text_of(from, "node").text,
+	       number_of(from, "port"), text_of(to, "node").text, number_of(to, "port"),
+	       text_of(link, "state").text);
+}
+
+/* A large fabric has tens of thousands, of which only those that are down are news. */
+static void print_links(const json_t *links)
+{
+	const json_t *link;
+	size_t i, down = 0;
+
+	json_array_foreach(links, i, link) {
+		if (strcmp(text_of(link, "state").text, "Down") != 0)
+			continue;
+		if (!down++)
+			puts("\nLinks that are down:");
+		print_link(link);
+	}
+}
+
+static void print_process(const json_t *process)
+{
+	const json_t *queue;
+	size_t i;
+
+	printf("\n%s pid %d: %s\n", text_of(process, "host").text, number_of(process, "pid"),
+	       text_of(process, "name").text);
+	json_array_foreach(json_object_get(process, "qps"), i, queue) {
+		printf("  qp %#x on %s: %s, %s", number_of(queue, "qpn"),
+		       text_of(queue, "device").text, text_of(queue, "type").text,
+		       text_of(queue, "state").text);
+		if (number_of(queue, "dest_qpn"))
+			printf(", to qp %#x at LID %d", number_of(queue, "dest_qpn"),
+			       number_of(queue, "dest_lid"));
+		putchar('\n');
+	}
+	json_array_foreach(json_object_get(process, "cqs"), i, queue)
+		printf("  cq %#x on %s: %d entries%s\n", number_of(queue, "cqn"),
+		       text_of(queue, "device").text, number_of(queue, "size"),
+		       json_is_true(json_object_get(queue, "overrun")) ? ", overrun" : "");
+}
+
+static void print_count(const json_t *status, const char *one, const char *many, const char *end)
+{
+	size_t count = json_array_size(json_object_get(status, many));
+
+	printf("%zu %s%s", count, count == 1 ? one : many, end);
+}
+
+static void print_status(const json_t *status)
+{
+	const json_t *item;
+	size_t i;
+
+	printf("Fabric %s (pid %d): ", text_of(status, "fabric").text, number_of(status, "pid"));
+	print_count(status, "host", "hosts", ", ");
+	print_count(status, "switch", "switches", ", ");
+	print_count(status, "link", "links", ", ");
+	print_count(status, "process", "processes", "\n\n");
+
+	printf("%-16s %-15s %-10s %5s  %-12s %s\n", "HOST", "ADDRESS", "PORT", "LID", "STATE",
+	       "RATE");
+	json_array_foreach(json_object_get(status, "hosts"), i, item)
+		print_host(item);
+	print_links(json_object_get(status, "links"));
+	json_array_foreach(json_object_get(status, "processes"), i, item)
+		print_process(item);
+}
+
+static int status_main(int argc, char **argv)
+{
+	const char *fabric;
+	bool json = false;
+	json_t *reply;
+
+	if (cli_parse_options(argc, argv, &fabric, &json) || optind != argc)
+		return cli_usage();
+	reply = cli_call(fabric, json_pack("{s:s}", "command", "status"), NULL);
+	if (!reply)
+		return EXIT_FAILURE;
+	if (json)
+		return cli_print_json(reply);
+	print_status(reply);
+	json_decref(reply);
+	return EXIT_SUCCESS;
+}
+
+static const struct subcommand status_subcommand = {
+	.name = "status",
+	.usage = "[--fabric NAME] [--json]",
+	.summary = "Show hosts, ports, links, processes, and their QPs and CQs",
+	.main = status_main,
+};
+SUBCOMMAND(status_subcommand);

@@ -1,0 +1,237 @@
+/* The daemon's socket: one connection for each process, and a reply for each request. */
+#include "base/heap.h"
+#include "base/sys.h"
+#include "daemon/command.h"
+#include "daemon/daemon.h"
+#include "daemon/watch.h"
+#include "fabric/names.h"
+#include "proto/socket.h"
+#include "uapi/file.h"
+#include "uapi/sysfs.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <uv.h>
+
+#define LINGER_CHECK_MS 2
+
+struct connection {
+	struct watch *socket, *process;
+	uv_timer_t linger;
+	struct client *client; /* once attached */
+	int fd;
+	s32 pid;
+	u32 host;
+	bool greeted;
+};
+
+static void on_linger_closed(uv_handle_t *handle)
+{
+	free(container_of(handle, struct connection, linger));
+}
+
+static void destroy(void *arg)
+{
+	struct connection *connection = arg;
+
+	watch_stop(connection->socket);
+	watch_stop(connection->process);
+	uv_close((uv_handle_t *)&connection->linger, on_linger_closed);
+	if (connection->client) {
+		client_destroy(connection->client);
+		users_check();
+	}
+}
+
+/*
+ * A socket closes on exit and on exec, but a program can also close it by a raw system call and
+ * run on. Its helper thread ends in all three cases, and only then are its records free to go.
+ */
+static void destroy_when_gone(uv_timer_t *timer)
+{
+	struct connection *connection = container_of(timer, struct connection, linger);
+	const struct client *client = connection->client;
+
+	if (client && process_find_alive(client->shared->number) &&
+	    !sys_call(tgkill, client->pid, client->tid, 0))
+		uv_timer_start(timer, destroy_when_gone, LINGER_CHECK_MS, 0);
+	else
+		destroy(connection);
+}
+
+static void hang_up(struct connection *connection)
+{
+	watch_stop(connection->socket);
+	connection->socket = NULL;
+	destroy_when_gone(&connection->linger);
+}
+
+static long greet(struct connection *connection, struct call *call)
+{
+	struct hello theirs = {}, ours = {};
+	int host;
+
+	memcpy(&theirs, call->data, min(call->data_size, sizeof(theirs) - 1));
+	snprintf(ours.version, sizeof(ours.version), "%s", ibweave_version);
+	memcpy(call->reply_data, &ours, sizeof(ours));
+	call->reply_size = sizeof(ours);
+	if (strncmp(theirs.version, ours.version, sizeof(ours.version)) != 0)
+		return -EPROTO;
+
+	host = theirs.host[0] ? host_find(theirs.host) : 0;
+	if (host < 0)
+		return -ENODEV;
+	connection->host = host;
+	connection->greeted = true;
+	return 0;
+}
+
+static long attach(struct connection *connection, struct call *call, struct message *in,
+		   struct message *out)
+{
+	const struct attach *request = call->data;
+	struct attach_reply reply = {};
+
+	if (connection->client || call->data_size != sizeof(*request))
+		return -EINVAL;
+	/* Process and thread ids mean nothing across PID namespaces. */
+	if (request->pid != connection->pid)
+		return -EXDEV;
+	connection->client =
+		client_create(connection->host, request, in->num_fds ? in->fds[0] : -1);
+	if (!connection->client)
+		return -ENOMEM;
+	if (in->num_fds)
+		in->fds[0] = -1;
+	connection->process = watch_process(connection->pid, destroy, connection);
+
+	reply.heap_end = heap_end();
+	reply.process = connection->client->shared->number;
+	memcpy(call->reply_data, &reply, sizeof(reply));
+	call->reply_size = sizeof(reply);
+	out->fds[ATTACH_FD_ARENA] = daemon_state.arena_fd;
+	out->fds[ATTACH_FD_DAEMON_BELL] = daemon_state.bell;
+	out->fds[ATTACH_FD_HELPER_BELL] = connection->client->bell;
+	out->num_fds = ATTACH_FDS;
+	return 0;
+}
+
+static long serve_client(struct call *call)
+{
+	switch (call->request.op) {
+	case OP_OPEN:
+		return file_open(call);
+	case OP_IDENTIFY:
+		return file_identify(call);
+	case OP_CLOSED:
+		return file_closed(call);
+	case OP_READ:
+	case OP_WRITE:
+	case OP_IOCTL:
+	case OP_ABANDON:
+		return file_operate(call);
+	case OP_FETCH_FD:
+		call->reply_fd = client_fetch_fd(call->request.argument, call->request.address);
+		return min(call->reply_fd, 0);
+	case OP_GROW_REPORTS:
+		report_reader_grow(&call->client->reports);
+		report_reader_drain(&call->client->reports);
+		return 0;
+	default:
+		return -EINVAL;
+	}
+}
+
+static long serve(struct connection *connection, struct call *call, struct message *in,
+		  struct message *out, int *extra_fd)
+{
+	if (call->request.op != OP_GROW_REPORTS)
+		clients_read_reports();
+	if (!connection->greeted)
+		return call->request.op == OP_HELLO ? greet(connection, call) : -EPROTO;
+
+	switch (call->request.op) {
+	case OP_ATTACH:
+		return attach(connection, call, in, out);
+	case OP_COMMAND:
+		return command_serve(call, connection->pid, extra_fd);
+	case OP_SYSFS:
+		return call->request.argument ? sysfs_update_counters(connection->host) :
+						sysfs_build(connection->host);
+	default:
+		return call->client ? serve_client(call) : -EINVAL;
+	}
+}
+
+/* A caller waits for each reply before it sends more, so sending cannot block. */
+static void on_request(void *arg)
+{
+	static u64 data[MESSAGE_MAX_DATA / sizeof(u64)];
+	static struct call call;
+	struct connection *connection = arg;
+	struct message in = { &call.request, sizeof(call.request), data, sizeof(data), {}, 0 };
+	struct message out = { &call.reply, sizeof(call.reply), call.reply_data, 0, {}, 0 };
+	int extra_fd = -1, err;
+
+	memset(&call, 0, offsetof(struct call, reply_data));
+	err = message_receive(connection->fd, &in, MSG_DONTWAIT);
+	if (err == -EAGAIN)
+		return;
+	if (err) {
+		hang_up(connection);
+		return;
+	}
+
+	call.client = connection->client;
+	call.data = data;
+	call.data_size = in.data_size;
+	call.reply_fd = -1;
+	call.reply.result = serve(connection, &call, &in, &out, &extra_fd);
+	message_close_fds(&in);
+
+	out.data_size = call.reply_size;
+	if (call.reply_fd >= 0 && call.reply.result >= 0)
+		out.fds[out.num_fds++] = call.reply_fd;
+	if (extra_fd >= 0)
+		out.fds[out.num_fds++] = extra_fd;
+	err = message_send(connection->fd, &out, MSG_DONTWAIT);
+	if (call.reply_fd >= 0)
+		close(call.reply_fd);
+	if (extra_fd >= 0)
+		close(extra_fd);
+	if (err)
+		hang_up(connection);
+}
+
+static void on_connection(void *arg)
+{
+	int fd = accept4(*(int *)arg, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	int pid = socket_peer(fd);
+	struct connection *connection = pid < 0 ? NULL : calloc(1, sizeof(*connection));
+
+	if (!connection) {
+		close(fd);
+		return;
+	}
+	connection->fd = fd;
+	connection->pid = pid;
+	uv_timer_init(uv_default_loop(), &connection->linger);
+	connection->socket = watch_start(fd, on_request, connection);
+	if (!connection->socket)
+		destroy(connection);
+}
+
+int connections_listen(void)
+{
+	static const struct sockaddr_un address = { AF_UNIX, "socket" };
+	static int fd;
+
+	fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)) ||
+	    listen(fd, SOMAXCONN))
+		return -errno;
+	return watch_start(fd, on_connection, &fd) ? 0 : -ENOMEM;
+}

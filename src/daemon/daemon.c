@@ -1,0 +1,228 @@
+#include "daemon/daemon.h"
+
+#include "base/log.h"
+#include "base/sys.h"
+#include "fabric/change.h"
+#include "objects/retire.h"
+#include "proto/paths.h"
+#include "topology/topology.h"
+#include "uapi/client.h"
+
+#include <malloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <uv.h>
+
+#define READY_FD 3
+#define RECLAIM_RETRY_MS 20
+
+DECLARE_TABLE(startup);
+
+struct daemon daemon_state;
+
+/* An abstract socket's name is taken for the whole network namespace, as the addresses are. */
+static int reserve_network(void)
+{
+	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	for (u32 block = 1; fd >= 0 && block < 255; block++) {
+		struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+		snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "ibweave/127.%u",
+			 block);
+		if (!bind(fd, (struct sockaddr *)&address, sizeof(address))) {
+			fabric()->network = 127U << 24 | block << 16;
+			return 0;
+		}
+	}
+	log_error("no block of 127.0.0.0/8 is free: at most 254 fabrics can run at once");
+	return -EADDRINUSE;
+}
+
+static int run_stage(enum startup_stage stage)
+{
+	for_each_registered(struct startup, step, startup) {
+		int err = step->stage == stage ? step->start() : 0;
+
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+static int build_fabric(const struct daemon_config *config)
+{
+	int err;
+
+	daemon_state.arena_fd = arena_create();
+	if (daemon_state.arena_fd < 0)
+		return daemon_state.arena_fd;
+	fabric()->options = config->options;
+
+	err = clients_init() ?: reserve_network() ?: topology_install(config->topology);
+	for (int stage = 0; !err && stage < STARTUP_STAGES; stage++) {
+		if (stage == STARTUP_SUBNET)
+			link_train_all();
+		err = run_stage(stage);
+	}
+	topology_free(config->topology);
+	malloc_trim(0);
+	return err;
+}
+
+static void on_bell(uv_poll_t *poll, int status, int events)
+{
+	eventfd_t count;
+
+	eventfd_read(daemon_state.bell, &count);
+	clients_read_reports();
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+	daemon_stop();
+}
+
+static void wake_loop(uv_timer_t *timer)
+{
+}
+
+/* Between turns of the loop the daemon holds no pointer to anything retired. */
+static void before_sleep(uv_prepare_t *prepare)
+{
+	if (retire_reclaim())
+		uv_timer_start(prepare->data, wake_loop, RECLAIM_RETRY_MS, 0);
+}
+
+static int start_loop(void)
+{
+	static const int fatal_signals[] = { SIGTERM, SIGINT, SIGHUP };
+	static uv_signal_t signals[ARRAY_SIZE(fatal_signals)];
+	static uv_timer_t reclaim_timer;
+	static uv_prepare_t prepare = { .data = &reclaim_timer };
+	static uv_poll_t bell;
+	uv_loop_t *loop = uv_default_loop();
+
+	daemon_state.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (!loop || daemon_state.bell < 0)
+		return -errno;
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++) {
+		uv_signal_init(loop, &signals[i]);
+		uv_signal_start(&signals[i], on_signal, fatal_signals[i]);
+	}
+	uv_timer_init(loop, &reclaim_timer);
+	uv_prepare_init(loop, &prepare);
+	uv_prepare_start(&prepare, before_sleep);
+	return uv_poll_init(loop, &bell, daemon_state.bell) ?:
+		       uv_poll_start(&bell, UV_READABLE, on_bell);
+}
+
+void daemon_stop(void)
+{
+	unlink("socket");
+	uv_stop(uv_default_loop());
+}
+
+static void redirect(int fd, const char *path, int flags)
+{
+	int opened = sys_open(path, flags);
+
+	dup2(opened, fd);
+	if (opened != fd)
+		close(opened);
+}
+
+/* Keeps nothing of whoever started it: a pipe that it held open would hang their shell. */
+static void leave_parent(int ready_fd)
+{
+	struct rlimit files;
+	sigset_t none;
+
+	setsid();
+	prctl(PR_SET_NAME, "ibweaved");
+	umask(077);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	signal(SIGPIPE, SIG_IGN);
+
+	dup2(ready_fd, READY_FD);
+	closefrom(READY_FD + 1);
+	redirect(STDIN_FILENO, "/dev/null", O_RDONLY);
+	redirect(STDOUT_FILENO, "/dev/null", O_WRONLY);
+	getrlimit(RLIMIT_NOFILE, &files);
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+}
+
+static int enter_folder(const char *name)
+{
+	char folder[FABRIC_PATH_BYTES];
+	int err = fabric_path(folder, name, "");
+
+	if (!err && (mkdir(folder, 0700) || chdir(folder)))
+		err = -errno;
+	if (err)
+		log_error("cannot make %s: %s", folder, strerror(-err));
+	return err;
+}
+
+static __attribute__((noreturn)) void run_daemon(const struct daemon_config *config, int ready_fd)
+{
+	int result;
+
+	leave_parent(ready_fd);
+	daemon_state.name = config->name;
+	daemon_state.persistent = config->persistent;
+	if (arena_base)
+		arena_unmap();
+
+	result = enter_folder(config->name) ?: start_loop() ?: build_fabric(config);
+	result = result ?: connections_listen() ?: getpid();
+	if (result > 0)
+		redirect(STDERR_FILENO, "log", O_WRONLY | O_CREAT | O_APPEND);
+	else
+		fabric_remove_files(config->name, false);
+	sys_write(READY_FD, &result, sizeof(result));
+	close(READY_FD);
+	if (result < 0)
+		_exit(EXIT_FAILURE);
+
+	users_check();
+	uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+	fabric_remove_files(config->name, config->options.is_private);
+	_exit(EXIT_SUCCESS);
+}
+
+int daemon_start(const struct daemon_config *config)
+{
+	int ready[2], result = -EIO;
+	pid_t child;
+
+	fabric_remove_files(config->name, false);
+	child = pipe2(ready, O_CLOEXEC) ? -1 : fork();
+	if (child < 0) {
+		log_error("cannot start the daemon: %m");
+		return -errno;
+	}
+	/* `run` may go on to exec a program, which must not find itself with a child. */
+	if (!child && !config->options.is_private && fork())
+		_exit(EXIT_SUCCESS);
+	if (!child)
+		run_daemon(config, ready[1]);
+
+	close(ready[1]);
+	while (sys_read(ready[0], &result, sizeof(result)) == -EINTR)
+		;
+	close(ready[0]);
+	if (result < 0 || !config->options.is_private)
+		waitpid(child, NULL, 0);
+	if (result < 0)
+		log_error("fabric '%s' did not start: %s", config->name, strerror(-result));
+	return result;
+}

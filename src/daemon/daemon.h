@@ -1,0 +1,45 @@
+/* The fabric's daemon: one thread and one libuv loop, in a fork of the command. */
+#pragma once
+
+#include "fabric/fabric.h"
+
+struct topology;
+
+struct daemon_config {
+	const char *name;
+	struct topology *topology;
+	struct fabric_options options;
+	bool persistent; /* it stays up with no users */
+};
+
+/*
+ * Starts a daemon, and returns once the fabric is usable. The caller holds the fabric's lock.
+ * Returns the daemon's pid, or -errno once the user has been told why. Only the daemon of a
+ * private fabric is the caller's child.
+ */
+int daemon_start(const struct daemon_config *config);
+
+/* Takes the lock under which a fabric starts and stops. Returns a descriptor, or -errno. */
+int fabric_lock(const char *name, bool wait);
+
+/* Removes a fabric's folder, and what else a private one leaves. */
+void fabric_remove_files(const char *name, bool is_private);
+
+/* The rest is for the daemon's own files. */
+extern struct daemon {
+	const char *name;
+	int arena_fd;
+	int bell; /* programs ring it after posting a report */
+	bool persistent;
+} daemon_state;
+
+/* Ends the loop after the current request. */
+void daemon_stop(void);
+
+/* Accepts connections on the socket in the working folder. */
+int connections_listen(void);
+
+/* Stops a fabric that is not persistent, if it has no user left. */
+void users_check(void);
+/* Counts @pid as a user until it has ended and the returned descriptor is closed everywhere. */
+int users_lease(s32 pid);

@@ -1,0 +1,14 @@
+/* A descriptor that the loop watches for input, and owns. */
+#pragma once
+
+#include "base/util.h"
+
+struct watch;
+
+/* Takes over @fd, even on failure, when it returns NULL. A negative @fd is a failure. */
+struct watch *watch_start(int fd, void (*ready)(void *arg), void *arg);
+/* Closes the descriptor. @watch may be NULL, or the one whose function is running. */
+void watch_stop(struct watch *watch);
+
+/* Calls @ended when the process has. */
+struct watch *watch_process(s32 pid, void (*ended)(void *arg), void *arg);

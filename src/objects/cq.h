@@ -1,0 +1,58 @@
+/* The shared record of a completion queue, and its events. */
+#pragma once
+
+#include "cq/device.h"
+#include "objects/lane.h"
+
+enum cq_arm {
+	CQ_DISARMED,
+	CQ_ARMED_SOLICITED,
+	CQ_ARMED_NEXT
+};
+
+/* In @events_read, once the daemon has taken the final count. */
+#define CQ_EVENTS_CLOSED BIT(31)
+
+struct cq {
+	/* The daemon's. */
+	u32 number;
+	u32 node;
+	u32 owner;
+	u32 channel; /* a completion channel's file, or 0 */
+	u64 user_handle;
+	u64 doorbell; /* in the owner's memory: its consumer index, then its request to arm */
+	u16 moderation_count, moderation_us;
+	bool ignore_overrun;
+	bool timestamps;
+	u32 overrun; /* set once, by whoever finds the ring full */
+
+	/* Under the lock. */
+	struct lock lock __cacheline;
+	u32 after_solicited; /* the index that follows the last solicited entry */
+	struct cq_device ring;
+
+	/* Anyone's, by atomic operations. */
+	u32 arm __cacheline;
+	u32 notified; /* entries before this index have had their event */
+	u32 moderating;
+	u32 events_read;
+};
+
+static inline struct cq *cq_find(u32 number)
+{
+	return record_find(objects()->cqs, CQ_SLOTS, number, sizeof(struct cq));
+}
+
+/* After posting an entry: sends the event, if the CQ is armed for it and it is due. */
+void cq_notify(struct lane *lane, struct cq *cq, bool solicited);
+
+/* Arms the CQ. Entries that are unread and have had no event fire it at once. */
+void cq_arm(struct lane *lane, struct cq *cq, enum cq_arm arm, u32 consumer_index);
+
+/* The moderation period has passed. */
+void cq_end_moderation(struct lane *lane, struct cq *cq);
+
+void cq_send_event(struct lane *lane, const struct cq *cq);
+
+/* Counts an event that the program has read. Returns false if the CQ is being destroyed. */
+bool cq_count_event(struct cq *cq);

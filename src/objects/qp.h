@@ -1,0 +1,118 @@
+/* The shared record of a queue pair. What only its send queue needs is in transport/sq.h. */
+#pragma once
+
+#include "objects/rq.h"
+#include "objects/tally.h"
+
+#include <infiniband/verbs.h>
+
+enum qp_type {
+	QP_RC,
+	QP_UC,
+	QP_UD,
+	QP_XRC_INI,
+	QP_XRC_TGT,
+	QP_DCI,
+	QP_DCT,
+	QP_TYPES
+};
+
+/* An address vector. */
+struct path {
+	struct ib_gid dgid;
+	u32 flow_label;
+	u16 dlid;
+	u8 sl;
+	u8 path_bits;
+	u8 static_rate;
+	u8 sgid_index;
+	u8 hop_limit;
+	u8 traffic_class;
+	bool is_global;
+};
+
+/* All that migration replaces. */
+struct qp_path {
+	struct path av;
+	u32 port;
+	u16 pkey_index;
+	u8 timeout;
+};
+
+struct qp {
+	/* The daemon's, at creation. */
+	u32 number;
+	u32 node;
+	u32 owner; /* 0 for an XRC target, which has no queues and may outlive its creator */
+	u32 pd, xrcd;
+	u32 send_cq, recv_cq, srq;
+	u32 user_index; /* what libmlx5 wants back in each completion */
+	u8 type;
+	bool scatter_to_cqe;
+	bool block_loopback;
+
+	/* The daemon's, on ibv_modify_qp(); but a failure changes the state, and migration the
+	 * path. */
+	u32 state;  /* enum ibv_qp_state; changed only by compare and swap */
+	u32 serial; /* advances with every change of the attributes */
+	u32 resets;
+	u32 access;
+	u32 dest_qpn;
+	u32 qkey;
+	u32 migration; /* enum ibv_mig_state */
+	u64 dc_key;
+	u8 mtu;
+	u8 retry_count, rnr_retry, min_rnr_timer;
+	u8 max_rd_atomic, max_dest_rd_atomic;
+	bool notify_drained;
+	struct qp_path path, alt_path;
+
+	/* The send queue, in the owner's memory, which alone reads it. */
+	u64 sq_address, sq_doorbell;
+	u32 sq_blocks;
+
+	/* Set by the daemon, and advanced by the owner. */
+	u32 sq_psn __cacheline;
+	u32 draining;
+	struct tally tally;
+
+	/* Set by the daemon, and advanced by the peer. */
+	u32 rq_psn __cacheline;
+	u32 messages; /* the MSN */
+	u32 established;
+	u64 atomic_result; /* of the last atomic, for a request that comes again */
+
+	struct rq rq;
+};
+
+static inline struct qp *qp_find(u32 number)
+{
+	return record_find(objects()->qps, QP_SLOTS, number, sizeof(struct qp));
+}
+
+static inline enum ibv_qp_state qp_state(const struct qp *qp)
+{
+	/* Acquire: the daemon stores the state after the attributes that go with it. */
+	return load_acquire(&qp->state);
+}
+
+const char *qp_type_name(enum qp_type type);
+const char *qp_state_name(enum ibv_qp_state state);
+
+/* The QPs of one adapter that are attached to multicast groups. It is replaced, never changed. */
+struct attachments {
+	u32 count;
+	struct attachment {
+		struct ib_gid mgid;
+		u32 qpn;
+		u16 mlid;
+	} entries[];
+};
+
+static inline size_t attachments_size(u32 count)
+{
+	return sizeof(struct attachments) + count * sizeof(struct attachment);
+}
+
+/* NULL if there are none. */
+const struct attachments *attachments_of(u32 node);

@@ -1,0 +1,241 @@
+#include "preload/device.h"
+
+#include "base/sys.h"
+#include "objects/cq.h"
+#include "preload/fds.h"
+#include "preload/link.h"
+#include "preload/preload.h"
+#include "preload/queues.h"
+#include "preload/range.h"
+
+#include <infiniband/verbs.h>
+#include <poll.h>
+#include <rdma/ib_user_verbs.h>
+#include <string.h>
+
+#define OPEN_RETRY_MS 10
+/* What -ERESTART waits for is a lock. A holder that has not let go at once is stopped. */
+#define QUICK_RESTARTS 100
+
+static int install_fd(struct rpc *rpc, int flags)
+{
+	int err = rpc->fd < 0 ? -EMFILE : fd_track(rpc->fd, rpc->reply.file);
+
+	if (err) {
+		sys_close(rpc->fd);
+		device_closed(rpc->reply.file);
+		return err;
+	}
+	if (!(flags & O_CLOEXEC))
+		sys_call(fcntl, rpc->fd, F_SETFD, 0);
+	return rpc->fd;
+}
+
+int device_open(const char *name, int flags)
+{
+	struct rpc rpc = {
+		.request = { .op = OP_OPEN, .argument = flags },
+		.data = name,
+		.data_size = min(strlen(name), MESSAGE_MAX_DATA),
+	};
+	long result;
+
+	while ((result = link_call(&rpc)) == -EAGAIN && !(flags & O_NONBLOCK))
+		if (poll(NULL, 0, OPEN_RETRY_MS))
+			return -EINTR;
+	if (result < 0)
+		return result == -EIO ? -ENODEV : result;
+	return install_fd(&rpc, flags);
+}
+
+/* The daemon has already written to that address, so it is good. */
+static int store_fd(struct rpc *rpc, const struct effect *effect)
+{
+	s64 wide = install_fd(rpc, O_CLOEXEC);
+	s32 narrow = wide;
+
+	if (wide < 0)
+		return wide;
+	memcpy(u64_to_ptr(effect->address),
+	       effect->length == sizeof(wide) ? (void *)&wide : &narrow, effect->length);
+	return 0;
+}
+
+static int apply(struct rpc *rpc, const struct effect *effect)
+{
+	switch (effect->kind) {
+	case EFFECT_INSTALL_FD:
+		return store_fd(rpc, effect);
+	case EFFECT_CHECK_RANGE:
+		rpc->request.flags |=
+			range_is_mapped(effect->address, effect->length, effect->value) ?
+				REQUEST_RANGE_GOOD :
+				REQUEST_RANGE_BAD;
+		return 0;
+	case EFFECT_PREFETCH:
+		range_prefetch(effect->address, effect->length, effect->value);
+		return 0;
+	default:
+		return queues_apply(rpc->request.file, effect);
+	}
+}
+
+static long call_once(struct rpc *rpc)
+{
+	long result = link_call(rpc);
+
+	rpc->request.flags &= ~REQUEST_TOOK_TOKEN;
+	for (u64 i = 0; i < rpc->reply.num_effects; i++) {
+		int err = apply(rpc, &rpc->reply.effects[i]);
+
+		if (err)
+			return err;
+	}
+	return result;
+}
+
+static void leave_token(int fd, struct fd_slot slot)
+{
+	static const u32 no_cq;
+
+	sys_write(fd, &no_cq, slot.kind == FILE_COMP_CHANNEL ? sizeof(no_cq) : 1);
+}
+
+/*
+ * Waiting is a real read() of the pipe. So O_NONBLOCK, SA_RESTART and pthread_cancel() all work as
+ * they do on the kernel's file, and no lock is held meanwhile.
+ */
+static long operate(int fd, struct fd_slot slot, struct rpc *rpc)
+{
+	for (int restarts = 0;;) {
+		long result = call_once(rpc);
+		char token;
+
+		if (result == -ERESTART) {
+			if (++restarts > QUICK_RESTARTS)
+				sys_call(nanosleep, &(struct timespec){ 0, 1000000 }, NULL);
+			continue;
+		}
+		if (result != -EAGAIN || slot.kind == FILE_UVERBS)
+			return result;
+		if (REAL(read)(fd, &token, 1) < 0)
+			return -errno;
+		if (link_is_lost())
+			leave_token(fd, slot);
+		rpc->request.flags |= REQUEST_TOOK_TOKEN;
+	}
+}
+
+static bool take_cq_event(u32 number, struct ib_uverbs_comp_event_desc *event)
+{
+	struct lane *lane = lane_enter();
+	struct cq *cq = cq_find(number);
+	bool taken = cq && cq_count_event(cq);
+
+	if (taken)
+		event->cq_handle = cq->user_handle;
+	lane_leave(lane);
+	return taken;
+}
+
+/* Peers write CQ numbers to the channel. Events of a CQ that has been destroyed are skipped. */
+static long read_cq_event(int fd, struct fd_slot slot, void *buffer, size_t size)
+{
+	struct ib_uverbs_comp_event_desc event;
+	u32 number;
+
+	if (size < sizeof(event))
+		return -EINVAL;
+	if (link_attach() && !link_is_attached())
+		return -EIO;
+	do {
+		if (REAL(read)(fd, &number, sizeof(number)) < 0)
+			return -errno;
+		if (!number && link_is_lost()) {
+			leave_token(fd, slot);
+			return -EIO;
+		}
+	} while (!take_cq_event(number, &event));
+
+	memcpy(buffer, &event, sizeof(event));
+	return sizeof(event);
+}
+
+/* Each event file tells of the daemon's death once, and fails from then on. */
+static long read_fatal_event(int fd, void *buffer, size_t size)
+{
+	struct ib_uverbs_async_event_desc event = { .event_type = IBV_EVENT_DEVICE_FATAL };
+
+	if (size < sizeof(event) || exchange(&fd_table[fd].minor, 1))
+		return -EIO;
+	memcpy(buffer, &event, sizeof(event));
+	return sizeof(event);
+}
+
+long device_read(int fd, struct fd_slot slot, void *buffer, size_t size)
+{
+	struct rpc rpc = {
+		.request = { OP_READ, 0, slot.file, (uintptr_t)buffer, size, 0 },
+		.reply_data = buffer,
+		.reply_room = min(size, MESSAGE_MAX_DATA),
+	};
+	long result;
+
+	if (slot.kind == FILE_COMP_CHANNEL)
+		return read_cq_event(fd, slot, buffer, size);
+	result = operate(fd, slot, &rpc);
+	if (result == -EIO && slot.kind == FILE_ASYNC_EVENTS && link_is_lost())
+		return read_fatal_event(fd, buffer, size);
+	return result;
+}
+
+long device_write(int fd, struct fd_slot slot, const void *buffer, size_t size)
+{
+	struct rpc rpc = {
+		.request = { OP_WRITE, 0, slot.file, (uintptr_t)buffer, size, 0 },
+		.data = buffer,
+		.data_size = min(size, MESSAGE_MAX_DATA),
+	};
+
+	return operate(fd, slot, &rpc);
+}
+
+long device_ioctl(int fd, struct fd_slot slot, unsigned long request, void *argument)
+{
+	struct rpc rpc = { .request = { OP_IOCTL, 0, slot.file, (uintptr_t)argument, 0,
+					(u32)request } };
+
+	return operate(fd, slot, &rpc);
+}
+
+/* A process that never called the daemon need not start now: the daemon looks for itself. */
+void device_closed(struct fd_slot slot)
+{
+	struct rpc rpc = { .request = { .op = OP_CLOSED, .file = slot.file } };
+
+	if (!slot.kind || !link_is_attached())
+		return;
+	if (slot.kind == FILE_UVERBS)
+		queues_forget_file(slot.file);
+	link_call(&rpc);
+}
+
+struct fd_slot device_identify(int fd, const struct stat *status)
+{
+	struct rpc rpc = { .request = { .op = OP_IDENTIFY, .argument = status->st_ino } };
+
+	if (status->st_size != UVERBS_FILE_BYTES || status->st_nlink || !place() ||
+	    link_call(&rpc) || fd_track(fd, rpc.reply.file))
+		return (struct fd_slot){};
+	return rpc.reply.file;
+}
+
+void devices_wake_all(void)
+{
+	for (int fd = fd_next_tracked(0); fd >= 0; fd = fd_next_tracked(fd + 1)) {
+		struct fd_slot slot = fd_lookup(fd);
+
+		if (slot.kind && slot.kind != FILE_UVERBS && slot.kind != FILE_PRIVATE)
+			leave_token(fd, slot);
+	}
+}

@@ -1,0 +1,94 @@
+#include "uapi/call.h"
+
+#include "base/sys.h"
+#include "objects/memory.h"
+#include "objects/process.h"
+#include "trace/failure.h"
+#include "uapi/file.h"
+
+#include <assert.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static int access_caller(struct call *call, u64 address, void *buffer, size_t size,
+			 enum direction direction)
+{
+	struct lane *lane = lane_enter();
+	int err =
+		memory_access(lane, call->client->shared->number, address, buffer, size, direction);
+
+	lane_leave(lane);
+	return err ? -EFAULT : 0;
+}
+
+int copy_from_caller(struct call *call, void *to, u64 from, size_t size)
+{
+	if (!size)
+		return 0;
+	if (!range_contains(call->request.address, call->data_size, from, size))
+		return access_caller(call, from, to, size, INWARD);
+	memcpy(to, (const u8 *)call->data + (from - call->request.address), size);
+	return 0;
+}
+
+/* The start of what a read returns travels in the reply, which lands in the caller's buffer. */
+int copy_to_caller(struct call *call, u64 to, const void *from, size_t size)
+{
+	u64 room = min(call->request.length, sizeof(call->reply_data));
+	u64 offset = to - call->request.address;
+
+	if (!size)
+		return 0;
+	if (call->request.op != OP_READ || offset > call->reply_size ||
+	    !range_contains(0, room, offset, size))
+		return access_caller(call, to, (void *)from, size, OUTWARD);
+	memcpy(call->reply_data + offset, from, size);
+	call->reply_size = max(call->reply_size, offset + size);
+	return 0;
+}
+
+struct file *call_get_file(struct call *call, s64 fd)
+{
+	struct fd_slot slot;
+
+	if (fd < 0 || (u64)fd >= call->client->fd_table_size ||
+	    copy_from_caller(call, &slot, call->client->fd_table + fd * sizeof(slot), sizeof(slot)))
+		return NULL;
+	return file_find(slot.file);
+}
+
+int call_check_range(struct call *call, u64 address, u64 length, bool writable)
+{
+	if (call->request.flags & REQUEST_RANGE_GOOD)
+		return 0;
+	if (call->request.flags & REQUEST_RANGE_BAD)
+		return -EFAULT;
+	call_add_effect(call, (struct effect){ EFFECT_CHECK_RANGE, 0, address, length, writable });
+	return -ERESTART;
+}
+
+void call_add_effect(struct call *call, struct effect effect)
+{
+	assert(call->reply.num_effects < REPLY_MAX_EFFECTS);
+	call->reply.effects[call->reply.num_effects++] = effect;
+}
+
+int call_refuse(struct call *call, const char *verb, int err, const char *rule, const char *format,
+		...)
+{
+	struct failure failure = {
+		.host = call->client->host,
+		.pid = call->client->pid,
+		.qpn = call->qpn,
+		.kind = FAILURE_REFUSED,
+	};
+	va_list args;
+
+	snprintf(failure.cause.rule, sizeof(failure.cause.rule), "%s", rule);
+	va_start(args, format);
+	vsnprintf(failure.cause.detail, sizeof(failure.cause.detail), format, args);
+	va_end(args);
+	failure_record(&failure, verb, strerror(-err));
+	return err;
+}

@@ -1,0 +1,41 @@
+/* The daemon's record of a process that has opened a device. It ends with exit or exec. */
+#pragma once
+
+#include "base/list.h"
+#include "objects/process.h"
+
+struct client {
+	struct list link;
+	struct process *shared;
+	struct report_reader reports;
+	struct list rings; /* the queue memory that it has mapped */
+	u32 num_rings;
+	u32 host;
+	s32 pid, tid;
+	int memory_fd; /* its /proc/self/mem, or -1 */
+	int bell;      /* wakes its helper thread */
+	u64 fd_table, fd_table_size;
+	u64 locked_bytes; /* registered, and counted against --memlock */
+	char name[16];
+};
+
+extern struct list clients;
+
+/* Makes the daemon a process of the fabric too: it takes locks, and owns device memory. */
+int clients_init(void);
+
+/* Takes over @memory_fd, unless it returns NULL. */
+struct client *client_create(u32 host, const struct attach *attach, int memory_fd);
+/* For a process none of whose threads can run any more. */
+void client_destroy(struct client *client);
+
+/* The client with this process number, or NULL if it is gone. */
+struct client *client_find(u32 process);
+/* Has its helper thread look at its queues. */
+void client_wake(struct client *client);
+
+/* Handles the reports of all clients, if there are any. */
+void clients_read_reports(void);
+
+/* A new descriptor for a process's memory or a completion channel; or -errno. */
+int client_fetch_fd(enum fetch_kind kind, u32 number);

@@ -1,0 +1,27 @@
+/*
+ * Queue memory that has moved from a program's heap onto the arena, where peers can reach it.
+ * It lasts until its queue has let go of it and the program has unmapped it.
+ */
+#pragma once
+
+#include "uapi/call.h"
+
+struct ring {
+	struct list link;      /* on its client's list, while mapped */
+	struct client *client; /* NULL once unmapped */
+	u64 address, size;
+	arena_ref memory;
+	bool in_use;
+};
+
+/*
+ * Copies the caller's pages at @address, which the queue must have to itself, to the arena.
+ * Returns -EFAULT or -ENOMEM on failure.
+ */
+int ring_create(struct call *call, u64 address, u64 size, struct ring **created);
+/* Has the caller map it in their place. */
+void ring_share(struct ring *ring, struct call *call, u32 handle);
+/* The queue lets go. @ring may be NULL. */
+void ring_release(struct ring *ring);
+
+void rings_forget_client(struct client *client);
