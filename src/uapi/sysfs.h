@@ -29,6 +29,9 @@ struct sysfs_path {
 };
 
 struct sysfs_path sysfs_pci_path(const struct node *adapter);
+/* Makes PATH/CLASS/NAME, as the driver core does, with its links in both directions. */
+struct sysfs_dir sysfs_open_class_device(struct sysfs_dir root, const char *path, const char *class,
+					 const char *name);
 
 /* A part of the tree. @root holds "sys" and "dev". Either function may be NULL. */
 struct sysfs_part {

@@ -66,9 +66,8 @@ static void build_pci(struct sysfs_dir root, const char *path, const struct iden
 	sysfs_close(function);
 }
 
-/* Makes PATH/CLASS/NAME, as the driver core does, with its links in both directions. */
-static struct sysfs_dir open_class_device(struct sysfs_dir root, const char *path,
-					  const char *class, const char *name)
+struct sysfs_dir sysfs_open_class_device(struct sysfs_dir root, const char *path, const char *class,
+					 const char *name)
 {
 	struct sysfs_dir dir = sysfs_open(root, "%s/%s/%s", path, class, name);
 	struct sysfs_dir listing = sysfs_open(root, "sys/class/%s", class);
@@ -104,7 +103,7 @@ static void build_adapter(struct sysfs_dir root, const struct node *adapter)
 	snprintf(verbs_name, sizeof(verbs_name), "uverbs%u", index);
 	build_pci(root, path.text, identity);
 
-	dir = open_class_device(root, path.text, "infiniband", name);
+	dir = sysfs_open_class_device(root, path.text, "infiniband", name);
 	put_node(dir, adapter);
 	sysfs_put(dir, "node_type", "1: CA");
 	sysfs_put(dir, "fw_ver", "%u.%u.%04u", identity->firmware[0], identity->firmware[1],
@@ -114,7 +113,7 @@ static void build_adapter(struct sysfs_dir root, const struct node *adapter)
 	sysfs_put(dir, "board_id", "%s", identity->board_id);
 	sysfs_close(dir);
 
-	dir = open_class_device(root, path.text, "infiniband_verbs", verbs_name);
+	dir = sysfs_open_class_device(root, path.text, "infiniband_verbs", verbs_name);
 	sysfs_put(dir, "ibdev", "%s", name);
 	sysfs_put(dir, "dev", "%u:%u", INFINIBAND_MAJOR, UVERBS_FIRST_MINOR + index);
 	sysfs_put(dir, "abi_version", "%u", MLX5_IB_UVERBS_ABI_VERSION);
