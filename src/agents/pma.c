@@ -1,6 +1,7 @@
 /* The performance management agent: each attribute is a view of the port counters. */
 #include "fabric/counters.h"
 #include "mad/firmware.h"
+#include "objects/tally.h"
 
 #include <infiniband/mad.h>
 #include <string.h>
@@ -150,6 +151,7 @@ static u16 serve_counters(const struct view *view, struct port *own, u8 *data, b
 		first = last = node_port(node, num);
 	}
 
+	tally_fold_all();
 	memset(data, 0, IB_PC_DATA_SZ);
 	mad_set_field(data, 0, IB_PC_PORT_SELECT_F, num);
 	mad_set_field(data, 0, IB_PC_COUNTER_SELECT_F, select);
