@@ -37,7 +37,7 @@ enum cm_state {
 struct cm_peer {
 	u32 port; /* ours */
 	u16 lid;
-	u16 pkey;
+	u16 pkey_index;
 	u8 sl;
 	u8 path_bits;
 };
