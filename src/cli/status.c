@@ -84,6 +84,25 @@ static void print_process(const json_t *process)
 		       json_is_true(json_object_get(queue, "overrun")) ? ", overrun" : "");
 }
 
+static void print_cm_ids(const json_t *ids)
+{
+	const json_t *id;
+	size_t i;
+
+	json_array_foreach(ids, i, id) {
+		if (!i)
+			puts("\nrdma_cm ids:");
+		printf("  %s pid %d: %s, %s %s port %d", text_of(id, "host").text,
+		       number_of(id, "pid"), text_of(id, "state").text,
+		       text_of(id, "port_space").text, text_of(id, "address").text,
+		       number_of(id, "port"));
+		if (number_of(id, "peer_port"))
+			printf(", to %s port %d", text_of(id, "peer_address").text,
+			       number_of(id, "peer_port"));
+		putchar('\n');
+	}
+}
+
 static void print_count(const json_t *status, const char *one, const char *many, const char *end)
 {
 	size_t count = json_array_size(json_object_get(status, many));
@@ -109,6 +128,7 @@ static void print_status(const json_t *status)
 	print_links(json_object_get(status, "links"));
 	json_array_foreach(json_object_get(status, "processes"), i, item)
 		print_process(item);
+	print_cm_ids(json_object_get(status, "cm_ids"));
 }
 
 static int status_main(int argc, char **argv)

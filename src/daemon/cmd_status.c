@@ -1,4 +1,5 @@
 /* What `ibweave status --json` prints. Its fields are promised: add, but never rename. */
+#include "agents/cma.h"
 #include "base/heap.h"
 #include "daemon/command.h"
 #include "daemon/daemon.h"
@@ -142,11 +143,36 @@ static json_t *processes_json(void)
 	return processes;
 }
 
+static json_t *cm_id_json(const struct cma_id *id)
+{
+	json_t *groups = json_array();
+
+	list_for_each(const struct cma_join, join, &id->joins, on_id)
+		if (join->joined && join->group)
+			json_array_append_new(groups, json_string(cma_gid_name(&join->mgid).text));
+	return json_pack("{s:i, s:s, s:s, s:s, s:s, s:i, s:s, s:i, s:o}", "pid", id->pid, "host",
+			 host_at(id->host)->name, "state", cma_state_name(id), "port_space",
+			 cma_port_space_name(id->port_space), "address",
+			 cma_address_name(&id->src).text, "port", cma_address_port(&id->src),
+			 "peer_address", cma_address_name(&id->dst).text, "peer_port",
+			 cma_address_port(&id->dst), "groups", groups);
+}
+
+static json_t *cm_ids_json(void)
+{
+	json_t *ids = json_array();
+
+	list_for_each(const struct cma_id, id, &cma_ids, link)
+		json_array_append_new(ids, cm_id_json(id));
+	return ids;
+}
+
 static json_t *status(struct command_call *call)
 {
-	return json_pack("{s:s, s:s, s:i, s:I, s:o, s:o, s:o, s:o}", "fabric", daemon_state.name,
-			 "version", ibweave_version, "pid", getpid(), "shared_bytes",
-			 (json_int_t)heap_in_use(), "hosts", hosts_json(), "switches",
-			 switches_json(), "links", links_json(), "processes", processes_json());
+	return json_pack("{s:s, s:s, s:i, s:I, s:o, s:o, s:o, s:o, s:o}", "fabric",
+			 daemon_state.name, "version", ibweave_version, "pid", getpid(),
+			 "shared_bytes", (json_int_t)heap_in_use(), "hosts", hosts_json(),
+			 "switches", switches_json(), "links", links_json(), "processes",
+			 processes_json(), "cm_ids", cm_ids_json());
 }
 DAEMON_COMMAND("status", status);
