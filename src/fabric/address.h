@@ -12,6 +12,7 @@
 /* Far above a machine's own interfaces, yet within the 15 bits that Open MPI keeps. */
 #define IPOIB_INDEX 0x6962
 #define IPOIB_MTU 2044
+#define IPOIB_TX_QUEUE 256
 #define IPOIB_IPV4_PREFIX 16
 #define IPOIB_IPV4_NETMASK 0xffff0000
 #define IPOIB_IPV6_PREFIX 64

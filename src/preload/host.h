@@ -22,8 +22,6 @@ struct in_addr host_ipv4_broadcast(const struct directory_entry *host);
 struct in6_addr host_ipv4_mapped(const struct directory_entry *host);
 bool host_ports_are_private(void);
 
-#define IPOIB_TX_QUEUE 256
-
 /* IFF_UP and the like. */
 unsigned int host_interface_flags(const struct directory_entry *host);
 

@@ -57,8 +57,9 @@ const struct place *place(void);
  */
 struct redirect {
 	const char *prefix;
+	bool listing_only; /* the folder itself, and nothing below it */
 };
 
-#define REDIRECT(name, path)                                     \
-	static const struct redirect name##_redirect = { path }; \
+#define REDIRECT(name, ...)                                                       \
+	static const struct redirect name##_redirect = { .prefix = __VA_ARGS__ }; \
 	REGISTER(redirects, name##_redirect)

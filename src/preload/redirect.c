@@ -33,9 +33,12 @@ static bool is_redirected(const char *path)
 {
 	if (!path || *path != '/' || !strchr("sdp/", path[1]))
 		return false;
-	for_each_registered(struct redirect, redirect, redirects)
-		if (skip_prefix(path, redirect->prefix))
+	for_each_registered(struct redirect, redirect, redirects) {
+		const char *rest = skip_prefix(path, redirect->prefix);
+
+		if (rest && !(redirect->listing_only && rest[strspn(rest, "/")]))
 			return true;
+	}
 	return false;
 }
 
