@@ -7,6 +7,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+#define PRELOAD_SPECIALS " :$"
 
 static bool list_has(const char *list, const char *item)
 {
@@ -47,20 +50,70 @@ static int pin_runtime_folder(void)
 	return !realpath(chosen, absolute) || setenv(ENV_RUNTIME_DIR, absolute, 1) ? -errno : 0;
 }
 
-int environment_enter(const char *fabric, const char *host)
+/* LD_PRELOAD has no way to quote, so an awkward path is reached by a link in the runtime folder. */
+static int make_preloadable(char library[PATH_MAX], const char *fabric)
 {
-	char library[PATH_MAX], bin[PATH_MAX];
+	char link[FABRIC_PATH_BYTES];
 	int err;
 
-	if (find_library(library) || find_bin_folder(bin))
-		return -ENOENT;
-	/* Ours goes last: a sanitizer's runtime insists on coming first. */
-	err = add_to_list("LD_PRELOAD", "", library, false) ?:
-		      add_to_list("PATH", "/usr/bin:/bin", bin, true);
-	/* Debian keeps the diagnostics and OpenSM here, which users' paths leave out. */
-	err = err ?: add_to_list("PATH", "", "/usr/sbin", false) ?: pin_runtime_folder();
-	if (!err && (setenv(ENV_FABRIC, fabric, 1) || setenv(ENV_HOST, host, 1)))
+	if (!strpbrk(library, PRELOAD_SPECIALS))
+		return 0;
+	err = fabric_path(link, fabric, "/libibweave.so");
+	if (!err && strpbrk(link, PRELOAD_SPECIALS)) {
+		log_error("LD_PRELOAD cannot hold a space, a colon or '$'; set " ENV_RUNTIME_DIR
+			  " to a path without");
+		err = -EINVAL;
+	}
+	if (!err && symlink(library, link) && errno != EEXIST)
 		err = -errno;
+	if (!err)
+		stpcpy(library, link);
+	return err;
+}
+
+static int set(const char *name, const char *value, bool replace)
+{
+	return setenv(name, value, replace) ? -errno : 0;
+}
+
+static int add_paths(const char *fabric)
+{
+	char library[PATH_MAX], bin[PATH_MAX];
+	int err = find_library(library)	       ?:
+			  find_bin_folder(bin) ?:
+						 make_preloadable(library, fabric);
+
+	/* Ours goes last: a sanitizer's runtime insists on coming first. */
+	err = err ?: add_to_list("LD_PRELOAD", "", library, false);
+	err = err ?: add_to_list("PATH", "/usr/bin:/bin", bin, true);
+	/* Debian keeps the diagnostics and OpenSM here, which users' paths leave out. */
+	return err ?: add_to_list("PATH", "", "/usr/sbin", false);
+}
+
+static int name_place(const char *fabric, const char *host)
+{
+	/* Containers export the machine's name, and scripts believe it. */
+	int err = getenv("HOSTNAME") ? set("HOSTNAME", host, true) : 0;
+
+	return err ?: set(ENV_FABRIC, fabric, true) ?: set(ENV_HOST, host, true);
+}
+
+/* Each gives way to the user's own setting. */
+static int advise_tools(void)
+{
+	/* Linked as a library, AddressSanitizer refuses to start after any preloaded one. */
+	int err = add_to_list("ASAN_OPTIONS", "", "verify_asan_link_order=0", true);
+
+	/* Open MPI 4 and 5 start ranks on other hosts through these. */
+	err = err ?: set("OMPI_MCA_plm_rsh_agent", "ibweave rsh", false);
+	return err ?: set("PRTE_MCA_plm_ssh_agent", "ibweave rsh", false);
+}
+
+int environment_enter(const char *fabric, const char *host)
+{
+	int err = pin_runtime_folder() ?: add_paths(fabric) ?: name_place(fabric, host);
+
+	err = err ?: advise_tools();
 	if (err)
 		log_error("cannot set the environment: %s", strerror(-err));
 	return err;

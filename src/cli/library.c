@@ -27,11 +27,5 @@ int find_library(char path[PATH_MAX])
 		log_error("cannot find %s: %m", guess);
 		return -ENOENT;
 	}
-	if (strpbrk(path, " :")) {
-		log_error(
-			"LD_PRELOAD cannot hold '%s': move ibweave to a path with no space or colon",
-			path);
-		return -EINVAL;
-	}
 	return 0;
 }

@@ -5,5 +5,5 @@
 
 /* The folder that holds `ibweave`. Both functions report failure. */
 int find_bin_folder(char path[PATH_MAX]);
-/* libibweave.so, at a path that LD_PRELOAD can hold. */
+/* libibweave.so. */
 int find_library(char path[PATH_MAX]);
