@@ -26,7 +26,8 @@ if(BUILD_TESTING)
 endif()
 
 file(GLOB parts CONFIGURE_DEPENDS
-	bench/CMakeLists.txt examples/CMakeLists.txt fuzz/CMakeLists.txt man/CMakeLists.txt)
+	bench/CMakeLists.txt examples/CMakeLists.txt fuzz/CMakeLists.txt man/CMakeLists.txt
+	examples/mpi/CMakeLists.txt packaging/CMakeLists.txt)
 if(IBWEAVE_TOOLS)
 	file(GLOB tools CONFIGURE_DEPENDS tools/*/CMakeLists.txt)
 endif()
