@@ -1,0 +1,32 @@
+/*
+ * Answers which symbol held an address at a time.
+ *
+ * The kernel reuses addresses at once, and ranges overlap in part, so this is a segment tree: the
+ * ends of all symbols cut the address space into leaves, and each symbol is listed in the few nodes
+ * that together cover its range. n symbols take O(n log n) memory, and a search O(log² n) time.
+ */
+#pragma once
+
+#include "symbols.h"
+
+/* The last answer for a leaf, and the times for which it holds. Most searches end here. */
+struct tenancy {
+	const struct symbol *symbol; /* the last one loaded, which may be gone; or NULL */
+	uint64_t from, until;
+};
+
+struct timeline {
+	const struct symbol *symbols;
+	uint64_t *cuts; /* ascending; leaf i, which is node nr_cuts + i, starts at cuts[i] */
+	size_t nr_cuts;
+	size_t *starts;	   /* node i lists members[starts[i]] up to members[starts[i + 1]] */
+	uint32_t *members; /* indexes of symbols, ascending within a node */
+	struct tenancy *tenancies;
+};
+
+/* Free it even on failure. */
+int bl_timeline_build(struct timeline *timeline, const struct symbols *symbols);
+void bl_timeline_free(struct timeline *timeline);
+
+const struct bpflines_symbol *bl_timeline_find(struct timeline *timeline, uint64_t address,
+					       uint64_t time);
