@@ -1,0 +1,24 @@
+/* A place in code, as people write it or as the kernel prints it. */
+#pragma once
+
+#include <bpflines.h>
+
+struct location {
+	const char *name; /* points into the text; NULL for a bare address */
+	size_t name_length;
+	uint64_t offset;  /* or the address */
+	uint64_t size;	  /* the function's, or 0 if not given */
+	bool interrupted; /* the line of a trace that gives the program counter itself */
+};
+
+/*
+ * Takes ADDRESS (in hexadecimal), SYMBOL, or any line with SYMBOL+OFFSET[/SIZE] in it, such as
+ * "[ 12.3]  ? bpf_prog_0123456789abcdef_main+0x1c/0x40".
+ */
+bool location_parse(struct location *location, const char *text);
+
+/* Whether its name has the form that the kernel gives a BPF function. */
+bool location_is_bpf(const struct location *location);
+
+/* Whether it names the symbol: in full, with either of its tags, or by the function alone. */
+bool location_names(const struct location *location, const struct bpflines_symbol *symbol);

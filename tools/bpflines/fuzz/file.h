@@ -1,0 +1,7 @@
+/* The fuzz target, which the tests of damaged files also call. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
