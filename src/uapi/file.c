@@ -16,7 +16,7 @@
 
 DECLARE_TABLE(device_types);
 
-static LIST(files);
+LIST(open_files);
 static struct file *by_slot[FILE_SLOTS];
 static uv_timer_t orphan_timer;
 
@@ -108,7 +108,7 @@ static struct file *create(struct call *call, const struct file_ops *ops, int fl
 
 	file->inode = status.st_ino;
 	by_slot[file->id % FILE_SLOTS] = file;
-	list_add_tail(&files, &file->link);
+	list_add_tail(&open_files, &file->link);
 	call->reply_fd = theirs;
 	call->reply.file = (struct fd_slot){ file->id, ops->kind, minor };
 	return file;
@@ -166,7 +166,7 @@ long file_open(struct call *call)
 
 long file_identify(struct call *call)
 {
-	list_for_each(struct file, file, &files, link) {
+	list_for_each(struct file, file, &open_files, link) {
 		if (file->ops->kind == FILE_UVERBS && file->inode == call->request.argument) {
 			call->reply.file = (struct fd_slot){ file->id, FILE_UVERBS, file->minor };
 			return 0;
@@ -196,6 +196,27 @@ void file_set_readable(struct file *file, bool readable)
 	file->readable = readable;
 	if (file != serving)
 		update_token(file);
+}
+
+static long refuse_gone(struct file *file, struct call *call)
+{
+	return -EIO;
+}
+
+void file_disconnect(struct file *file)
+{
+	static const struct file_ops gone_ops = {
+		.kind = FILE_OTHER,
+		.read = refuse_gone,
+		.write = refuse_gone,
+		.ioctl = refuse_gone,
+	};
+
+	if (file->ops->release)
+		file->ops->release(file);
+	file->ops = &gone_ops;
+	file->private = NULL;
+	file_set_readable(file, true);
 }
 
 static long dispatch(struct file *file, struct call *call)
@@ -249,7 +270,7 @@ static void check_orphans(uv_timer_t *timer)
 {
 	bool any_left = false;
 
-	list_for_each_safe(struct file, file, &files, link)
+	list_for_each_safe(struct file, file, &open_files, link)
 		if (!file->opener && !release_if_closed(file))
 			any_left = true;
 	if (any_left)
@@ -278,7 +299,7 @@ long file_closed(struct call *call)
 
 void files_forget_process(u32 process)
 {
-	list_for_each(struct file, file, &files, link)
+	list_for_each(struct file, file, &open_files, link)
 		if (file->opener == process)
 			file->opener = 0;
 	check_orphans(get_orphan_timer());

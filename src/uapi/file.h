@@ -58,7 +58,12 @@ void file_set_readable(struct file *file, bool readable);
 struct file *file_create_for(struct call *call, const struct file_ops *ops, void *private,
 			     u64 address, size_t size);
 
+extern struct list open_files;
+
 struct file *file_find(u64 id);
+
+/* Releases a FILE_OTHER that is still open, as if its device had gone. Its calls then get EIO. */
+void file_disconnect(struct file *file);
 
 /* The requests that concern device files. Each returns the call's result. */
 long file_open(struct call *call);

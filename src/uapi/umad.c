@@ -305,6 +305,11 @@ static const struct file_ops umad_ops = {
 	.release = umad_release,
 };
 
+struct port *umad_file_port(const struct file *file)
+{
+	return file->ops == &umad_ops ? ((struct umad_file *)file->private)->port : NULL;
+}
+
 static const struct device_type umad_type = {
 	.name = "umad",
 	.first_minor = UMAD_FIRST_MINOR,

@@ -15,6 +15,9 @@
 
 unsigned int umad_count(u32 host);
 struct port *umad_port(u32 host, unsigned int index);
+/* The port of an open file; or NULL if it is another kind of file. */
+struct port *umad_file_port(const struct file *file);
+struct port *issm_file_port(const struct file *file);
 
 struct umad_agent {
 	struct mad_agent mad;

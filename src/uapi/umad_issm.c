@@ -26,6 +26,11 @@ static void issm_release(struct file *file)
 
 static const struct file_ops issm_ops = { .kind = FILE_OTHER, .release = issm_release };
 
+struct port *issm_file_port(const struct file *file)
+{
+	return file->ops == &issm_ops ? file->private : NULL;
+}
+
 static const struct device_type issm_type = {
 	.name = "issm",
 	.first_minor = ISSM_FIRST_MINOR,
