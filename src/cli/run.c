@@ -9,6 +9,7 @@
 #include "cli/shape.h"
 #include "daemon/daemon.h"
 #include "proto/paths.h"
+#include "proto/sim_host.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -62,6 +63,8 @@ static void choose_fabric(struct run *run)
 	static char name[FABRIC_NAME_MAX + 1];
 	u32 salt = 0;
 
+	if (run->host)
+		unsetenv(ENV_SIM_HOST);
 	if (run->shape.given) {
 		(void)!getrandom(&salt, sizeof(salt), GRND_NONBLOCK);
 		snprintf(name, sizeof(name), "run-%d-%06x", getpid(), salt & 0xffffff);
@@ -89,6 +92,19 @@ static int start_if_needed(struct run *run)
 	if (result > 0 && run->shape.given)
 		run->daemon = result;
 	return min(result, 0);
+}
+
+/* Where an adapter stands in for a switch, it takes its place in SIM_HOST, to say so only once. */
+static int follow_sim_host(struct run *run)
+{
+	static struct sim_host attached;
+	char folder[FABRIC_PATH_BYTES];
+	int result = fabric_path(folder, run->fabric, "") ? 0 : sim_host_resolve(folder, &attached);
+
+	if (result <= 0)
+		return result;
+	run->host = attached.host;
+	return *attached.stand_in && setenv(ENV_SIM_HOST, attached.stand_in, 1) ? -errno : 0;
 }
 
 static int join(struct run *run)
@@ -130,7 +146,7 @@ static int run_main(int argc, char **argv)
 	lock = shape_lock(run.fabric);
 	if (lock < 0)
 		return EXIT_RUN_FAILED;
-	err = start_if_needed(&run) ?: join(&run);
+	err = start_if_needed(&run) ?: follow_sim_host(&run) ?: join(&run);
 	close(lock);
 
 	if (!err && !run.shape.given)

@@ -77,13 +77,13 @@ EXPORT_ALIAS(fopen64, fopen);
 
 EXPORT DIR *opendir(const char *path)
 {
-	return REAL(opendir)(REDIRECTED(path));
+	return REAL(opendir)(REDIRECTED_LISTING(path));
 }
 
 EXPORT int scandir(const char *path, struct dirent ***entries, int (*filter)(const struct dirent *),
 		   int (*compare)(const struct dirent **, const struct dirent **))
 {
-	return REAL(scandir)(REDIRECTED(path), entries, filter, compare);
+	return REAL(scandir)(REDIRECTED_LISTING(path), entries, filter, compare);
 }
 EXPORT_ALIAS(scandir64, scandir);
 

@@ -1,4 +1,5 @@
 #include "preload/preload.h"
+#include "proto/sim_host.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,10 +15,15 @@ static enum {
 static bool read_environment(void)
 {
 	const char *fabric = getenv(ENV_FABRIC), *host = getenv(ENV_HOST);
+	struct sim_host attached;
 
 	if (!fabric || !host || !fabric_name_valid(fabric) || strlen(host) >= sizeof(here.host) ||
 	    strchr(host, '/') || fabric_path(here.folder, fabric, ""))
 		return false;
+	if (sim_host_resolve(here.folder, &attached) > 0) {
+		host = attached.host;
+		stpcpy(here.adapter, attached.adapter);
+	}
 	stpcpy(here.fabric, fabric);
 	stpcpy(here.host, host);
 	stpcpy(stpcpy(stpcpy(here.root, here.folder), "/hosts/"), host);

@@ -44,7 +44,8 @@ static inline long libc_result(long result)
 struct place {
 	char fabric[FABRIC_NAME_MAX + 1];
 	char host[HOST_NAME_BYTES];
-	char folder[FABRIC_PATH_BYTES];			    /* the fabric's */
+	char adapter[16];		/* the one that SIM_HOST names, if any */
+	char folder[FABRIC_PATH_BYTES]; /* the fabric's */
 	char root[FABRIC_PATH_BYTES + HOST_NAME_BYTES + 8]; /* the host's "sys" and "dev" */
 };
 

@@ -3,6 +3,7 @@
 #include "base/registry.h"
 #include "preload/link.h"
 #include "preload/preload.h"
+#include "proto/sim_host.h"
 
 #include <string.h>
 
@@ -58,6 +59,18 @@ const char *redirect_path(const char *path, char buffer[REDIRECTED_BYTES])
 	}
 	stpcpy(stpcpy(buffer, place()->root), path);
 	return buffer;
+}
+
+/* libibumad takes the first adapter that it finds, so under SIM_HOST it must find only one. */
+const char *redirect_listing(const char *path, char buffer[REDIRECTED_BYTES])
+{
+	const char *actual = redirect_path(path, buffer);
+	const char *rest = actual == path ? NULL : skip_prefix(path, "/sys/class/infiniband");
+
+	if (rest && !rest[strspn(rest, "/")] && *place()->adapter)
+		stpcpy(stpcpy(stpcpy(buffer, place()->root), "/" SIM_HOST_ALONE "/"),
+		       place()->adapter);
+	return actual;
 }
 
 /* realpath() may have resolved links above the tree, so it is known by its last folders. */

@@ -10,6 +10,11 @@ const char *redirect_path(const char *path, char buffer[REDIRECTED_BYTES]);
 
 #define REDIRECTED(path) redirect_path(path, __builtin_alloca(REDIRECTED_BYTES))
 
+/* The same, for a folder that is about to be listed. */
+const char *redirect_listing(const char *path, char buffer[REDIRECTED_BYTES]);
+
+#define REDIRECTED_LISTING(path) redirect_listing(path, __builtin_alloca(REDIRECTED_BYTES))
+
 /* Turns a path in the host's tree back into what the program would call it, in place. */
 char *redirect_undo(char *path);
 
