@@ -28,6 +28,7 @@ struct startup {
 	enum startup_stage {
 		STARTUP_CORE, /* the topology is installed; links are still down */
 		STARTUP_AGENTS,
+		STARTUP_SCRIPT, /* the topology file's own commands */
 		STARTUP_SUBNET, /* links are trained, and wait in INIT for a subnet manager */
 		STARTUP_LATE,
 		STARTUP_STAGES

@@ -49,9 +49,19 @@ static int compare_adapters(const void *a_at, const void *b_at)
 	return order ?: (int)(a->index - b->index);
 }
 
-static int compare_groups(const void *a, const void *b)
+bool describes_aggregation_node(const char *description)
 {
-	return (int)(((const struct group *)a)->index - ((const struct group *)b)->index);
+	return strstr(description, "Aggregation Node");
+}
+
+/* The first host is the default one, so real machines come first. */
+static int compare_groups(const void *a_at, const void *b_at)
+{
+	const struct group *a = a_at, *b = b_at;
+	int order = describes_aggregation_node(a->adapters[0]->description) -
+		    describes_aggregation_node(b->adapters[0]->description);
+
+	return order ?: (int)(a->index - b->index);
 }
 
 static u32 group_adapters(const struct topology_node **sorted, u32 count, struct group *groups)

@@ -9,6 +9,9 @@ struct host_plan {
 	u32 num_hosts, num_adapters;
 };
 
+/* SHARP's engine, which looks like an adapter but is inside a switch. */
+bool describes_aggregation_node(const char *description);
+
 /* Returns 0 or -ENOMEM. The plan needs freeing either way. */
 int host_plan_make(struct host_plan *plan, const struct topology *t);
 void host_plan_free(struct host_plan *plan);

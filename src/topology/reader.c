@@ -7,7 +7,6 @@
 #include <string.h>
 
 #define MAX_PORTS_IN_ALL (1U << 20)
-#define MAX_LMC 7
 
 static int compare_names(const void *a, const void *b)
 {
@@ -142,8 +141,8 @@ int reader_set_lid(struct reader *r, struct topology_port *port, u64 lid, u64 lm
 {
 	if (lid > IB_LID_PERMISSIVE)
 		return reader_error(r, "%" PRIu64 " is too large for a LID", lid);
-	if (lmc > MAX_LMC)
-		return reader_error(r, "an LMC is 0 to %u, not %" PRIu64, MAX_LMC, lmc);
+	if (lmc > TOPOLOGY_MAX_LMC)
+		return reader_error(r, "an LMC is 0 to %u, not %" PRIu64, TOPOLOGY_MAX_LMC, lmc);
 	port->lid = lid <= IB_LID_UNICAST_MAX ? lid : 0;
 	port->lmc = lmc;
 	return 0;

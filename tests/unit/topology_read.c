@@ -241,6 +241,12 @@ static void adapters_of_one_word_make_a_host_in_natural_order(void **state)
 	assert_string_equal(host_at(3)->name, "MT4129-2");
 }
 
+static void an_aggregation_node_is_not_the_default_host(void **state)
+{
+	install(parse("Ca 1 \"a\" # \"Mellanox Technologies Aggregation Node\"\nCa 1 \"real\"\n"));
+	assert_string_equal(host_at(0)->name, "real");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -256,6 +262,7 @@ int main(void)
 		cmocka_unit_test(limits_are_refused),
 		cmocka_unit_test(host_names_are_valid_and_unique),
 		cmocka_unit_test(adapters_of_one_word_make_a_host_in_natural_order),
+		cmocka_unit_test(an_aggregation_node_is_not_the_default_host),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,237 @@
+/* The console commands that change cables, addresses and counters. */
+#include "daemon/console.h"
+#include "fabric/change.h"
+#include "fabric/counters.h"
+#include "objects/tally.h"
+#include "topology/ibsim.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define DATA_UNIT_BYTES 4
+
+static bool is_linked(const struct port *port)
+{
+	return port->peer && !port->unplugged;
+}
+
+static int refuse_port(struct console_call *call, const struct port *port, const char *problem)
+{
+	return console_refuse(call, "port %u of \"%s\" %s", port->num,
+			      ibsim_id(port_node(port)).text, problem);
+}
+
+static int need_port(struct console_call *call, const struct endpoint *target)
+{
+	if (target->port)
+		return 0;
+	return console_refuse(call, "give a port, as in \"%s\"[1]", ibsim_id(target->node).text);
+}
+
+static bool covers(const struct endpoint *target, const struct port *port)
+{
+	return !target->port || target->port == port;
+}
+
+int console_link(struct console_call *call)
+{
+	struct port *a = call->targets[0].port, *b = call->targets[1].port;
+
+	for (size_t i = 0; i < ARRAY_SIZE(call->targets); i++) {
+		const struct port *port = call->targets[i].port;
+
+		if (need_port(call, &call->targets[i]))
+			return -EINVAL;
+		if (!port->num)
+			return refuse_port(call, port, "is inside the switch, and takes no cable");
+		if (is_linked(port))
+			return refuse_port(call, port, "is linked already; Unlink it first");
+	}
+	/* Both ends of a new cable run at what the slower can do. */
+	a->max_width = b->max_width = min(a->max_width, b->max_width);
+	a->max_speed = b->max_speed = min(a->max_speed, b->max_speed);
+	link_connect(a, b);
+	return 0;
+}
+
+static void set_plugged(const struct endpoint *target, bool plugged)
+{
+	for_each_port(port, target->node)
+		if (covers(target, port))
+			link_set_plugged(port, plugged);
+}
+
+int console_unlink(struct console_call *call)
+{
+	const struct port *port = call->targets[0].port;
+
+	if (port && !is_linked(port))
+		return refuse_port(call, port, "is not linked");
+	set_plugged(&call->targets[0], false);
+	return 0;
+}
+
+int console_relink(struct console_call *call)
+{
+	const struct port *port = call->targets[0].port;
+
+	if (port && (!port->peer || is_linked(port)))
+		return refuse_port(call, port, "has no pulled cable to put back");
+	set_plugged(&call->targets[0], true);
+	return 0;
+}
+
+int console_clear(struct console_call *call)
+{
+	const struct endpoint *target = &call->targets[0];
+
+	set_plugged(target, false);
+	for (unsigned int num = 0; num <= target->node->num_ports; num++) {
+		struct port *port = node_port(target->node, num);
+
+		if (covers(target, port) && (port->lid || port->sm_lid)) {
+			port->lid = port->lmc = port->sm_lid = 0;
+			port_changed(port, PORT_CHANGED_LID | PORT_CHANGED_SM);
+		}
+	}
+	return 0;
+}
+
+int console_guid(struct console_call *call)
+{
+	const struct endpoint *target = &call->targets[0];
+	bool is_switch = target->node->type == NODE_SWITCH;
+	u64 guid = call->command->numbers[0];
+
+	if (!guid)
+		return console_refuse(call, "a GUID cannot be 0");
+	if (is_switch || !target->port)
+		target->node->guid = guid;
+	for (unsigned int num = !is_switch; num <= target->node->num_ports; num++) {
+		struct port *port = node_port(target->node, num);
+
+		if (is_switch || (target->port && num == target->port->num))
+			port->guid = guid;
+		port_changed(port, port->guid == guid ? PORT_CHANGED_GIDS : PORT_CHANGED_OTHER);
+	}
+	return 0;
+}
+
+int console_baselid(struct console_call *call)
+{
+	const struct endpoint *target = &call->targets[0];
+	const struct console_command *command = call->command;
+	struct port *port = target->port;
+	u64 lid = command->numbers[0], lmc;
+
+	if (target->node->type == NODE_SWITCH)
+		port = node_port(target->node, 0);
+	else if (need_port(call, target))
+		return -EINVAL;
+	lmc = command->num_numbers > 1 ? command->numbers[1] : port->lmc;
+	if (!lid || lid > IB_LID_UNICAST_MAX || lmc > TOPOLOGY_MAX_LMC)
+		return console_refuse(call, "a LID is 1 to %u, and an LMC 0 to %u",
+				      IB_LID_UNICAST_MAX, TOPOLOGY_MAX_LMC);
+	if (lid % BIT(lmc))
+		return console_refuse(call, "with an LMC of %" PRIu64 ", a LID is a multiple of %u",
+				      lmc, BIT(lmc));
+	port->lid = lid;
+	port->lmc = lmc;
+	port_changed(port, PORT_CHANGED_LID);
+	return 0;
+}
+
+int console_error(struct console_call *call)
+{
+	return console_refuse(call, "Error is not supported: this build cannot drop MADs");
+}
+
+enum field_kind {
+	BASIC = BIT(0),	   /* in PortCounters */
+	EXTENDED = BIT(1), /* in PortCountersExtended, which shows the same counter in more bits */
+	DATA = BIT(2),
+};
+
+/* A total of packets is the sum of two fields, so setting one of those keeps the other. */
+static const struct field {
+	const char *name;
+	enum counter counter;
+	unsigned int kind;
+	enum counter multicast, total;
+} fields[] = {
+#define FIELD(text, which, ...)                                                 \
+	{                                                                       \
+		.name = (text), .counter = COUNTER_##which, .kind = __VA_ARGS__ \
+	}
+	FIELD("SymbolErrorCounter", SYMBOL_ERRORS, BASIC),
+	FIELD("LinkErrorRecoveryCounter", LINK_ERROR_RECOVERY, BASIC),
+	FIELD("LinkDownedCounter", LINK_DOWNED, BASIC),
+	FIELD("PortRcvErrors", RCV_ERRORS, BASIC),
+	FIELD("PortRcvRemotePhysicalErrors", RCV_REMOTE_PHYSICAL_ERRORS, BASIC),
+	FIELD("PortRcvSwitchRelayErrors", RCV_SWITCH_RELAY_ERRORS, BASIC),
+	FIELD("PortXmitDiscards", XMIT_DISCARDS, BASIC),
+	FIELD("PortXmitConstraintErrors", XMIT_CONSTRAINT_ERRORS, BASIC),
+	FIELD("PortRcvConstraintErrors", RCV_CONSTRAINT_ERRORS, BASIC),
+	FIELD("LocalLinkIntegrityErrors", LOCAL_LINK_INTEGRITY_ERRORS, BASIC),
+	FIELD("ExcessiveBufferOverrunErrors", EXCESSIVE_BUFFER_OVERRUNS, BASIC),
+	FIELD("VL15Dropped", VL15_DROPPED, BASIC),
+	FIELD("PortXmitWait", XMIT_WAIT, BASIC),
+	FIELD("PortXmitData", XMIT_BYTES, BASIC | EXTENDED | DATA),
+	FIELD("PortRcvData", RCV_BYTES, BASIC | EXTENDED | DATA),
+	FIELD("PortXmitPkts", XMIT_PACKETS, BASIC | EXTENDED),
+	FIELD("PortRcvPkts", RCV_PACKETS, BASIC | EXTENDED),
+	FIELD("PortUnicastXmitPkts", XMIT_PACKETS, EXTENDED,
+	      .multicast = COUNTER_MULTICAST_XMIT_PACKETS),
+	FIELD("PortUnicastRcvPkts", RCV_PACKETS, EXTENDED,
+	      .multicast = COUNTER_MULTICAST_RCV_PACKETS),
+	FIELD("PortMulticastXmitPkts", MULTICAST_XMIT_PACKETS, EXTENDED,
+	      .total = COUNTER_XMIT_PACKETS),
+	FIELD("PortMulticastRcvPkts", MULTICAST_RCV_PACKETS, EXTENDED,
+	      .total = COUNTER_RCV_PACKETS),
+#undef FIELD
+};
+
+static void set_field(const struct port *port, const struct field *field, u64 value)
+{
+	tally_fold_all();
+	if (field->kind & DATA)
+		value = min(value, UINT64_MAX / DATA_UNIT_BYTES) * DATA_UNIT_BYTES;
+	if (field->multicast)
+		value += counter_read(port, field->multicast);
+	if (field->total)
+		counter_add(port, field->total, value - counter_read(port, field->counter));
+	counter_set(port, field->counter, value);
+}
+
+int console_performance_set(struct console_call *call)
+{
+	const struct console_command *c = call->command;
+	const struct port *port = call->targets[0].port;
+	bool basic = !strcasecmp(c->attribute, "PortCounters");
+	size_t used;
+
+	if (need_port(call, &call->targets[0]))
+		return -EINVAL;
+	if (!basic && strcasecmp(c->attribute, "PortCountersExtended") != 0)
+		return console_refuse(
+			call, "only PortCounters and PortCountersExtended can be set, not %s",
+			c->attribute);
+
+	used = snprintf(call->why, sizeof(call->why), "%s has no %s; it has:", c->attribute,
+			c->field);
+	for (const struct field *field = fields; field < fields + ARRAY_SIZE(fields); field++) {
+		if (!(field->kind & (basic ? BASIC : EXTENDED)))
+			continue;
+		if (!strcasecmp(field->name, c->field)) {
+			set_field(port, field, c->numbers[0]);
+			fprintf(call->out, "%s[%u] %s.%s has been set to %" PRIu64 "\n",
+				ibsim_id(port_node(port)).text, port->num, c->attribute, c->field,
+				c->numbers[0]);
+			return 0;
+		}
+		if (used < sizeof(call->why))
+			used += snprintf(call->why + used, sizeof(call->why) - used, " %s",
+					 field->name);
+	}
+	return -EINVAL;
+}
