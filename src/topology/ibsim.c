@@ -6,9 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A copy of the topology without its nodes. Its names hold the fabric's node ids. */
+/* A copy of the topology without its nodes. Its names are sorted, and hold the fabric's node ids.
+ */
 static struct topology *kept;
 static const char **id_of_node;
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp((*(struct topology_name *const *)a)->text,
+		      (*(struct topology_name *const *)b)->text);
+}
 
 static int keep_names(const struct topology *t, const u32 *ids)
 {
@@ -28,6 +35,7 @@ static int keep_names(const struct topology *t, const u32 *ids)
 		if (name->port == WHOLE_NODE)
 			id_of_node[name->node] = name->text;
 	}
+	qsort(kept->names, kept->num_names, sizeof(void *), compare_names);
 	return 0;
 }
 
@@ -74,13 +82,14 @@ struct ibsim_id ibsim_id(const struct node *node)
 
 int ibsim_find(const char *text, struct endpoint *found, char *why, size_t why_size)
 {
+	const struct topology_name key = { .text = text }, *key_at = &key;
+	void **entry =
+		bsearch(&key_at, kept->names, kept->num_names, sizeof(void *), compare_names);
 	u64 guid;
 
-	for (u32 i = 0; i < kept->num_names; i++) {
-		const struct topology_name *name = kept->names[i];
+	if (entry) {
+		const struct topology_name *name = *entry;
 
-		if (strcmp(name->text, text) != 0)
-			continue;
 		found->node = node_at(name->node);
 		found->port = name->port == WHOLE_NODE ? NULL : node_port(found->node, name->port);
 		return 0;
