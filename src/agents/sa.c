@@ -26,6 +26,7 @@ static u16 get_class_port_info(struct sa_query *query)
 					UMAD_SA_CAP_MASK_IS_MULTIPATH_SUP |
 					UMAD_SA_CAP_MASK_IS_PORTINFO_CAP_MASK_MATCH_SUP),
 		.cap_mask2_resp_time = cpu_to_be32(cap_mask2 << 5 | RESPONSE_TIME_VALUE),
+		.redir_qp = cpu_to_be32(IB_QPN_GSI),
 		.redir_qkey = cpu_to_be32(IB_QKEY_GSI),
 		.trap_qkey = cpu_to_be32(IB_QKEY_GSI),
 	};

@@ -62,6 +62,15 @@ static u16 get_services(struct sa_query *query)
 	return 0;
 }
 
+/* As under OpenSM, the GUID alone names the port, whatever the prefix. */
+static const struct port *find_provider(const struct sa_query *query, struct ib_gid gid)
+{
+	if (ib_gid_is_multicast(&gid))
+		return query->requester;
+	gid.prefix = cpu_to_be64(IB_DEFAULT_SUBNET_PREFIX);
+	return sa_port_by_gid(query, &gid);
+}
+
 /* Reads a Set's or a Delete's record, with defaults for the components that it leaves out. */
 static u16 read_record(const struct sa_query *query, struct sa_service_record *record)
 {
@@ -69,18 +78,15 @@ static u16 read_record(const struct sa_query *query, struct sa_service_record *r
 	u16 pkey;
 
 	memcpy(record, query->wanted, sizeof(*record));
-	if (!sa_has(query, SERVICE_ID | SERVICE_GID))
-		return SA_STATUS(INSUF_COMPS);
 	if (!sa_has(query, SERVICE_LEASE))
 		record->lease = cpu_to_be32(SA_LEASE_FOR_EVER);
 	if (!sa_has(query, SERVICE_PKEY)) {
-		record->pkey = cpu_to_be16(IB_PKEY_DEFAULT);
+		record->pkey = record->pkey ?: cpu_to_be16(IB_PKEY_DEFAULT);
 		return 0;
 	}
 
 	pkey = be16_to_cpu(record->pkey);
-	provider = ib_gid_is_multicast(&record->gid) ? query->requester :
-						       sa_port_by_gid(query, &record->gid);
+	provider = find_provider(query, record->gid);
 	if (!provider || !sa_is_in_partition(provider, pkey) ||
 	    !sa_is_in_partition(query->requester, pkey))
 		return SA_STATUS(REQ_INVALID);
@@ -109,6 +115,8 @@ static u16 set_service(struct sa_query *query)
 	u32 lease = be32_to_cpu(record.lease);
 	struct service *service;
 
+	if (!sa_has(query, SERVICE_ID | SERVICE_GID))
+		return SA_STATUS(INSUF_COMPS);
 	if (status)
 		return status;
 	service = find_service(&record);
@@ -126,6 +134,7 @@ static u16 set_service(struct sa_query *query)
 	return 0;
 }
 
+/* Clients send back a record that they were given, under any mask, and OpenSM takes that. */
 static u16 remove_service(struct sa_query *query)
 {
 	struct sa_service_record record;

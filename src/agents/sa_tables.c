@@ -2,6 +2,8 @@
 #include "agents/sa_query.h"
 #include "agents/sma.h"
 
+#include <string.h>
+
 #define LFT_BLOCK_LIDS 64
 #define MFT_BLOCK_LIDS 32
 #define MFT_POSITION_PORTS 16
@@ -16,9 +18,22 @@ static void add_block(struct sa_query *query, struct port *end, u32 index, u16 a
 	struct sa_table_record record = { .lid = cpu_to_be16(end->lid),
 					  .index = { index >> 16, index >> 8, index } };
 
-	if (sa_matches(query, &record, offsetof(struct sa_table_record, block)) &&
-	    !sma_get(end, attribute, modifier, record.block))
+	if (!sa_matches(query, &record, offsetof(struct sa_table_record, block)))
+		return;
+	/* Clients expect all four arbitration blocks: those past the port's capacity are empty. */
+	if (!sma_get(end, attribute, modifier, record.block) ||
+	    attribute == UMAD_SM_ATTR_VL_ARB_TABLE)
 		sa_add_if_matching(query, &record);
+}
+
+/* An adapter's LID names its port, so the index's port numbers do not matter: clients give 0. */
+static void ignore_ports_of_adapter(struct sa_query *query, size_t first, size_t count)
+{
+	const struct sa_table_record *wanted = query->wanted;
+	const struct port *port = sa_port_by_lid(query, be16_to_cpu(wanted->lid));
+
+	if (sa_has(query, SA_COMPONENT_LID) && port && port->num)
+		memset(query->care + offsetof(struct sa_table_record, index) + first, 0, count);
 }
 
 static void add_linear(struct sa_query *query, struct port *end)
@@ -67,6 +82,7 @@ static void add_pkeys(struct sa_query *query, struct port *end)
 
 static u16 get_pkeys(struct sa_query *query)
 {
+	ignore_ports_of_adapter(query, 2, 1);
 	return query->trusted ? sa_visit_ports(query, add_pkeys) : SA_STATUS(REQ_INVALID);
 }
 
@@ -88,6 +104,7 @@ static void add_sl_to_vl(struct sa_query *query, struct port *end)
 
 static u16 get_sl_to_vl(struct sa_query *query)
 {
+	ignore_ports_of_adapter(query, 0, 2);
 	return sa_visit_ports(query, add_sl_to_vl);
 }
 
@@ -101,6 +118,7 @@ static void add_arbitration(struct sa_query *query, struct port *end)
 
 static u16 get_arbitration(struct sa_query *query)
 {
+	ignore_ports_of_adapter(query, 0, 1);
 	return sa_visit_ports(query, add_arbitration);
 }
 
