@@ -1,13 +1,12 @@
 /* bpflines addr2line: the lines at addresses, or in a kernel trace. */
 #include "input.h"
+#include "lines.h"
 #include "location.h"
 #include "output.h"
 
 #include <inttypes.h>
 #include <search.h>
 #include <string.h>
-
-#define MAX_LINE 4096
 
 /* One location, looked up in every symbol: an address may have had several tenants. */
 struct lookup {
@@ -107,8 +106,7 @@ static int look_up(const struct input *input, const char *text, bool in_trace, s
 		return in_trace ? EXIT_SUCCESS :
 				  fail("'%s' is neither an address nor SYMBOL+OFFSET", text);
 	search_symbols(&lookup);
-	if (!lookup.nr_answers && in_trace && lookup.location.name &&
-	    !location_is_bpf(&lookup.location))
+	if (!lookup.nr_answers && in_trace && !lookup.location.must_match)
 		return EXIT_SUCCESS;
 	++*count;
 	if (!lookup.nr_answers)
@@ -123,14 +121,14 @@ static int addr2line(struct input *input)
 {
 	const struct options *options = input->options;
 	int status = EXIT_SUCCESS;
-	char line[MAX_LINE];
+	char line[LINE_SIZE];
 	size_t count = 0;
 
 	for (int i = 1; i < options->nr_operands; i++)
 		status |= look_up(input, options->operands[i], false, &count);
 	if (options->nr_operands > 1)
 		return status;
-	while (fgets(line, sizeof(line), stdin)) {
+	while (read_line(stdin, line)) {
 		status |= look_up(input, line, true, &count);
 		fflush(stdout);
 	}

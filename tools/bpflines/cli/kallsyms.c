@@ -1,5 +1,6 @@
 #include "kallsyms.h"
 #include "cli.h"
+#include "lines.h"
 #include "output.h"
 
 #include <inttypes.h>
@@ -7,7 +8,6 @@
 
 /* The list gives no sizes. Further than this from a symbol, an address is in something else. */
 #define MAX_FUNCTION_SIZE (128u << 10)
-#define MAX_LINE 1024
 
 struct kernel_symbol {
 	uint64_t address;
@@ -16,7 +16,7 @@ struct kernel_symbol {
 
 static void add_line(struct kallsyms *kallsyms, const char *line)
 {
-	char type[3], name[MAX_LINE], module[16] = "";
+	char type[3], name[LINE_SIZE], module[16] = "";
 	struct kernel_symbol symbol = { 0 };
 	char *rest;
 
@@ -56,12 +56,12 @@ static bool is_same_boot(const struct kallsyms *kallsyms, uint64_t kernel_text)
 int kallsyms_read(struct kallsyms *kallsyms, const char *path, uint64_t kernel_text)
 {
 	FILE *in = fopen(path, "re");
-	char line[MAX_LINE];
+	char line[LINE_SIZE];
 	int status;
 
 	if (!in)
 		return fail("%s: %m", path);
-	while (fgets(line, sizeof(line), in))
+	while (read_line(in, line))
 		add_line(kallsyms, line);
 	status = ferror(in) ? fail("%s: %m", path) : EXIT_SUCCESS;
 	fclose(in);

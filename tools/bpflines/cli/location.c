@@ -40,9 +40,6 @@ static bool parse_around_plus(struct location *location, const char *text, const
 	if (start == plus || isdigit((unsigned char)*start) ||
 	    !parse_number(&rest, &location->offset))
 		return false;
-	/* As x86, arm64, RISC-V and PowerPC label it. */
-	location->interrupted =
-		strstr(text, "RIP: ") || strstr(text, "pc : ") || strstr(text, "NIP ");
 	return *rest++ != '/' || parse_number(&rest, &location->size);
 }
 
@@ -66,18 +63,41 @@ static bool parse_word(struct location *location, const char *text)
 	return !errno && parsed == end;
 }
 
-bool location_parse(struct location *location, const char *text)
+/* The kernel prints a bare address where it has no name, as for a program that is gone. */
+static bool parse_last_address(struct location *location, const char *text)
+{
+	const char *start = strrchr(text, 'x');
+
+	return start && start > text && start[-1] == '0' &&
+	       strspn(start + 1, HEX_DIGITS) >= MIN_ADDRESS_DIGITS &&
+	       parse_word(location, start - 1);
+}
+
+static bool has_bpf_name(const struct location *location)
+{
+	return location->name && !strncasecmp(location->name, PREFIX, strlen(PREFIX)) &&
+	       strspn(location->name + strlen(PREFIX), HEX_DIGITS) == TAG_LENGTH;
+}
+
+static bool parse_frame(struct location *location, const char *text)
 {
 	for (const char *plus = text; (plus = strchr(plus, '+')); plus++)
 		if (parse_around_plus(location, text, plus))
 			return true;
-	return parse_word(location, text);
+	return parse_last_address(location, text);
 }
 
-bool location_is_bpf(const struct location *location)
+bool location_parse(struct location *location, const char *text)
 {
-	return location->name && !strncasecmp(location->name, PREFIX, strlen(PREFIX)) &&
-	       strspn(location->name + strlen(PREFIX), HEX_DIGITS) == TAG_LENGTH;
+	bool alone = parse_word(location, text);
+
+	if (!alone && !parse_frame(location, text))
+		return false;
+	location->must_match = location->name ? has_bpf_name(location) : alone;
+	/* As x86, arm64, RISC-V and PowerPC label it. */
+	location->interrupted =
+		strstr(text, "RIP: ") || strstr(text, "pc : ") || strstr(text, "NIP ");
+	return true;
 }
 
 static bool spells(const char *start, size_t length, const char *name)
@@ -95,7 +115,7 @@ bool location_names(const struct location *location, const struct bpflines_symbo
 	if (spells(location->name, location->name_length, symbol->name) ||
 	    spells(location->name, location->name_length, symbol->function_name))
 		return true;
-	if (!location_is_bpf(location) || !symbol->function || location->name_length <= skip)
+	if (!has_bpf_name(location) || !symbol->function || location->name_length <= skip)
 		return false;
 	/* perf and the kernel do not agree on which tag an entry function goes by. */
 	tag = location->name + strlen(PREFIX);

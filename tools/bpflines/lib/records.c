@@ -160,7 +160,7 @@ int bl_records_walk(struct source *source, struct extent extent, record_fn *visi
 	struct record record = { .source = source, .offset = extent.offset };
 	uint64_t held = bl_source_holds(source, extent);
 	uint64_t end = extent.offset + held;
-	struct walk *walk = calloc(1, sizeof(*walk));
+	struct walk *walk = malloc(sizeof(*walk));
 	bool whole;
 	int err;
 
@@ -169,6 +169,9 @@ int bl_records_walk(struct source *source, struct extent extent, record_fn *visi
 	walk->source = source;
 	walk->visit = visit;
 	walk->context = context;
+	walk->zstd = NULL;
+	walk->plain.start = walk->plain.end = 0;
+	walk->unpacked.start = walk->unpacked.end = 0;
 	err = walk_plain(walk, &record, end);
 	whole = record.offset == end && walk->unpacked.start == walk->unpacked.end;
 	ZSTD_freeDCtx(walk->zstd);

@@ -37,6 +37,14 @@ places() {
 	says "the call is at /src/demo.bpf.c:22"
 }
 
+@test "a trace's bare addresses count, whatever ends its lines" {
+	fake programs snapshot
+	printf '%s\r' '[ 1.5] RIP: 0010:0xffffffffc0000808' '[ 1.5]  ? 0xffffffffc0001030' \
+		'[ 1.5] RIP: 0033:0x7f0123456789' >trace
+	ok addr2line --callers programs <trace
+	places <<<$'/src/demo.bpf.c:12\n/src/demo.bpf.c:22'
+}
+
 @test "an address that was reused gives each tenant" {
 	fake perf.data successor
 	ok addr2line perf.data ffffffffc0000810

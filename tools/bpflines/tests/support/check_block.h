@@ -23,29 +23,33 @@ static inline void check_word(const void *words, size_t word_size, size_t index,
 		assert_int_equal(((const uint8_t *)words)[index], (uint8_t)value);
 }
 
-/* Each array is aligned, whole and in its turn, with only zeros between it and the next. */
+static inline void check_contents(const struct bpflines_block *block, int array, uint32_t length)
+{
+	const struct array_format *format = &array_formats[array];
+	uint32_t count;
+	const void *data = bpflines_block_array(block, array, &count);
+
+	assert_int_equal(data != NULL, block->arrays >> array & 1);
+	assert_int_equal(count, data ? length : 0);
+	for (size_t i = 0; data && i < count * format->element_size / format->word_size; i++)
+		check_word(data, format->word_size, i, word_value(array, i));
+}
+
+/* Each array is whole, aligned and in its turn, with only zeros between it and the next. */
 static inline void check_block(const struct bpflines_block *block, uint64_t arrays, uint32_t length)
 {
 	const uint8_t *next = (const uint8_t *)(block + 1);
+	uint32_t count;
 
 	assert_int_equal(block->arrays, arrays);
 	assert_int_equal(block->info_len, sizeof(block->info));
+	for (int array = 0; array < NR_ARRAYS; array++)
+		check_contents(block, array, length);
 	for (int array = 0; array < NR_ARRAYS; array++) {
-		const struct array_format *format = &array_formats[array];
-		size_t size = length * format->element_size;
-		uint32_t count;
-		const uint8_t *data = bpflines_block_array(block, array, &count);
-
-		assert_int_equal(count, arrays >> array & 1 ? length : 0);
-		if (!(arrays >> array & 1)) {
-			assert_null(data);
+		if (!(arrays >> array & 1))
 			continue;
-		}
-		for (size_t i = 0; i < size / format->word_size; i++)
-			check_word(data, format->word_size, i, word_value(array, i));
-		assert_int_equal((uintptr_t)data % 8, 0);
-		assert_ptr_equal(data, next);
-		for (next += size; (uintptr_t)next % 8; next++)
+		assert_ptr_equal(bpflines_block_array(block, array, &count), next);
+		for (next += count * array_formats[array].element_size; (uintptr_t)next % 8; next++)
 			assert_int_equal(*next, 0);
 	}
 	assert_ptr_equal(next, (const uint8_t *)block + bpflines_block_size(block));
