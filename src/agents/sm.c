@@ -192,6 +192,18 @@ static void sm_port_changed(struct port *port, unsigned int changes)
 }
 ON_PORT_CHANGE(sm_port_changed);
 
+void sm_hold(void)
+{
+	sweeping = true;
+}
+
+void sm_release(void)
+{
+	sweeping = false;
+	if (homes)
+		sweep(NULL);
+}
+
 int sm_start(void)
 {
 	if (!fabric()->options.builtin_sm)

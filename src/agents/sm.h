@@ -17,6 +17,10 @@
 int sm_start(void);
 void sm_stop(void);
 
+/* Many links that change between these two cost one sweep, rather than one each. */
+void sm_hold(void);
+void sm_release(void);
+
 /* The home of the built-in manager that is in charge of a port, or NULL. */
 struct port *sm_home(const struct port *port);
 /* The same, as it was before the last sweep. */
