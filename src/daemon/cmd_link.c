@@ -1,19 +1,25 @@
 /* `ibweave link down|up`. */
+#include "agents/sm.h"
 #include "daemon/command.h"
+#include "daemon/console.h"
 #include "fabric/change.h"
 #include "fabric/names.h"
 
-/* Returns the number of cables that are there. */
-static unsigned int set_plugged(struct node *node, const struct port *only, bool plugged)
+unsigned int cables_set_plugged(const struct endpoint *at, bool plugged)
 {
+	bool many = !at->port && at->node->type == NODE_SWITCH;
 	unsigned int cables = 0;
 
-	for_each_port(port, node) {
-		if (port->peer && (!only || port == only)) {
+	if (many)
+		sm_hold();
+	for_each_port(port, at->node) {
+		if (port->peer && (!at->port || port == at->port)) {
 			link_set_plugged(port, plugged);
 			cables++;
 		}
 	}
+	if (many)
+		sm_release();
 	return cables;
 }
 
@@ -32,9 +38,9 @@ static json_t *command_link(struct command_call *call)
 
 	host = host_find(text);
 	if (host < 0)
-		cables = set_plugged(found.node, found.port, up);
+		cables = cables_set_plugged(&found, up);
 	for (u32 i = 0; host >= 0 && i < host_at(host)->num_adapters; i++)
-		cables += set_plugged(host_adapter(host_at(host), i), NULL, up);
+		cables += cables_set_plugged(&(struct endpoint){ .node = found.node + i }, up);
 	if (!cables)
 		return command_error(
 			"%s has no cable",

@@ -14,6 +14,9 @@ struct console_call {
 /* Says in call->why what is wrong, and returns -EINVAL. */
 int console_refuse(struct console_call *call, const char *format, ...) __printf(2, 3);
 
+/* cmd_link.c: pulls a port's cable or all of a node's, or puts them back. Returns how many. */
+unsigned int cables_set_plugged(const struct endpoint *at, bool plugged);
+
 /* console_change.c */
 int console_link(struct console_call *call);
 int console_unlink(struct console_call *call);

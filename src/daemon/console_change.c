@@ -28,11 +28,6 @@ static int need_port(struct console_call *call, const struct endpoint *target)
 	return console_refuse(call, "give a port, as in \"%s\"[1]", ibsim_id(target->node).text);
 }
 
-static bool covers(const struct endpoint *target, const struct port *port)
-{
-	return !target->port || target->port == port;
-}
-
 int console_link(struct console_call *call)
 {
 	struct port *a = call->targets[0].port, *b = call->targets[1].port;
@@ -54,20 +49,13 @@ int console_link(struct console_call *call)
 	return 0;
 }
 
-static void set_plugged(const struct endpoint *target, bool plugged)
-{
-	for_each_port(port, target->node)
-		if (covers(target, port))
-			link_set_plugged(port, plugged);
-}
-
 int console_unlink(struct console_call *call)
 {
 	const struct port *port = call->targets[0].port;
 
 	if (port && !is_linked(port))
 		return refuse_port(call, port, "is not linked");
-	set_plugged(&call->targets[0], false);
+	cables_set_plugged(&call->targets[0], false);
 	return 0;
 }
 
@@ -77,7 +65,7 @@ int console_relink(struct console_call *call)
 
 	if (port && (!port->peer || is_linked(port)))
 		return refuse_port(call, port, "has no pulled cable to put back");
-	set_plugged(&call->targets[0], true);
+	cables_set_plugged(&call->targets[0], true);
 	return 0;
 }
 
@@ -85,11 +73,11 @@ int console_clear(struct console_call *call)
 {
 	const struct endpoint *target = &call->targets[0];
 
-	set_plugged(target, false);
+	cables_set_plugged(target, false);
 	for (unsigned int num = 0; num <= target->node->num_ports; num++) {
 		struct port *port = node_port(target->node, num);
 
-		if (covers(target, port) && (port->lid || port->sm_lid)) {
+		if ((!target->port || target->port == port) && (port->lid || port->sm_lid)) {
 			port->lid = port->lmc = port->sm_lid = 0;
 			port_changed(port, PORT_CHANGED_LID | PORT_CHANGED_SM);
 		}
