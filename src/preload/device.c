@@ -7,6 +7,7 @@
 #include "preload/preload.h"
 #include "preload/queues.h"
 #include "preload/range.h"
+#include "preload/umad.h"
 
 #include <infiniband/verbs.h>
 #include <poll.h>
@@ -183,6 +184,8 @@ long device_read(int fd, struct fd_slot slot, void *buffer, size_t size)
 
 	if (slot.kind == FILE_COMP_CHANNEL)
 		return read_cq_event(fd, slot, buffer, size);
+	if (slot.kind == FILE_UMAD && umad_fits_record(size))
+		return umad_device_read(fd, slot, buffer, size);
 	result = operate(fd, slot, &rpc);
 	if (result == -EIO && slot.kind == FILE_ASYNC_EVENTS && link_is_lost())
 		return read_fatal_event(fd, buffer, size);
@@ -197,6 +200,8 @@ long device_write(int fd, struct fd_slot slot, const void *buffer, size_t size)
 		.data_size = min(size, MESSAGE_MAX_DATA),
 	};
 
+	if (slot.kind == FILE_UMAD)
+		return umad_device_write(fd, slot, buffer, size);
 	return operate(fd, slot, &rpc);
 }
 
@@ -205,6 +210,8 @@ long device_ioctl(int fd, struct fd_slot slot, unsigned long request, void *argu
 	struct rpc rpc = { .request = { OP_IOCTL, 0, slot.file, (uintptr_t)argument, 0,
 					(u32)request } };
 
+	if (slot.kind == FILE_UMAD)
+		umad_forget_agents();
 	return operate(fd, slot, &rpc);
 }
 

@@ -17,7 +17,7 @@ static void disguise(int fd, struct stat *status)
 {
 	struct fd_slot slot = fd_is_tracked(fd) ? fd_lookup(fd) : device_identify(fd, status);
 
-	if (slot.kind != FILE_UVERBS && slot.kind != FILE_OTHER)
+	if (slot.kind != FILE_UVERBS && slot.kind != FILE_OTHER && slot.kind != FILE_UMAD)
 		return;
 	status->st_mode = S_IFCHR | 0666;
 	status->st_rdev = makedev(INFINIBAND_MAJOR, slot.minor);

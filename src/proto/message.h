@@ -98,6 +98,7 @@ enum file_kind {
 	FILE_ASYNC_EVENTS,
 	FILE_COMP_CHANNEL, /* a pipe of CQ numbers, which peers write to */
 	FILE_OTHER,	   /* this and FILE_ASYNC_EVENTS: a pipe that holds a byte while readable */
+	FILE_UMAD,	   /* the same, but the pipe may hold messages before it: proto/umad.h */
 	FILE_PRIVATE,	   /* the preload library's own, which the program must not close */
 };
 
@@ -107,7 +108,7 @@ enum file_kind {
 struct fd_slot {
 	u32 file; /* the daemon's number for it */
 	u16 kind;
-	u16 minor; /* of the character device that fstat() shows for FILE_UVERBS and FILE_OTHER */
+	u16 minor; /* of the character device that fstat() shows for a file that has a node */
 };
 
 #define INFINIBAND_MAJOR 231
