@@ -17,7 +17,7 @@
  */
 static u32 *homes, *old_homes;
 static u32 *island;
-static bool sweeping;
+static bool held; /* changes call for no sweep: one is under way, or will follow */
 
 DECLARE_TABLE(sweep_observers);
 
@@ -107,6 +107,14 @@ static bool inherit_routes(void)
 	return any;
 }
 
+static void unroute_lost_ports(void)
+{
+	for_each_fabric_port(port)
+		if (port->state == PORT_DOWN && sm_previous_home(port) &&
+		    sm_lid_owner(port->lid) == port)
+			sm_unroute(port->lid, BIT(port->lmc));
+}
+
 static void mark_home(struct port *port)
 {
 	static const u16 full_member = IB_PKEY_DEFAULT;
@@ -159,12 +167,13 @@ static int sweep(const struct port *link)
 {
 	int new_lids, err;
 
-	sweeping = true;
+	held = true;
 	find_islands();
 	new_lids = sm_assign_lids();
 	if (new_lids < 0)
 		log_error("the fabric needs more than the %u LIDs that a subnet has",
 			  IB_LID_UNICAST_MAX);
+	unroute_lost_ports();
 	/* Links, then routes, then end ports: traffic uses each the moment that it is there. */
 	activate_switch_ports();
 	err = inherit_routes() || new_lids || !link ? sm_route_all() : sm_route_link(link);
@@ -173,7 +182,7 @@ static int sweep(const struct port *link)
 	activate_end_ports();
 	for_each_registered(struct sweep_observer, observer, sweep_observers)
 		observer->swept();
-	sweeping = false;
+	held = false;
 	return new_lids < 0 ? new_lids : err;
 }
 
@@ -181,7 +190,7 @@ static void sm_port_changed(struct port *port, unsigned int changes)
 {
 	bool was_foreign = homes && homes[port_id(port)] == FOREIGN;
 
-	if (!homes || sweeping)
+	if (!homes || held)
 		return;
 	/* Each end of a link reports its change, and one sweep will do. */
 	if (changes & PORT_CHANGED_LINK && port->peer && link_is_up(port) != !!homes[port_id(port)])
@@ -194,12 +203,12 @@ ON_PORT_CHANGE(sm_port_changed);
 
 void sm_hold(void)
 {
-	sweeping = true;
+	held = true;
 }
 
 void sm_release(void)
 {
-	sweeping = false;
+	held = false;
 	if (homes)
 		sweep(NULL);
 }

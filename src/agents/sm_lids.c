@@ -62,13 +62,11 @@ static bool may_keep(const struct port *port, u16 lid)
 
 static void release_abandoned(void)
 {
-	for (unsigned int lid = 1; lid <= top_lid; lid++) {
-		const struct port *port = sm_lid_owner(lid);
-
-		if (port && !may_keep(port, lid)) {
-			owners[lid] = NO_PORT;
-			sm_unroute(lid, 1);
-		}
+	for (unsigned int first = 1, lid = 1; first <= top_lid; first = ++lid) {
+		while (sm_lid_owner(lid) && !may_keep(sm_lid_owner(lid), lid))
+			owners[lid++] = NO_PORT;
+		if (lid > first)
+			sm_unroute(first, lid - first);
 	}
 }
 

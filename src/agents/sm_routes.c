@@ -323,9 +323,5 @@ int sm_route_link(const struct port *link)
 
 	if (!is_end_port(end))
 		return route(NULL, link);
-	if (link_is_up(end))
-		return cabled_switch(end) ? route(cabled_switch(end), NULL) : 0;
-	if (sm_lid_owner(end->lid) == end)
-		sm_unroute(end->lid, BIT(end->lmc));
-	return 0;
+	return link_is_up(end) && cabled_switch(end) ? route(cabled_switch(end), NULL) : 0;
 }

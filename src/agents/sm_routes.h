@@ -3,6 +3,7 @@
 
 #include "fabric/fabric.h"
 
+/* Neither removes the LIDs of a port that has gone down. */
 int sm_route_all(void);
 /* Does no more than it must, if all that has changed is the state of one port's link. */
 int sm_route_link(const struct port *link);

@@ -173,6 +173,20 @@ static void either_host_keeps_its_manager_when_the_other_goes_down(void **state)
 	}
 }
 
+static void the_hosts_of_a_leaf_that_fails_whole_leave_the_tables(void **state)
+{
+	make_two_levels(2, 2, 1, 1);
+	start_sm();
+	for (int plugged = 0; plugged <= 1; plugged++) {
+		sm_hold();
+		for_each_port(port, switch_at(0))
+			link_set_plugged(port, plugged);
+		sm_release();
+		assert_int_equal(lft_get(switch_at(1), 1), plugged ? 3 : LFT_NO_ROUTE);
+		assert_true(reaches(host_port(2), sm_home(host_port(2))));
+	}
+}
+
 static void adapters_work_back_to_back_and_a_lone_one_stays_down(void **state)
 {
 	make_nodes(3, 0, 0);
@@ -303,6 +317,7 @@ int main(void)
 		cmocka_unit_test(load_is_even_over_three_levels),
 		cmocka_unit_test(a_failure_moves_only_what_it_breaks_and_a_repair_moves_it_back),
 		cmocka_unit_test(either_host_keeps_its_manager_when_the_other_goes_down),
+		cmocka_unit_test(the_hosts_of_a_leaf_that_fails_whole_leave_the_tables),
 		cmocka_unit_test(adapters_work_back_to_back_and_a_lone_one_stays_down),
 		cmocka_unit_test(it_yields_an_island_and_takes_it_back_with_its_routes),
 		cmocka_unit_test(mending_one_link_at_a_time_gives_the_tables_of_a_full_sweep),
