@@ -1,0 +1,165 @@
+#include "asm/lines.h"
+
+#include "asm/llvm.h"
+#include "base/error.h"
+#include "isa/gfx6/gfx6.h"
+
+/*
+ * llvm-mc prints nothing for input that it rejects, and may print two lines for one. So this
+ * instruction goes behind each of ours, and splits the output into answers.
+ */
+#define MARKER_WORD (S_NOP | 0x7a5b)
+#define MARKER_TEXT "s_nop 0x7a5b"
+
+/* One use of llvm-mc: a question for each line, and what to do with a one-line answer. */
+struct pass {
+	const char *option;
+	const char *marker;
+	void (*ask)(FILE *input, struct line *line);
+	void (*answer)(struct line *line, const char *text);
+};
+
+static struct span bytes_of(const struct line *line)
+{
+	return span_at(line->program->code.data + line->insn->at, line->insn->size);
+}
+
+void lines_add(struct lines *lines, const struct program *program)
+{
+	for (size_t i = 0; i < program->insns.count; i++)
+		vector_push(&lines->list,
+			    (struct line){ .program = program, .insn = &program->insns.at[i] });
+}
+
+void lines_free(struct lines *lines)
+{
+	for (size_t i = 0; i < lines->list.count; i++)
+		free(lines->list.at[i].text);
+	free(lines->list.at);
+}
+
+/* Returns how many lines it got through. */
+static size_t read_answers(struct lines *lines, const struct pass *pass, char *output)
+{
+	const char *answer = NULL;
+	size_t done = 0, answers = 0;
+
+	while (output && done < lines->list.count) {
+		char *text = strsep(&output, "\n");
+
+		text += strspn(text, " \t");
+		if (!strncmp(text, MARKER_TEXT, strlen(MARKER_TEXT))) {
+			if (answers == 1)
+				pass->answer(&lines->list.at[done], answer);
+			answers = 0;
+			done++;
+		} else if (*text && *text != '.' && *text != ';') {
+			answer = text;
+			answers++;
+		}
+	}
+	return done;
+}
+
+static int run_pass(struct lines *lines, const struct pass *pass)
+{
+	CLEANUP(process_free) struct process process = { 0 };
+	AUTO_FREE char *input = NULL;
+	size_t size;
+	FILE *stream = open_memstream(&input, &size);
+	int err;
+
+	if (!stream)
+		return fail(ENOMEM, "out of memory");
+	for (size_t i = 0; i < lines->list.count; i++) {
+		if (lines->list.at[i].insn->word != MARKER_WORD)
+			pass->ask(stream, &lines->list.at[i]);
+		fputs(pass->marker, stream);
+	}
+	if (fclose(stream))
+		return fail(ENOMEM, "out of memory");
+	err = llvm_mc(&lines->isa, pass->option, span_at(input, size), &process);
+	if (!err && read_answers(lines, pass, (char *)process.out.data) < lines->list.count)
+		return fail(EIO, "llvm-mc stopped early: %.200s", (const char *)process.err.data);
+	return err;
+}
+
+/* Brackets make llvm-mc take the bytes as one instruction, or drop them together. */
+static void ask_for_text(FILE *input, struct line *line)
+{
+	struct span bytes = bytes_of(line);
+
+	for (size_t i = 0; i < bytes.size; i++)
+		fprintf(input, "%c%u", i ? ' ' : '[', bytes.data[i]);
+	fputs("]\n", input);
+}
+
+static void take_text(struct line *line, const char *text)
+{
+	size_t length = strcspn(text, ";");
+
+	while (length && text[length - 1] == ' ')
+		length--;
+	line->text = xasprintf("%.*s", (int)length, text);
+	line->exact = true;
+}
+
+int lines_disassemble(struct lines *lines)
+{
+	static const struct pass pass = { "--disassemble", "[0x5b 0x7a 0x80 0xbf]\n", ask_for_text,
+					  take_text };
+	const struct chip *chip = lines->isa.chip;
+
+	for (size_t i = 0; i < lines->list.count; i++) {
+		struct line *line = &lines->list.at[i];
+		struct gfx6_text own;
+
+		if (line->insn->word == MARKER_WORD) {
+			take_text(line, MARKER_TEXT);
+		} else if (chip->generation < 8 &&
+			   gfx6_print(chip, line->program->code, line->insn, &own)) {
+			take_text(line, own.text);
+			line->exact = own.exact;
+		}
+	}
+	return chip->generation < 8 ? 0 : run_pass(lines, &pass);
+}
+
+static void ask_for_bytes(FILE *input, struct line *line)
+{
+	if (line->exact)
+		fprintf(input, "%s\n", line->text);
+}
+
+/* The answer ends in "; encoding: [0x00,0x00,0x80,0xbf]". */
+static bool has_encoding(const char *text, struct span bytes)
+{
+	const char *prefix = "encoding: ";
+	char *next = strstr(text, prefix);
+
+	if (!next)
+		return false;
+	next += strlen(prefix);
+	for (size_t i = 0; i < bytes.size; i++) {
+		if (*next != (i ? ',' : '[') || strtoul(next + 1, &next, 16) != bytes.data[i])
+			return false;
+	}
+	return *next == ']';
+}
+
+static void check_bytes(struct line *line, const char *text)
+{
+	line->verdict =
+		has_encoding(text, bytes_of(line)) ? VERDICT_SAME_BYTES : VERDICT_OTHER_BYTES;
+}
+
+int lines_verify(struct lines *lines)
+{
+	static const struct pass pass = { "--show-encoding", MARKER_TEXT "\n", ask_for_bytes,
+					  check_bytes };
+	int err = run_pass(lines, &pass);
+
+	for (size_t i = 0; i < lines->list.count && !err; i++)
+		lines->list.at[i].exact = lines->list.at[i].verdict == VERDICT_SAME_BYTES;
+	return err;
+}

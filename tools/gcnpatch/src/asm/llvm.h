@@ -1,0 +1,11 @@
+/* Running llvm-mc. As a program it is optional, and its fatal errors are not ours. */
+#pragma once
+
+#include "base/process.h"
+#include "isa/chip.h"
+
+/*
+ * Runs $GCNPATCH_LLVM_MC, or else the newest llvm-mc on the PATH, with one more option.
+ * -ENOTSUP if there is none, or it does not know the chip. Its exit status is the caller's to read.
+ */
+int llvm_mc(const struct isa *isa, const char *option, struct span input, struct process *process);

@@ -1,0 +1,21 @@
+/* Which registers an instruction names. */
+#pragma once
+
+#include "isa/insn.h"
+
+struct usage {
+	struct gcnpatch_registers numbered; /* one more than the highest of each kind */
+	bool vcc, xnack_mask, flat_scratch;
+};
+
+/* Adds all that the text names. */
+void usage_from_text(const char *text, struct usage *usage);
+
+/*
+ * Without a disassembler: adds the first register of those operands whose field does not depend
+ * on the opcode. It may count too few, never too many. For gfx8 and later.
+ */
+void usage_from_fields(const struct program *program, const struct insn *insn, struct usage *usage);
+
+/* The SGPRs above the numbered ones that a count has to take in. */
+unsigned int usage_reserved_sgprs(const struct chip *chip, const struct usage *usage);
