@@ -30,12 +30,23 @@ static void forward_signal(int signals, pid_t child)
 		kill(child, info.ssi_signo);
 }
 
+/* A subreaper inherits the command's orphans, which must not linger as zombies. */
+static bool has_ended(pid_t child, int *status)
+{
+	pid_t ended;
+
+	while ((ended = waitpid(-1, status, WNOHANG)) > 0)
+		if (ended == child)
+			return true;
+	return false;
+}
+
 static int wait_for(pid_t child, int signals, int fd, bool (*ready)(int fd))
 {
 	struct pollfd fds[] = { { signals, POLLIN, 0 }, { fd, POLLIN, 0 } };
 	int status;
 
-	while (waitpid(child, &status, WNOHANG) != child) {
+	while (!has_ended(child, &status)) {
 		if (poll(fds, ARRAY_SIZE(fds), -1) < 0)
 			continue;
 		if (fds[1].revents && !ready(fd))

@@ -3,6 +3,7 @@
 #include "base/sys.h"
 #include "daemon/command.h"
 #include "daemon/daemon.h"
+#include "daemon/followers.h"
 #include "daemon/watch.h"
 #include "fabric/names.h"
 #include "proto/socket.h"
@@ -107,6 +108,7 @@ static long attach(struct connection *connection, struct call *call, struct mess
 	if (in->num_fds)
 		in->fds[0] = -1;
 	connection->process = watch_process(connection->pid, destroy, connection);
+	followers_note_process(connection->pid);
 
 	reply.heap_end = heap_end();
 	reply.process = connection->client->shared->number;

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/sys.h"
+#include "daemon/failures.h"
 #include "fabric/change.h"
 #include "objects/retire.h"
 #include "proto/paths.h"
@@ -125,6 +126,8 @@ static int start_loop(void)
 
 void daemon_stop(void)
 {
+	/* First: whoever finds no socket reads the file. */
+	failures_save();
 	unlink("socket");
 	uv_stop(uv_default_loop());
 }

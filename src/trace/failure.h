@@ -10,8 +10,16 @@ enum failure_kind {
 	FAILURE_CONNECTION,
 	FAILURE_EVENT,	/* an error that the program hears of as an asynchronous event */
 	FAILURE_MISUSE, /* a mistake that hardware might let pass */
+	/* The rest may be harmless, and do not fail a run. */
+	FAILURE_STALL, /* a request that is still waiting, and may wait for ever */
+	FAILURE_LEAK,  /* objects that were left for their context's end to destroy */
 	FAILURE_KINDS
 };
+
+static inline bool failure_is_error(enum failure_kind kind)
+{
+	return kind < FAILURE_STALL;
+}
 
 /* Why a check failed. */
 struct cause {

@@ -297,10 +297,15 @@ long file_closed(struct call *call)
 	return 0;
 }
 
+void files_release_closed(void)
+{
+	check_orphans(get_orphan_timer());
+}
+
 void files_forget_process(u32 process)
 {
 	list_for_each(struct file, file, &open_files, link)
 		if (file->opener == process)
 			file->opener = 0;
-	check_orphans(get_orphan_timer());
+	files_release_closed();
 }

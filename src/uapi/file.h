@@ -71,5 +71,8 @@ long file_identify(struct call *call);
 long file_operate(struct call *call);
 long file_closed(struct call *call);
 
+/* Releases now the files whose opener has gone and which nobody has open any more. */
+void files_release_closed(void);
+
 /* Releases the files that only this process had open. */
 void files_forget_process(u32 process);

@@ -1,0 +1,116 @@
+#include "cli/session.h"
+
+#include "cli/cli.h"
+#include "cli/environment.h"
+#include "daemon/daemon.h"
+#include "proto/paths.h"
+#include "proto/sim_host.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Above the descriptors that scripts redirect by number. */
+#define LEASE_FD_FLOOR 200
+
+static void choose_fabric(struct session *session)
+{
+	static char name[FABRIC_NAME_MAX + 1];
+	u32 salt = 0;
+
+	if (session->host)
+		unsetenv(ENV_SIM_HOST);
+	if (session->shape.given) {
+		(void)!getrandom(&salt, sizeof(salt), GRND_NONBLOCK);
+		snprintf(name, sizeof(name), "run-%d-%06x", getpid(), salt & 0xffffff);
+		session->fabric = name;
+		session->shape.options.is_private = true;
+		return;
+	}
+	session->fabric = cli_fabric(session->fabric);
+	if (!session->host && getenv(ENV_FABRIC) && !strcmp(session->fabric, cli_fabric(NULL)))
+		session->host = getenv(ENV_HOST);
+}
+
+/* Of the shared fabrics, only the default one starts by itself. */
+static int start_if_needed(struct session *session)
+{
+	int result;
+
+	if (!session->shape.given && strcmp(session->fabric, DEFAULT_FABRIC) != 0)
+		return 0;
+	result = cli_connect(session->fabric);
+	if (result >= 0)
+		return close(result);
+	if (result == -ECONNREFUSED)
+		result = shape_start(&session->shape, session->fabric, false);
+	if (result > 0 && session->shape.given)
+		session->daemon = result;
+	return min(result, 0);
+}
+
+/* Where an adapter stands in for a switch, it takes its place in SIM_HOST, to say so only once. */
+static int follow_sim_host(struct session *session)
+{
+	static struct sim_host attached;
+	char folder[FABRIC_PATH_BYTES];
+	int result =
+		fabric_path(folder, session->fabric, "") ? 0 : sim_host_resolve(folder, &attached);
+
+	if (result <= 0)
+		return result;
+	session->host = attached.host;
+	return *attached.stand_in && setenv(ENV_SIM_HOST, attached.stand_in, 1) ? -errno : 0;
+}
+
+static int join(struct session *session)
+{
+	json_t *request = json_pack("{s:s, s:s*}", "command", "join", "host", session->host);
+	int lease, err;
+	json_t *reply = cli_call(session->fabric, request, &lease);
+
+	if (!reply)
+		return -EIO;
+	if (fcntl(lease, F_DUPFD, LEASE_FD_FLOOR) < 0)
+		fcntl(lease, F_SETFD, 0);
+	err = environment_enter(session->fabric, json_string_value(json_object_get(reply, "host")));
+	json_decref(reply);
+	return err;
+}
+
+int session_enter(struct session *session)
+{
+	int lock, err;
+
+	if (session->fabric && session->shape.given) {
+		log_error(
+			"a shape starts a private fabric, which has no name; to name one, use `ibweave up`");
+		return -EINVAL;
+	}
+	choose_fabric(session);
+	lock = shape_lock(session->fabric);
+	if (lock < 0)
+		return lock;
+	err = start_if_needed(session) ?: follow_sim_host(session) ?: join(session);
+	close(lock);
+	if (err)
+		session_leave(session);
+	return err;
+}
+
+void session_leave(const struct session *session)
+{
+	if (!session->shape.given)
+		return;
+	/* One that crashed has been reaped with the command's orphans, and its pid is free. */
+	if (session->daemon && !waitpid(session->daemon, NULL, WNOHANG)) {
+		kill(session->daemon, SIGTERM);
+		kill(session->daemon, SIGCONT);
+		waitpid(session->daemon, NULL, 0);
+	}
+	fabric_remove_files(session->fabric, true);
+}

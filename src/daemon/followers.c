@@ -1,0 +1,164 @@
+#include "daemon/followers.h"
+
+#include "base/sys.h"
+#include "daemon/command.h"
+#include "daemon/watch.h"
+#include "fabric/fabric.h"
+#include "proto/socket.h"
+#include "uapi/file.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <uv.h>
+
+/* Linux's PID_MAX_LIMIT. */
+#define PID_LIMIT BIT(22)
+#define SETTLE_CHECK_MS 1
+
+struct follower {
+	struct list link;
+	struct followed *shared;
+	struct watch *watch;
+	uv_timer_t settle;
+	int socket;
+	s32 pid;
+	bool owns_fabric;
+	/* A bit for each pid whose last attached process was a descendant. Few pages are touched.
+	 */
+	u8 descendants[PID_LIMIT / 8];
+};
+
+static LIST(followers);
+
+static bool follows(const struct follower *follower, u32 pid)
+{
+	return follower->owns_fabric ||
+	       (pid < PID_LIMIT && follower->descendants[pid / 8] & BIT(pid % 8));
+}
+
+/* 0 for init, or for a process that has gone. */
+static s32 parent_of(s32 pid)
+{
+	char path[32], text[256] = "";
+	const char *after_name;
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	fd = sys_open(path, O_RDONLY);
+	sys_read(fd, text, sizeof(text) - 1);
+	close(fd);
+	after_name = strrchr(text, ')');
+	return after_name ? strtol(after_name + strlen(") S"), NULL, 10) : 0;
+}
+
+/* A follower is a subreaper, so orphans remain its descendants. */
+void followers_note_process(s32 pid)
+{
+	if (list_empty(&followers) || (u32)pid >= PID_LIMIT)
+		return;
+	list_for_each(struct follower, follower, &followers, link)
+		follower->descendants[pid / 8] &= ~BIT(pid % 8);
+	for (s32 ancestor = parent_of(pid); ancestor; ancestor = parent_of(ancestor))
+		list_for_each(struct follower, follower, &followers, link)
+			if (follower->pid == ancestor)
+				follower->descendants[pid / 8] |= BIT(pid % 8);
+}
+
+void followers_tell(const struct failure *failure)
+{
+	list_for_each(struct follower, follower, &followers, link) {
+		struct followed *shared = follower->shared;
+
+		if (!follows(follower, failure->pid))
+			continue;
+		shared->errors += failure_is_error(failure->kind);
+		if (failure->kind == FAILURE_LEAK)
+			journal_add(&shared->leaks, failure);
+		else if (journal_add(&shared->failures, failure))
+			send(follower->socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+	}
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+	free(container_of(handle, struct follower, settle));
+}
+
+static void destroy(struct follower *follower)
+{
+	list_del(&follower->link);
+	if (follower->shared)
+		munmap(follower->shared, sizeof(*follower->shared));
+	close(follower->socket);
+	uv_close((uv_handle_t *)&follower->settle, on_closed);
+}
+
+/* A parent can hear of a death before we do, and what the process leaked is known only then. */
+static void finish_when_settled(uv_timer_t *timer)
+{
+	struct follower *follower = container_of(timer, struct follower, settle);
+
+	list_for_each(struct client, client, &clients, link) {
+		if (follows(follower, client->pid) && !process_find_alive(client->shared->number)) {
+			uv_timer_start(timer, finish_when_settled, SETTLE_CHECK_MS, 0);
+			return;
+		}
+	}
+	clients_read_reports();
+	files_release_closed();
+	destroy(follower);
+}
+
+static void on_command_ended(void *arg)
+{
+	struct follower *follower = arg;
+
+	watch_stop(follower->watch);
+	finish_when_settled(&follower->settle);
+}
+
+static int share_journals(struct follower *follower)
+{
+	int fd = memfd_create("ibweave-failures", MFD_CLOEXEC), err = -ENOMEM;
+	struct message first = { "", 1, NULL, 0, { fd }, 1 };
+
+	if (fd < 0)
+		return -errno;
+	if (!ftruncate(fd, sizeof(struct followed)))
+		follower->shared = sys_mmap(NULL, sizeof(struct followed), PROT_READ | PROT_WRITE,
+					    MAP_SHARED, fd, 0);
+	if (follower->shared)
+		err = message_send(follower->socket, &first, MSG_DONTWAIT);
+	close(fd);
+	return err;
+}
+
+/* {"owns_fabric": true} asks for all failures, also those that belong to no process. */
+static json_t *follow(struct command_call *call)
+{
+	struct follower *follower = calloc(1, sizeof(*follower));
+	int ends[2], err;
+
+	if (!follower || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends)) {
+		free(follower);
+		return command_error("cannot follow failures: %s", strerror(errno));
+	}
+	call->reply_fd = ends[1];
+	follower->socket = ends[0];
+	follower->pid = call->pid;
+	follower->owns_fabric = json_is_true(json_object_get(call->request, "owns_fabric"));
+	uv_timer_init(uv_default_loop(), &follower->settle);
+	list_add_tail(&followers, &follower->link);
+
+	err = share_journals(follower);
+	if (!err)
+		follower->watch = watch_start(dup(follower->socket), on_command_ended, follower);
+	if (follower->watch)
+		return json_object();
+	destroy(follower);
+	return command_error("cannot follow failures: %s", strerror(err ? -err : ENOMEM));
+}
+DAEMON_COMMAND("follow", follow);
