@@ -23,13 +23,6 @@ static void send_free(struct umad_send *send)
 	free(send);
 }
 
-void umad_cancel_sends(struct umad_agent *agent)
-{
-	list_for_each_safe(struct umad_send, send, &agent->file->sends, link)
-		if (send->agent == agent)
-			send_free(send);
-}
-
 /* Tools probe with directed routes, and peers may be silent. But a LID should be in reach. */
 static void explain_timeout(const struct umad_send *send)
 {
@@ -49,6 +42,17 @@ static void explain_timeout(const struct umad_send *send)
 		return;
 	cause_set(&failure.cause, "no-route", "%s", route_describe_end(&route, end, sizeof(end)));
 	failure_record(&failure, "umad_send", strerror(ETIMEDOUT));
+}
+
+/* libibmad's own timeout is as long as ours, so a tool may give up and exit just before that. */
+void umad_cancel_sends(struct umad_agent *agent)
+{
+	list_for_each_safe(struct umad_send, send, &agent->file->sends, link) {
+		if (send->agent != agent)
+			continue;
+		explain_timeout(send);
+		send_free(send);
+	}
 }
 
 /* Of all the ways that a send can end, Linux reports only a response and a timeout. */
