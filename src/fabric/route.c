@@ -96,6 +96,15 @@ void route_count(const struct route *route, u64 packets, u64 bytes)
 		counter_add(port_at(route->last), losses[route->end], packets);
 }
 
+/* A subnet manager takes such a port's LID out of the tables. */
+static const struct port *find_downed_owner(u16 lid)
+{
+	for (u32 id = 1; id < fabric()->num_ports; id++)
+		if (port_at(id)->state == PORT_DOWN && port_owns_lid(port_at(id), lid))
+			return port_at(id);
+	return NULL;
+}
+
 char *route_describe_end(const struct route *route, char *text, size_t size)
 {
 	static const char *const reasons[] = {
@@ -109,9 +118,15 @@ char *route_describe_end(const struct route *route, char *text, size_t size)
 	};
 	const struct port *last = port_at(route->last);
 	bool down = route->end == ROUTE_PORT_DOWN && last->state == PORT_DOWN;
+	const struct port *owner =
+		route->end == ROUTE_NO_ENTRY ? find_downed_owner(route->dlid) : NULL;
 
-	snprintf(text, size, "the route to LID %u ends at %s, %s", route->dlid,
-		 port_name(last).text, down ? "whose link is down" : reasons[route->end]);
+	if (owner)
+		snprintf(text, size, "the route to LID %u ends at %s, since the link of %s is down",
+			 route->dlid, port_name(last).text, port_name(owner).text);
+	else
+		snprintf(text, size, "the route to LID %u ends at %s, %s", route->dlid,
+			 port_name(last).text, down ? "whose link is down" : reasons[route->end]);
 	return text;
 }
 

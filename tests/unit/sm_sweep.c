@@ -173,6 +173,20 @@ static void either_host_keeps_its_manager_when_the_other_goes_down(void **state)
 	}
 }
 
+static void a_missing_route_is_put_down_to_the_link_that_failed(void **state)
+{
+	struct route route;
+	char text[320];
+
+	make_two_levels(2, 1, 1, 1);
+	start_sm();
+	link_set_plugged(host_port(1), false);
+	assert_false(route_find(&route, host_port(0), 2, IB_PKEY_DEFAULT));
+	assert_string_equal(route_describe_end(&route, text, sizeof(text)),
+			    "the route to LID 2 ends at \"node2\" port 1, "
+			    "since the link of host mlx5_0 port 1 is down");
+}
+
 static void the_hosts_of_a_leaf_that_fails_whole_leave_the_tables(void **state)
 {
 	make_two_levels(2, 2, 1, 1);
@@ -318,6 +332,7 @@ int main(void)
 		cmocka_unit_test(a_failure_moves_only_what_it_breaks_and_a_repair_moves_it_back),
 		cmocka_unit_test(either_host_keeps_its_manager_when_the_other_goes_down),
 		cmocka_unit_test(the_hosts_of_a_leaf_that_fails_whole_leave_the_tables),
+		cmocka_unit_test(a_missing_route_is_put_down_to_the_link_that_failed),
 		cmocka_unit_test(adapters_work_back_to_back_and_a_lone_one_stays_down),
 		cmocka_unit_test(it_yields_an_island_and_takes_it_back_with_its_routes),
 		cmocka_unit_test(mending_one_link_at_a_time_gives_the_tables_of_a_full_sweep),
