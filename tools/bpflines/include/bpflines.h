@@ -94,6 +94,7 @@ struct bpflines_function {
 	uint64_t address;
 	uint32_t size;
 	const struct bpflines_line *lines; /* by offset */
+	const uint32_t *offsets;	   /* theirs again, packed for searching */
 	size_t nr_lines;
 };
 

@@ -123,12 +123,13 @@ static void deal_lines(struct program *program, const struct btf *btf,
 		size_t next = vector_rank(&start, records, count, sizeof(start), compare_records);
 
 		function->lines = program->lines + next;
+		function->offsets = program->offsets + next;
 		for (; next < count && !program->lines[next].file; next++) {
 			uint64_t offset = records[next].address - function->address;
 
 			if (offset >= function->size)
 				break;
-			program->lines[next].offset = offset;
+			program->lines[next].offset = program->offsets[next] = offset;
 			fill_line(&program->lines[next], program->block, btf, records[next].index);
 			function->nr_lines++;
 		}
@@ -144,7 +145,8 @@ static int build_lines(struct program *program, const struct btf *btf)
 	if (!count || !btf)
 		return 0;
 	program->lines = calloc(count, sizeof(*program->lines));
-	if (!program->lines)
+	program->offsets = calloc(count, sizeof(*program->offsets));
+	if (!program->lines || !program->offsets)
 		return -ENOMEM;
 	records = calloc(count, sizeof(*records));
 	if (!records)
@@ -190,22 +192,23 @@ int bl_program_new(struct bpflines_block *block, const struct btf *btf, struct p
 
 void bl_program_free(struct program *program)
 {
+	free(program->offsets);
 	free(program->lines);
 	free(program->functions);
 	free(program->block);
 	free(program);
 }
 
-static int starts_by(const void *line, const void *offset)
+static int starts_by(const void *start, const void *offset)
 {
-	return -(((const struct bpflines_line *)line)->offset <= *(const uint64_t *)offset);
+	return -(*(const uint32_t *)start <= *(const uint64_t *)offset);
 }
 
 const struct bpflines_line *bpflines_function_line(const struct bpflines_function *function,
 						   uint64_t offset)
 {
-	size_t begun = vector_rank(&offset, function->lines, function->nr_lines,
-				   sizeof(*function->lines), starts_by);
+	size_t begun = vector_rank(&offset, function->offsets, function->nr_lines,
+				   sizeof(*function->offsets), starts_by);
 
 	return begun && offset < function->size ? &function->lines[begun - 1] : NULL;
 }

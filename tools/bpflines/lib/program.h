@@ -10,6 +10,7 @@ struct program {
 	struct bpflines_block *block;
 	struct bpflines_function *functions;
 	struct bpflines_line *lines;
+	uint32_t *offsets;
 	char short_name[BPF_OBJ_NAME_LEN + 1];
 };
 
