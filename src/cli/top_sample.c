@@ -1,0 +1,195 @@
+#include "cli/top_sample.h"
+
+#include "base/clock.h"
+#include "cli/cli.h"
+#include "fabric/counters.h"
+#include "objects/process.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+/* Flushes are left out: programs cause them on purpose when they disconnect. */
+static const char *const error_names[COUNTER_COUNT] = {
+	[COUNTER_SYMBOL_ERRORS] = "symbol_error",
+	[COUNTER_LINK_ERROR_RECOVERY] = "link_error_recovery",
+	[COUNTER_LINK_DOWNED] = "link_downed",
+	[COUNTER_RCV_ERRORS] = "port_rcv_errors",
+	[COUNTER_RCV_REMOTE_PHYSICAL_ERRORS] = "port_rcv_remote_physical_errors",
+	[COUNTER_RCV_SWITCH_RELAY_ERRORS] = "port_rcv_switch_relay_errors",
+	[COUNTER_XMIT_DISCARDS] = "port_xmit_discards",
+	[COUNTER_XMIT_CONSTRAINT_ERRORS] = "port_xmit_constraint_errors",
+	[COUNTER_RCV_CONSTRAINT_ERRORS] = "port_rcv_constraint_errors",
+	[COUNTER_LOCAL_LINK_INTEGRITY_ERRORS] = "local_link_integrity_errors",
+	[COUNTER_EXCESSIVE_BUFFER_OVERRUNS] = "excessive_buffer_overrun_errors",
+	[COUNTER_VL15_DROPPED] = "VL15_dropped",
+	[COUNTER_PKEY_VIOLATIONS] = "pkey_violations",
+	[COUNTER_QKEY_VIOLATIONS] = "qkey_violations",
+	[COUNTER_OUT_OF_BUFFER] = "out_of_buffer",
+	[COUNTER_OUT_OF_SEQUENCE] = "out_of_sequence",
+	[COUNTER_DUPLICATE_REQUEST] = "duplicate_request",
+	[COUNTER_RNR_NAK_RETRY_ERR] = "rnr_nak_retry_err",
+	[COUNTER_PACKET_SEQ_ERR] = "packet_seq_err",
+	[COUNTER_LOCAL_ACK_TIMEOUT_ERR] = "local_ack_timeout_err",
+	[COUNTER_REQ_REMOTE_ACCESS_ERRORS] = "req_remote_access_errors",
+	[COUNTER_REQ_REMOTE_INVALID_REQUEST] = "req_remote_invalid_request",
+	[COUNTER_RESP_LOCAL_LENGTH_ERROR] = "resp_local_length_error",
+	[COUNTER_RESP_REMOTE_ACCESS_ERRORS] = "resp_remote_access_errors",
+};
+
+json_t *port_errors_json(const struct port *port)
+{
+	json_t *errors = json_object();
+
+	for (int i = 0; i < COUNTER_COUNT; i++)
+		if (error_names[i] && counter_read(port, i))
+			json_object_set_new(errors, error_names[i],
+					    json_integer(counter_read(port, i)));
+	return errors;
+}
+
+static void read_port(struct port_row *row, const struct port *port)
+{
+	static const enum counter counters[FLOWS] = { COUNTER_XMIT_BYTES, COUNTER_XMIT_PACKETS,
+						      COUNTER_RCV_BYTES, COUNTER_RCV_PACKETS };
+
+	row->port = port;
+	for (int i = 0; i < FLOWS; i++)
+		row->traffic.total[i] = counter_read(port, counters[i]);
+	for (int i = 0; i < COUNTER_COUNT; i++)
+		row->traffic.errors += error_names[i] ? counter_read(port, i) : 0;
+}
+
+/* We have no lane, so the record may be freed as we read it: what we copied must be checked. */
+static bool read_qp(struct qp_row *row, const struct qp *qp)
+{
+	static const enum tally_item items[FLOWS] = { TALLY_OUT_BYTES, TALLY_OUT_PACKETS,
+						      TALLY_BACK_BYTES, TALLY_BACK_PACKETS };
+	const struct process *owner = process_find(qp->owner);
+
+	*row = (struct qp_row){
+		.number = qp->number,
+		.dest_qpn = qp->dest_qpn,
+		.node = qp->node,
+		.pid = owner ? owner->pid : 0,
+		.dlid = qp->path.av.dlid,
+		.type = qp->type,
+		.state = qp_state(qp),
+	};
+	for (int i = 0; i < FLOWS; i++)
+		row->traffic.total[i] = load_acquire(&qp->tally.total[items[i]]);
+	return qp_find(row->number) == qp && row->node < fabric()->num_nodes &&
+	       node_at(row->node)->host != NO_HOST && row->type < QP_TYPES &&
+	       row->state <= IBV_QPS_ERR;
+}
+
+static int by_number(const void *a, const void *b)
+{
+	return (int)((const struct qp_row *)a)->number - (int)((const struct qp_row *)b)->number;
+}
+
+static struct qp_row *find_qp(const struct sample *sample, u32 number)
+{
+	struct qp_row key = { .number = number };
+
+	return sample->num_qps ?
+		       bsearch(&key, sample->qps, sample->num_qps, sizeof(key), by_number) :
+		       NULL;
+}
+
+static void read_counters(struct sample *sample)
+{
+	for (u32 id = 1; id < fabric()->num_ports; id++)
+		read_port(&sample->ports[id], port_at(id));
+	for (u32 slot = 0; slot < QP_SLOTS; slot++) {
+		const struct qp *qp = record_in_slot(&objects()->qps[slot], sizeof(*qp));
+
+		if (qp && read_qp(&sample->qps[sample->num_qps], qp))
+			sample->num_qps++;
+	}
+	qsort(sample->qps, sample->num_qps, sizeof(*sample->qps), by_number);
+}
+
+static int add_failures(struct sample *sample, const char *fabric)
+{
+	json_t *journal = cli_call(fabric, json_pack("{s:s}", "command", "failures"), NULL),
+	       *record;
+	size_t i;
+
+	if (!journal)
+		return -EIO;
+	json_array_foreach(json_object_get(journal, "failures"), i, record) {
+		struct qp_row *row =
+			find_qp(sample, json_integer_value(json_object_get(record, "qpn")));
+
+		if (!row || row->pid != json_integer_value(json_object_get(record, "pid")))
+			continue;
+		row->traffic.errors += json_integer_value(json_object_get(record, "count"));
+		printable(row->last_rule, sizeof(row->last_rule),
+			  json_string_value(json_object_get(record, "rule")));
+	}
+	json_decref(journal);
+	return 0;
+}
+
+/* @before is NULL for something new. A counter that went back has been reset. */
+static void set_rates(struct traffic *now, const struct traffic *before, double seconds)
+{
+	for (int i = 0; i < FLOWS; i++) {
+		u64 start = before && before->total[i] <= now->total[i] ? before->total[i] : 0;
+
+		now->rate[i] = (double)(now->total[i] - start) / seconds;
+	}
+}
+
+static void compare(struct sample *now, const struct sample *before)
+{
+	double seconds = (double)(now->time - before->time) / NS_PER_S;
+
+	for (u32 id = 1; id < fabric()->num_ports; id++)
+		set_rates(&now->ports[id].traffic, &before->ports[id].traffic, seconds);
+	for (size_t i = 0; i < now->num_qps; i++) {
+		const struct qp_row *old = find_qp(before, now->qps[i].number);
+
+		set_rates(&now->qps[i].traffic, old ? &old->traffic : NULL, seconds);
+	}
+}
+
+static void sample_free(struct sample *sample)
+{
+	free(sample->ports);
+	free(sample->qps);
+}
+
+/* The view stays that of the fabric that we first saw, even if its name starts another. */
+static int check_daemon(const char *fabric)
+{
+	if (process_find(objects()->daemon) && !kill(process_find(objects()->daemon)->pid, 0))
+		return 0;
+	log_error("fabric '%s' has stopped", fabric);
+	return -ESRCH;
+}
+
+int sample_update(struct sample *sample, const char *name)
+{
+	struct sample fresh = {};
+	int err = cli_view(name) ?: check_daemon(name);
+
+	if (err)
+		return err;
+	fresh.time = clock_now();
+	fresh.ports = calloc(fabric()->num_ports, sizeof(*fresh.ports));
+	fresh.qps = malloc(QP_SLOTS * sizeof(*fresh.qps)); /* touched only as far as it is used */
+	if (!fresh.ports || !fresh.qps) {
+		log_error("out of memory");
+		sample_free(&fresh);
+		return -ENOMEM;
+	}
+
+	read_counters(&fresh);
+	if (sample->ports)
+		compare(&fresh, sample);
+	err = add_failures(&fresh, name);
+	sample_free(sample);
+	*sample = fresh;
+	return err;
+}
