@@ -9,7 +9,7 @@
 #include <arpa/inet.h>
 #include <string.h>
 
-static json_t *no_such_host(const char *name)
+json_t *command_no_such_host(const char *name)
 {
 	u32 count = fabric()->num_hosts;
 
@@ -30,7 +30,7 @@ static json_t *describe_host(struct command_call *call)
 	int host = name ? host_find(name) : 0;
 
 	if (host < 0 || !fabric()->num_hosts)
-		return no_such_host(name);
+		return command_no_such_host(name);
 	return json_pack("{s:s, s:s}", "host", host_at(host)->name, "address",
 			 inet_ntoa((struct in_addr){ htonl(host_address(host)) }));
 }

@@ -25,6 +25,8 @@ struct command {
 	REGISTER(commands, function##_entry)
 
 json_t *command_error(const char *format, ...) __printf(1, 2);
+/* The error for a name that host_find() does not know. */
+json_t *command_no_such_host(const char *name);
 
 /* A JSON string for users' text. If that is not UTF-8, each byte past ASCII becomes '?'. */
 json_t *json_text(const char *text);
