@@ -63,3 +63,11 @@ install(TARGETS libibweave DESTINATION ${CMAKE_INSTALL_LIBDIR}/ibweave)
 add_executable(ibweave)
 target_link_libraries(ibweave PRIVATE ${command_parts})
 install(TARGETS ibweave)
+
+pkg_check_modules(PCAP REQUIRED IMPORTED_TARGET libpcap)
+add_library(pcap-writer MODULE cli/pcap/writer.c)
+target_link_libraries(pcap-writer PRIVATE ibweave-flags PkgConfig::PCAP)
+set_target_properties(pcap-writer PROPERTIES
+	PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin/${bin_to_lib}/ibweave)
+add_dependencies(ibweave pcap-writer)
+install(TARGETS pcap-writer DESTINATION ${CMAKE_INSTALL_LIBDIR}/ibweave)

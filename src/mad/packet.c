@@ -1,6 +1,8 @@
 /* Carries packets from port to port. */
 #include "mad/packet.h"
 
+#include "trace/capture.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <uv.h>
@@ -19,6 +21,8 @@ static bool is_directed(const union mad *mad)
 /* Every MAD that crosses a cable comes through here, once for each leg of its way. */
 static void cross(struct mad_packet *packet, const struct route *route)
 {
+	if (unlikely(capture_is_on()))
+		packet_tap(packet, route);
 	route_count(route, 1, IB_MAD_PACKET_BYTES + (packet->datagram.has_grh ? IB_GRH_BYTES : 0));
 	if (route->end != ROUTE_ARRIVED)
 		return;

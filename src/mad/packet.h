@@ -24,6 +24,9 @@ int packet_check(const struct port *port, const struct mad_address *to, const un
 /* Queues a packet that packet_check() would pass. Without memory, it is lost. */
 void packet_send(struct port *port, const struct mad_address *to, const union mad *mad);
 
+/* Shows a leg of its way to the captures that want it. */
+void packet_tap(const struct mad_packet *packet, const struct route *route);
+
 /* Takes a packet to the end of its route, where packet->datagram.port and .entry are set. */
 void packet_arrive(struct mad_packet *packet);
 

@@ -1,0 +1,23 @@
+/*
+ * Capture files. libpcap brings D-Bus and systemd's libraries with it, which would slow the start
+ * of every `ibweave run`, so this is a module that only `ibweave capture` loads.
+ */
+#pragma once
+
+#include "base/util.h"
+
+#include <stdio.h>
+
+#define PCAP_WRITER_FILE "pcap-writer.so"
+#define PCAP_WRITER_SYMBOL "pcap_writer"
+
+struct pcap_dumper;
+
+struct pcap_writer {
+	/* Writes the file's header. Returns NULL if it cannot. */
+	struct pcap_dumper *(*open)(FILE *file, u32 snap_length);
+	/* Keeps the first @kept bytes. Errors show in ferror() of the file. */
+	void (*write)(struct pcap_dumper *dumper, u64 time, const u8 *bytes, u32 length, u32 kept);
+};
+
+extern const struct pcap_writer pcap_writer;
