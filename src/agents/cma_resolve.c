@@ -10,21 +10,6 @@
 #define NEIGHBOUR_RETRY_MS 50
 #define SERVICE_TIMEOUT_MS 2000
 
-/* Bits of the SA's component masks. */
-enum {
-	PATH_SERVICE_ID = BIT(0) | BIT(1),
-	PATH_DGID = BIT(2),
-	PATH_SGID = BIT(3),
-	PATH_TRAFFIC_CLASS = BIT(10),
-	PATH_REVERSIBLE = BIT(11),
-	PATH_NUMB_PATH = BIT(12),
-	PATH_PKEY = BIT(13),
-	PATH_QOS_CLASS = BIT(14),
-
-	SERVICE_ID = BIT(0),
-	SERVICE_NAME = BIT(6),
-};
-
 static void address_found(struct cma_id *id, struct ib_gid dgid)
 {
 	id->dgid = dgid;

@@ -8,22 +8,6 @@
 #include <limits.h>
 #include <string.h>
 
-enum {
-	PATH_SERVICE_ID = BIT(0) | BIT(1),
-	PATH_DGID = BIT(2),
-	PATH_SGID = BIT(3),
-	PATH_DLID = BIT(4),
-	PATH_SLID = BIT(5),
-	PATH_RAW_TRAFFIC = BIT(6),
-	PATH_NUMBER = BIT(12),
-	PATH_PKEY = BIT(13),
-	PATH_MTU = BIT(16) | BIT(17),
-	PATH_RATE = BIT(18) | BIT(19),
-	PATH_LIFETIME = BIT(20) | BIT(21),
-	MULTIPATH_SERVICE_ID = BIT(16) | BIT(21),
-	MULTIPATH_COUNTS = BIT(19) | BIT(20),
-};
-
 #define PATH_NUMBER_MASK 0x7f
 #define PATH_IS_RAW BIT(31)
 #define MAX_PAIRS (SA_MAX_ANSWER_BYTES / sizeof(struct ibv_path_record))
@@ -132,8 +116,8 @@ static unsigned int path_limit(const struct sa_query *query)
 
 	if (query->method == UMAD_METHOD_GET)
 		return 1;
-	return sa_has(query, PATH_NUMBER) ? wanted->reversible_numpath & PATH_NUMBER_MASK :
-					    UINT_MAX;
+	return sa_has(query, PATH_NUMB_PATH) ? wanted->reversible_numpath & PATH_NUMBER_MASK :
+					       UINT_MAX;
 }
 
 /* Reads the end that a GID, a LID or both name. Returns false if there is none such. */
@@ -295,7 +279,7 @@ static u16 get_multipaths(struct sa_query *query)
 const struct sa_attribute sa_path_attributes[] = {
 	{ UMAD_SA_ATTR_PATH_REC, sizeof(struct ibv_path_record),
 	  WIDTHS(8, 56, 128, 128, 16, 16, 1, 3, 20, 8, 8, 1, 7, 16, 12, 4),
-	  PATH_NUMBER | BIT(11) /* Reversible: all are */, .get = get_paths },
+	  PATH_NUMB_PATH | PATH_REVERSIBLE, .get = get_paths },
 	{ UMAD_SA_ATTR_MULTI_PATH_REC, sizeof(struct ibv_path_record),
 	  .get_multi = get_multipaths },
 	{},

@@ -7,13 +7,6 @@
 
 #define MAX_SERVICES 65536
 
-enum {
-	SERVICE_ID = BIT(0),
-	SERVICE_GID = BIT(1),
-	SERVICE_PKEY = BIT(2),
-	SERVICE_LEASE = BIT(4),
-};
-
 struct service {
 	struct list in_services;
 	struct sa_service_record record;

@@ -17,6 +17,33 @@
 #define SA_CAP_MASK2_LINK_SPEED_HDR BIT(15)
 #define SA_CAP_MASK2_LINK_SPEED_NDR BIT(17)
 
+/* Bits of the component masks. An MTU, a rate or a lifetime goes with its selector. */
+enum {
+	PATH_SERVICE_ID = BIT(0) | BIT(1),
+	PATH_DGID = BIT(2),
+	PATH_SGID = BIT(3),
+	PATH_DLID = BIT(4),
+	PATH_SLID = BIT(5),
+	PATH_RAW_TRAFFIC = BIT(6),
+	PATH_TRAFFIC_CLASS = BIT(10),
+	PATH_REVERSIBLE = BIT(11),
+	PATH_NUMB_PATH = BIT(12),
+	PATH_PKEY = BIT(13),
+	PATH_QOS_CLASS = BIT(14),
+	PATH_MTU = BIT(16) | BIT(17),
+	PATH_RATE = BIT(18) | BIT(19),
+	PATH_LIFETIME = BIT(20) | BIT(21),
+
+	MULTIPATH_SERVICE_ID = BIT(16) | BIT(21),
+	MULTIPATH_COUNTS = BIT(19) | BIT(20),
+
+	SERVICE_ID = BIT(0),
+	SERVICE_GID = BIT(1),
+	SERVICE_PKEY = BIT(2),
+	SERVICE_LEASE = BIT(4),
+	SERVICE_NAME = BIT(6),
+};
+
 /* The rate codes from 2 up, in units of 0.1 Gb/s; 0 for any other. */
 static inline unsigned int sa_rate(u8 code)
 {
