@@ -39,7 +39,7 @@ typedef int64_t s64;
 #define store_release(p, v) __atomic_store_n(p, v, __ATOMIC_RELEASE)
 #define add_relaxed(p, v) ((void)__atomic_fetch_add(p, v, __ATOMIC_RELAXED))
 /* These three are full barriers. */
-#define exchange(p, v) __atomic_exchange_n(p, v, __ATOMIC_SEQ_CST)
+#define exchange(p, v) ({ __atomic_exchange_n(p, v, __ATOMIC_SEQ_CST); })
 #define compare_exchange(p, old, new) __sync_bool_compare_and_swap(p, old, new)
 #define full_barrier() __atomic_thread_fence(__ATOMIC_SEQ_CST)
 

@@ -69,7 +69,7 @@ int cli_connect(const char *fabric)
 
 static json_t *exchange_json(int socket, char *text, int *fd)
 {
-	struct request request = { .op = OP_COMMAND };
+	struct rpc_request request = { .op = OP_COMMAND };
 	struct reply reply;
 	struct message out = { &request, sizeof(request), text, strlen(text), {}, 0 };
 	struct message in = { &reply, sizeof(reply), NULL, 0, {}, 0 };

@@ -12,7 +12,7 @@
 
 #define SHELL_NOT_FOUND 127
 
-struct request {
+struct rpc_request {
 	const char *fabric, *from, *to;
 	u64 seconds;
 	bool svg, all_hosts;
@@ -39,7 +39,7 @@ static const struct port *find_end_port(const char *text)
 	return found.port;
 }
 
-static int find_route(const struct request *request, struct graph_options *options,
+static int find_route(const struct rpc_request *request, struct graph_options *options,
 		      struct route *route)
 {
 	options->from = find_end_port(request->from);
@@ -82,7 +82,7 @@ static int write_svg(const struct graph_options *options)
 	return status ? -EIO : err;
 }
 
-static int draw(const struct request *request, u64 *sent)
+static int draw(const struct rpc_request *request, u64 *sent)
 {
 	char period[32] = "so far";
 	struct graph_options options = { request->all_hosts, sent, .period = period };
@@ -101,7 +101,7 @@ static int draw(const struct request *request, u64 *sent)
 	return request->svg ? write_svg(&options) : graph_write(stdout, &options);
 }
 
-static int parse_options(int argc, char **argv, struct request *request)
+static int parse_options(int argc, char **argv, struct rpc_request *request)
 {
 	static const struct option options[] = {
 		{ "fabric", required_argument, NULL, 'f' },
@@ -134,7 +134,7 @@ static int parse_options(int argc, char **argv, struct request *request)
 
 static int graph_main(int argc, char **argv)
 {
-	struct request request = { .fabric = cli_fabric(NULL) };
+	struct rpc_request request = { .fabric = cli_fabric(NULL) };
 	u64 *sent;
 	int err;
 

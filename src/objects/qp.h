@@ -77,10 +77,9 @@ struct qp {
 	struct tally tally;
 
 	/* Set by the daemon, and advanced by the peer. */
-	u32 rq_psn __cacheline;
-	u32 messages; /* the MSN */
+	u64 rq_psn __cacheline; /* with @resets above it, so that a late peer cannot advance it */
+	u32 messages;		/* the MSN */
 	u32 established;
-	u64 atomic_result; /* of the last atomic, for a request that comes again */
 
 	struct rq rq;
 };

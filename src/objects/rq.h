@@ -28,16 +28,14 @@ struct rq {
 	u32 claims;
 };
 
-#define TAG_NONE 0xffff
-
 /* An entry of a tag-matching list. */
 struct tag {
 	u64 tag, mask;
 	u64 address;
 	u32 length, lkey;
-	u16 next, previous;
+	u32 order;	/* the earliest entry that matches takes the message */
+	bool confirmed; /* the program had seen every unexpected message, at some time since */
 	bool listed;
-	u32 order;
 };
 
 struct srq {
@@ -50,10 +48,11 @@ struct srq {
 	u32 user_index;
 	u32 limit; /* whoever sees the queue fall below it swaps in 0, and reports that */
 	u32 num_tags;
-	arena_ref tags;
+	arena_ref tags; /* struct tag[num_tags], for tag matching; else 0 */
 
 	/* Under the queue's lock. */
 	u32 next_order;
+	u16 next_tag;
 	u16 unexpected, unexpected_handled;
 
 	struct rq rq;

@@ -8,6 +8,7 @@
 #include "preload/fds.h"
 #include "preload/link.h"
 #include "preload/queues.h"
+#include "preload/watcher.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -58,7 +59,7 @@ static void work(void)
 
 	do {
 		exchange(&wakes_at, NEVER);
-		deadline = queues_tend();
+		deadline = watcher_round();
 		peer_fds_sweep();
 		store_relaxed(&wakes_at, deadline);
 	} while (sleep_until(deadline));

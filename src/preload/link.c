@@ -141,7 +141,7 @@ static void close_fds(void)
 static int introduce(s32 helper)
 {
 	struct attach attach = { sys_call(getpid), helper, (uintptr_t)fd_table, FD_TABLE_SIZE };
-	struct request request = { .op = OP_ATTACH };
+	struct rpc_request request = { .op = OP_ATTACH };
 	struct attach_reply answer;
 	struct reply reply;
 	struct message out = { &request, sizeof(request), &attach, sizeof(attach), {}, 0 };

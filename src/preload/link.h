@@ -11,7 +11,7 @@ int link_attach(void);
 
 /* One request, and its reply. */
 struct rpc {
-	struct request request;
+	struct rpc_request request;
 	struct reply reply;
 	const void *data;
 	size_t data_size;

@@ -3,14 +3,11 @@
 
 #include "proto/message.h"
 
-/* Applies an effect of a command on uverbs file @file. On failure the new object is destroyed. */
+/* Applies an effect of a command on uverbs file @file. On failure a new object is destroyed. */
 int queues_apply(u32 file, const struct effect *effect);
 
 /* The program has closed the file, whatever it had left in it. */
 void queues_forget_file(u32 file);
-
-/* The helper thread's round. Returns when the next one is due. */
-u64 queues_tend(void);
 
 /* The device has died: fails every QP, and flushes it. */
 void queues_fail_all(void);

@@ -56,7 +56,7 @@ enum request_flags {
 	REQUEST_RANGE_BAD = BIT(2),
 };
 
-struct request {
+struct rpc_request {
 	u32 op;
 	u32 flags;
 	u64 file;
@@ -112,6 +112,9 @@ struct fd_slot {
 };
 
 #define INFINIBAND_MAJOR 231
+
+/* Handles of verbs objects are below this. */
+#define HANDLE_LIMIT BIT(21)
 
 enum effect_kind {
 	/* The reply's descriptor is a device file. Its number goes to @address, as @length bytes.

@@ -111,7 +111,7 @@ static int connect_in(int socket, const char *folder)
 
 static int greet(int socket, const char *host)
 {
-	struct request request = { .op = OP_HELLO };
+	struct rpc_request request = { .op = OP_HELLO };
 	struct hello ours = {}, theirs = {};
 	struct reply reply;
 	struct message out = { &request, sizeof(request), &ours, sizeof(ours), {}, 0 };

@@ -8,8 +8,8 @@ struct file;
 
 struct call {
 	struct client *client;
-	struct request request; /* .address and .length are the buffer of a read or write */
-	const void *data;	/* what came with the request */
+	struct rpc_request request; /* .address and .length are the buffer of a read or write */
+	const void *data;	    /* what came with the request */
 	size_t data_size;
 	u32 qpn; /* the QP that the call is about, for failure records; or 0 */
 

@@ -1,0 +1,149 @@
+/* Work requests and completions, free of the ConnectX's formats. The transport sees only these. */
+#pragma once
+
+#include "objects/qp.h"
+
+/* What fits in the largest send request, of 63 units of 16 bytes. */
+#define WORK_MAX_SGES 62
+#define WORK_MAX_BYTES 1024
+#define RECEIVE_MAX_BYTES 512
+
+enum work_opcode {
+	WORK_SEND,
+	WORK_WRITE,
+	WORK_READ,
+	WORK_COMPARE_SWAP,
+	WORK_FETCH_ADD,
+	/* The rest put nothing on the wire. */
+	WORK_NOP,
+	WORK_BIND,
+	WORK_INVALIDATE,
+	WORK_TAG_ADD,
+	WORK_TAG_DELETE,
+	WORK_TAG_SYNC,
+	WORK_UNKNOWN,
+};
+
+struct sge {
+	u64 address;
+	u32 length;
+	u32 key;
+};
+
+struct work_request {
+	/* These four are good even for a request that is malformed. */
+	u16 index; /* of its first block */
+	u8 blocks;
+	u8 device_opcode;
+	u8 opcode;
+
+	bool signaled, solicited, fenced;
+	bool has_immediate, has_invalidate;
+	__be32 immediate;
+	u32 invalidate_key;
+
+	u64 remote_address;
+	u32 rkey;
+	u32 srqn; /* XRC */
+	u64 swap_add, compare;
+
+	/* UD and DC name their destination in each request. */
+	struct path av;
+	u32 dest_qpn, qkey;
+	u64 dc_key;
+
+	union {
+		/* Binding or invalidating @key. The region and its range are in sges[0]. */
+		struct {
+			u32 key, qpn, access;
+			u64 iova;
+			u8 new_tag;
+			bool must_be_free, must_match_qp;
+		} window;
+		/* The buffer is in sges[0]. */
+		struct {
+			u64 tag, mask;
+			u16 index, handled;
+			bool has_handled;
+		} list;
+	};
+
+	u64 length;
+	u64 inline_sges; /* a bit for each that points into @raw, and needs no key */
+	u32 num_sges;
+	struct sge sges[WORK_MAX_SGES];
+	/* The request as it was read, once, from the program's queue. */
+	u8 raw[WORK_MAX_BYTES] __attribute__((aligned(16)));
+};
+
+static inline bool work_is_atomic(const struct work_request *wr)
+{
+	return wr->opcode == WORK_COMPARE_SWAP || wr->opcode == WORK_FETCH_ADD;
+}
+
+/* Whether its data comes back from the responder. */
+static inline bool work_fetches(const struct work_request *wr)
+{
+	return wr->opcode == WORK_READ || work_is_atomic(wr);
+}
+
+static inline bool work_is_local(const struct work_request *wr)
+{
+	return wr->opcode >= WORK_NOP;
+}
+
+/* "RDMA write with immediate", and so on. */
+const char *work_name(const struct work_request *wr);
+
+struct receive {
+	u16 index; /* what its completion names it by */
+	u16 next;  /* the slot that follows it, in an SRQ */
+	u32 num_sges;
+	struct sge sges[RECEIVE_MAX_BYTES / sizeof(struct sge)];
+};
+
+enum completion_kind {
+	COMPLETION_SEND_QUEUE,
+	COMPLETION_RECEIVE,
+	COMPLETION_RECEIVE_IMMEDIATE,
+	COMPLETION_RECEIVE_INVALIDATE,
+	COMPLETION_WRITE_IMMEDIATE,
+	COMPLETION_NO_PACKET, /* of tag matching */
+};
+
+enum tag_event {
+	TAG_EVENT_NONE,
+	TAG_ADDED,
+	TAG_DELETED,
+	TAG_SYNCED,
+	TAG_ABSENT, /* the message has none */
+	TAG_UNEXPECTED,
+	TAG_MATCHED_WITH_DATA,
+	TAG_MATCHED,		/* a rendezvous has begun... */
+	TAG_DATA_ARRIVED,	/* ...and ended */
+	TAG_MATCHED_UNFINISHED, /* a rendezvous that the program must finish itself */
+};
+
+struct completion {
+	u8 kind;
+	u8 status;	  /* enum ibv_wc_status */
+	u8 device_opcode; /* of a send request */
+	bool solicited;
+	u16 index;
+	u16 slid;
+	u32 qpn, user_index;
+	u32 length;
+	__be32 immediate; /* or the invalidated key, or the P_Key's index */
+	u32 source_qpn;
+	u8 sl, path_bits;
+	bool has_grh;
+
+	/* What the entry carries in place of the sender's address: a payload, or a tag header. */
+	u8 data_size;
+	bool data_is_payload;
+	const void *data;
+
+	u8 tag_event;
+	bool tag_found;
+	u16 tag_index, tag_phase;
+};

@@ -1,0 +1,276 @@
+#include "preload/watcher.h"
+
+#include "base/clock.h"
+#include "connectx/send_queue.h"
+#include "preload/helper.h"
+#include "transport/qp_error.h"
+
+/*
+ * Doorbells are looked at after an eighth of the time for which they have been quiet, within these
+ * bounds. So a busy program waits microseconds, and an idle one costs a few wake-ups a second.
+ */
+#define WATCH_SHORTEST_NS (30 * NS_PER_US)
+#define WATCH_ASSISTED_NS NS_PER_MS /* while the program's own threads look as well */
+#define WATCH_LONGEST_NS (10 * NS_PER_MS)
+#define WATCH_UNUSED_NS (100 * NS_PER_MS) /* until a doorbell is first found rung */
+
+#define FLUSH_RETRY_NS NS_PER_MS
+
+/* Misses before a yield. Fewer, once a yield has shown that someone else wants the core. */
+#define MISSES_ALONE 512
+#define MISSES_CROWDED 4
+#define CROWDED_YIELD_NS (3 * NS_PER_US)
+
+THREAD_LOCAL u32 watcher_misses;
+static THREAD_LOCAL bool crowded;
+
+static LIST(watched);
+static u64 quiet_since, next_watch, next_survey;
+static bool ever_rung, assisted, ever_used;
+
+static LIST(paused);
+static u32 paused_lock;
+static u64 next_resume = NEVER;
+
+static void resume_by(struct queue *queue, u64 deadline)
+{
+	spin_lock(&paused_lock);
+	queue->deadline = deadline;
+	if (list_empty(&queue->paused))
+		list_add_tail(&paused, &queue->paused);
+	store_relaxed(&next_resume, min(next_resume, deadline));
+	spin_unlock(&paused_lock);
+	helper_wake_by(deadline);
+}
+
+void queue_run(struct queue *queue, struct lane *lane)
+{
+	u64 deadline = sq_run(&queue->sq, lane);
+
+	if (unlikely(deadline != NEVER))
+		resume_by(queue, deadline);
+}
+
+void queue_tend(struct queue *queue, struct lane *lane)
+{
+	struct qp *qp = qp_find(queue->number);
+
+	spin_lock(&queue->busy);
+	queue_run(queue, lane);
+	spin_unlock(&queue->busy);
+	if (qp && qp_state(qp) == IBV_QPS_ERR && !qp_flush_receives(lane, qp))
+		resume_by(queue, min(clock_now() + FLUSH_RETRY_NS, queue->deadline ?: NEVER));
+}
+
+void watcher_add(struct queue *queue)
+{
+	list_init(&queue->paused);
+	list_init(&queue->watched);
+	if (queue->doorbell)
+		list_add_tail(&watched, &queue->watched);
+	if (!exchange(&ever_used, true))
+		helper_wake_by(0);
+}
+
+void watcher_forget(struct queue *queue)
+{
+	list_del(&queue->watched);
+	spin_lock(&paused_lock);
+	list_del(&queue->paused);
+	spin_unlock(&paused_lock);
+}
+
+void watcher_after_fork(void)
+{
+	list_init(&paused);
+	list_for_each(struct queue, queue, &all_queues, link)
+		list_init(&queue->paused);
+	paused_lock = ever_used = false;
+}
+
+void watcher_expect(const struct queue *queue)
+{
+	u64 now = clock_now();
+
+	if (!queue->doorbell || load_relaxed(&queue->hooked))
+		return;
+	if (load_relaxed(&quiet_since) < now - 8 * WATCH_ASSISTED_NS)
+		store_relaxed(&quiet_since, now - 8 * WATCH_ASSISTED_NS);
+	if (load_relaxed(&next_watch) > now + 2 * WATCH_ASSISTED_NS) {
+		store_relaxed(&next_watch, now + WATCH_ASSISTED_NS);
+		helper_wake_by(now + WATCH_ASSISTED_NS);
+	}
+}
+
+static void resume_due(struct lane *lane, u64 now)
+{
+	u64 earliest = NEVER;
+	struct queue *next;
+	LIST(due);
+
+	spin_lock(&paused_lock);
+	list_for_each_safe(struct queue, queue, &paused, paused) {
+		if (queue->deadline > now) {
+			earliest = min(earliest, queue->deadline);
+			continue;
+		}
+		list_del(&queue->paused);
+		list_add_tail(&due, &queue->paused);
+	}
+	store_relaxed(&next_resume, earliest);
+
+	while ((next = list_first(&due, struct queue, paused))) {
+		list_del(&next->paused);
+		next->deadline = 0;
+		spin_unlock(&paused_lock);
+		queue_tend(next, lane);
+		spin_lock(&paused_lock);
+	}
+	spin_unlock(&paused_lock);
+}
+
+static bool is_rung(const struct queue *queue)
+{
+	if (queue->type == QUEUE_CQ)
+		return load_relaxed(doorbell_arm_word(queue->doorbell)) != DOORBELL_NO_ARM_REQUEST;
+	return send_queue_posted(queue->doorbell) != load_relaxed(&queue->sq.next) &&
+	       !load_relaxed(&queue->deadline);
+}
+
+static void answer(struct queue *queue, struct lane *lane)
+{
+	struct cq *cq = queue->type == QUEUE_CQ ? cq_find(queue->number) : NULL;
+
+	if (cq)
+		doorbell_take_arm_request(lane, cq);
+	if (queue->type == QUEUE_QP && spin_trylock(&queue->busy)) {
+		queue_run(queue, lane);
+		spin_unlock(&queue->busy);
+	}
+}
+
+/* Returns whether any had news. A queue that cannot run, as in SQD, has none. */
+static bool watch_doorbells(void)
+{
+	struct lane *lane = NULL;
+	bool news = false;
+
+	list_for_each_safe(struct queue, queue, &watched, watched) {
+		u16 before = queue->sq.next;
+
+		if (unlikely(load_relaxed(&queue->hooked))) {
+			list_del(&queue->watched);
+		} else if (is_rung(queue)) {
+			lane = lane ?: lane_enter();
+			answer(queue, lane);
+			news |= queue->type == QUEUE_CQ || queue->sq.next != before;
+		}
+	}
+	if (lane)
+		lane_leave(lane);
+	return news;
+}
+
+/* Every queue: for QPs that have failed, and for a program that uses both hooks and doorbells. */
+static void survey(struct lane *lane)
+{
+	list_for_each(struct queue, queue, &all_queues, link) {
+		const struct qp *qp = queue->type == QUEUE_QP ? qp_find(queue->number) : NULL;
+
+		if (qp && (qp_state(qp) == IBV_QPS_ERR || qp_state(qp) == IBV_QPS_SQD))
+			queue_tend(queue, lane);
+		else if (queue->doorbell && is_rung(queue))
+			answer(queue, lane);
+	}
+}
+
+/* The caller holds queues_lock. */
+static void do_what_is_due(u64 now)
+{
+	struct lane *lane = lane_enter();
+
+	if (exchange(&self.process->attention, false) || now >= next_survey) {
+		next_survey = now + WATCH_UNUSED_NS;
+		survey(lane);
+	}
+	if (now >= load_relaxed(&next_resume))
+		resume_due(lane, now);
+	lane_leave(lane);
+}
+
+static u64 watch_interval(u64 now)
+{
+	u64 interval = (now - min(now, load_relaxed(&quiet_since))) / 8;
+
+	if (exchange(&assisted, false))
+		return WATCH_ASSISTED_NS;
+	if (list_empty(&watched))
+		return WATCH_UNUSED_NS;
+	return min(max(interval, WATCH_SHORTEST_NS),
+		   ever_rung ? WATCH_LONGEST_NS : WATCH_UNUSED_NS);
+}
+
+u64 watcher_round(void)
+{
+	u64 now = clock_now(), next;
+
+	if (!load_relaxed(&ever_used))
+		return NEVER;
+	spin_lock(&queues_lock);
+	do_what_is_due(now);
+	if (now >= load_relaxed(&next_watch)) {
+		if (watch_doorbells()) {
+			ever_rung = true;
+			store_relaxed(&quiet_since, now);
+		}
+		store_relaxed(&next_watch, clock_now() + watch_interval(now));
+	}
+	next = min(next_survey, load_relaxed(&next_watch));
+	spin_unlock(&queues_lock);
+	return min(next, load_relaxed(&next_resume));
+}
+
+void watcher_look_now(void)
+{
+	spin_lock(&queues_lock);
+	watch_doorbells();
+	spin_unlock(&queues_lock);
+}
+
+void watcher_progress(void)
+{
+	if (!load_relaxed(&ever_used) || !spin_trylock(&queues_lock))
+		return;
+	if (watch_doorbells() && unlikely(!load_relaxed(&assisted))) {
+		/* What it posts after its last poll is the helper's to find. */
+		store_relaxed(&assisted, true);
+		ever_rung = true;
+		store_relaxed(&quiet_since, clock_now() - 8 * WATCH_ASSISTED_NS);
+		if (load_relaxed(&next_watch) > clock_now() + 2 * WATCH_ASSISTED_NS) {
+			store_relaxed(&next_watch, 0);
+			helper_wake_by(0);
+		}
+	}
+	spin_unlock(&queues_lock);
+}
+
+void watcher_poll_missed(void)
+{
+	u64 now;
+
+	if (likely(++watcher_misses < (crowded ? MISSES_CROWDED : MISSES_ALONE)))
+		return;
+	watcher_misses = 0;
+	if (!load_relaxed(&ever_used))
+		return;
+
+	now = clock_now();
+	if ((now >= load_relaxed(&next_resume) || load_relaxed(&self.process->attention)) &&
+	    spin_trylock(&queues_lock)) {
+		do_what_is_due(now);
+		spin_unlock(&queues_lock);
+		return;
+	}
+	sys_yield();
+	crowded = clock_now() - now > CROWDED_YIELD_NS;
+}

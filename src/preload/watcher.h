@@ -1,0 +1,33 @@
+/*
+ * Work that no hook brings with it: send queues that have paused, QPs that a peer has failed, and
+ * doorbells that the program rings by itself. The helper thread does it, and so does any thread
+ * that polls in vain.
+ */
+#pragma once
+
+#include "preload/queue.h"
+
+/* The caller of these two holds queues_lock. */
+void watcher_add(struct queue *queue);
+void watcher_forget(struct queue *queue);
+void watcher_after_fork(void);
+
+/* A QP's state has changed, so a doorbell may follow soon. */
+void watcher_expect(const struct queue *queue);
+
+/* The helper thread's round. Returns when the next one is due. */
+u64 watcher_round(void);
+
+/* Looks at the doorbells. */
+void watcher_look_now(void);
+/* The same, unless another thread is at it: for one that is about to poll CQs by itself. */
+void watcher_progress(void);
+
+/* A poll has found something, or nothing. A thread that goes on finding nothing yields its core. */
+void watcher_poll_missed(void);
+extern THREAD_LOCAL u32 watcher_misses;
+
+static inline void watcher_poll_hit(void)
+{
+	watcher_misses = 0;
+}

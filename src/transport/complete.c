@@ -1,0 +1,159 @@
+#include "transport/complete.h"
+
+#include "connectx/cqe.h"
+#include "connectx/doorbell.h"
+#include "transport/qp_error.h"
+
+static bool looks_full(const struct cq *cq)
+{
+	return !cq->ignore_overrun && !load_relaxed(&cq->overrun) &&
+	       load_relaxed(&cq->ring.pi) - load_relaxed(&cq->ring.floor) >=
+		       load_relaxed(&cq->ring.buffer.nent);
+}
+
+/*
+ * The consumer's index is in the owner's memory, so it is read only when the ring looks full: once
+ * a lap. The ring has overrun if it was full before the reading and still is.
+ */
+static __attribute__((noinline)) int catch_up_with_consumer(struct lane *lane, struct cq *cq)
+{
+	u32 pi = load_acquire(&cq->ring.pi), consumer;
+	bool overrun;
+
+	if (doorbell_read(lane, cq->owner, cq->doorbell, &consumer))
+		return -ESRCH;
+	if (!lock_try(lane, &cq->lock, RANK_CQ))
+		return -EBUSY;
+	cq_note_consumer(&cq->ring, consumer);
+	overrun = cq_is_full(&cq->ring) && cq->ring.pi == pi;
+	lock_release(&cq->lock);
+
+	if (overrun)
+		cq_fail(cq, "cq-overrun", NULL);
+	return 0;
+}
+
+/* A QP that has failed gets only error completions for its receives. */
+static bool still_wanted(const struct recipient *to, const struct completion *completion)
+{
+	if (qp_find(to->qp->number) != to->qp || load_relaxed(&to->qp->resets) != to->resets)
+		return false;
+	return completion->status || completion->kind == COMPLETION_SEND_QUEUE ||
+	       qp_state(to->qp) != IBV_QPS_ERR;
+}
+
+/* Needs the CQ's lock. */
+static int publish(struct lane *lane, const struct recipient *to,
+		   const struct completion *completion, const struct cqe *cqe,
+		   const struct receive_step *step)
+{
+	struct cq *cq = to->cq;
+	struct cq_ticket ticket;
+
+	if (unlikely(load_relaxed(&cq->overrun)))
+		return -EOVERFLOW;
+	if (unlikely(looks_full(cq)))
+		return -EAGAIN;
+
+	/* In this order: whoever ends the QP does so first, and then cancels the ticket. */
+	ticket = cq_prepare(&cq->ring);
+	if (unlikely(!still_wanted(to, completion)))
+		return -ESRCH;
+	if (step && step->commit)
+		step->commit(step->arg);
+	lane->notifying = cq->channel ? cq->number : 0;
+	while (unlikely(!cq_publish(&cq->ring, ticket, cqe_start(cqe), cqe->size))) {
+		ticket = cq_prepare(&cq->ring);
+		if (!still_wanted(to, completion))
+			return -ESRCH;
+	}
+	if (completion->solicited || completion->status)
+		store_relaxed(&cq->after_solicited, cq->ring.pi);
+	return 0;
+}
+
+static int notify(struct lane *lane, struct cq *cq, const struct completion *completion, int err)
+{
+	if (cq->channel && !err)
+		cq_notify(lane, cq, completion->solicited || completion->status);
+	lane->notifying = 0;
+	return err;
+}
+
+int complete(struct lane *lane, const struct recipient *to, const struct completion *completion)
+{
+	struct cq *cq = to->cq;
+	struct cqe cqe;
+	int err;
+
+	if (unlikely(!cq))
+		return -ESRCH;
+	err = looks_full(cq) ? catch_up_with_consumer(lane, cq) : 0;
+	if (err)
+		return err;
+
+	cqe_encode(&cqe, cq, completion);
+	if (!lock_try(lane, &cq->lock, RANK_CQ))
+		return -EBUSY;
+	err = publish(lane, to, completion, &cqe, NULL);
+	lock_release(&cq->lock);
+	return notify(lane, cq, completion, err);
+}
+
+/* If we die in here, the note in the lane lets the daemon make the queue agree with the CQ. */
+static int publish_and_take(struct rq_hold *hold, const struct recipient *to,
+			    const struct completion *completion, const struct cqe *cqe,
+			    const struct receive_step *step)
+{
+	const struct receive *receive = step->receive;
+	struct lane *lane = hold->lane;
+	struct rq *rq = hold->rq;
+	int err;
+
+	lane->receive.taken = rq->taken + !!receive;
+	lane->receive.head = receive ? receive->next : rq->head;
+	lane->receive.cq_index = to->cq->ring.pi;
+	store_release(&lane->receive.active, true);
+
+	err = publish(lane, to, completion, cqe, step);
+	if (!err) {
+		rq->taken = lane->receive.taken;
+		rq->head = lane->receive.head;
+	}
+	store_release(&lane->receive.active, false);
+	return err;
+}
+
+static int lock_for_receive(struct rq_hold *hold, struct cq *cq)
+{
+	int err = 0;
+
+	if (unlikely(!cq))
+		return -ESRCH;
+	if (looks_full(cq)) {
+		rq_soften(hold);
+		err = catch_up_with_consumer(hold->lane, cq);
+	}
+	if (!err && !rq_harden(hold))
+		err = -EAGAIN;
+	if (!err && !lock_try(hold->lane, &cq->lock, RANK_CQ))
+		err = -EBUSY;
+	return err;
+}
+
+int complete_receive(struct rq_hold *hold, const struct recipient *to,
+		     const struct completion *completion, const struct receive_step *step)
+{
+	int err = lock_for_receive(hold, to->cq);
+	struct cqe cqe;
+
+	if (unlikely(err)) {
+		rq_release(hold);
+		return err;
+	}
+	cqe_encode(&cqe, to->cq, completion);
+	err = publish_and_take(hold, to, completion, &cqe, step);
+	lock_release(&to->cq->lock);
+	rq_release(hold);
+	return notify(hold->lane, to->cq, completion, err);
+}

@@ -1,0 +1,30 @@
+/* Posting completions. */
+#pragma once
+
+#include "connectx/recv_queue.h"
+#include "objects/cq.h"
+
+/* Who a completion is for. Nothing is posted once the QP has been reset or destroyed. */
+struct recipient {
+	const struct qp *qp;
+	u32 resets;
+	struct cq *cq;
+};
+
+/*
+ * These return 0; -EBUSY if another process has a lock; -EAGAIN if the caller must look again;
+ * -ESRCH if the recipient is gone; or -EOVERFLOW if the CQ has overrun, and the QP must fail.
+ */
+int complete(struct lane *lane, const struct recipient *to, const struct completion *completion);
+
+/* What happens together with the completion of a receive. */
+struct receive_step {
+	const struct receive *receive; /* leaves the queue; or NULL */
+	/* Runs under the queue's lock, just before the entry shows; or NULL. */
+	void (*commit)(void *arg);
+	void *arg;
+};
+
+/* The same, with the receive queue held. The hold is released in any case. */
+int complete_receive(struct rq_hold *hold, const struct recipient *to,
+		     const struct completion *completion, const struct receive_step *step);

@@ -1,0 +1,26 @@
+/* QPs and CQs that fail, and the events that tell of it. Any process may call these. */
+#pragma once
+
+#include "objects/cq.h"
+#include "objects/qp.h"
+#include "trace/failure.h"
+
+#define NO_EVENT (-1)
+
+/* Raises an asynchronous event of the QP, CQ or SRQ with this number. */
+void raise_event(enum ibv_event_type type, u32 number);
+
+/*
+ * Moves a QP to ERR, with an event unless that is NO_EVENT, and has its owner flush it. Returns
+ * false if it was in ERR or RESET already.
+ */
+bool qp_fail(struct qp *qp, int event);
+
+/* Marks a CQ as overrun, which fails each QP that next completes into it. @detail may be NULL. */
+void cq_fail(struct cq *cq, const char *rule, const char *detail);
+
+/* A failure record with the host, process and number of a QP filled in. */
+struct failure failure_of_qp(const struct qp *qp, enum failure_kind kind);
+
+/* Flushes the receives of a QP in ERR. Returns false if it must be called again. */
+bool qp_flush_receives(struct lane *lane, struct qp *qp);

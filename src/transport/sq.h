@@ -1,0 +1,42 @@
+/*
+ * A send queue, as a machine that can pause.
+ *
+ * It takes one request at a time through fetching, executing and completing. Usually all of that
+ * happens within the call that rang the doorbell. A missing receive, a lost packet or a lock in
+ * another process's hands leaves it paused, with a deadline. Its state is private to its process,
+ * and one thread at a time runs it.
+ */
+#pragma once
+
+#include "transport/requester.h"
+#include "transport/wr_ids.h"
+
+struct sq {
+	u32 qpn;
+	u32 resets; /* the QP's, when this state was begun */
+	u16 next;   /* the first block of the request in hand */
+
+	/* All zero for a request that has yet to be tried. */
+	struct sq_request {
+		enum {
+			SQ_FRESH,
+			SQ_WAITING,
+			SQ_UNANSWERED,
+			SQ_EXECUTED
+		} phase;
+		u8 status; /* once executed */
+		u8 retries, rnr_retries;
+		u8 times_busy;
+		u64 deadline;
+		struct progress progress;
+	} current;
+
+	struct way way;
+	struct wr_ids wr_ids;
+	struct cause cause; /* of the last attempt's verdict */
+};
+
+/* Runs the queue as far as it goes. Returns when to run it again, or NEVER. */
+u64 sq_run(struct sq *sq, struct lane *lane);
+
+void sq_destroy(struct sq *sq);
