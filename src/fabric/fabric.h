@@ -114,7 +114,14 @@ struct fabric_options {
 	bool is_private; /* started by `run` for one command */
 };
 
+/* Reasons for the data path to look at each message more closely. */
+enum {
+	WATCHED_CAPTURE = BIT(0),
+	WATCHED_FAULTS = BIT(1)
+};
+
 struct fabric {
+	u32 watched;
 	/* Changes whenever a route, a P_Key table or a fault might have. Never 0. */
 	u32 generation;
 	u32 num_hosts, num_nodes, num_ports; /* port ids start at 1, and are below num_ports */
