@@ -41,27 +41,32 @@ int cli_parse_options(int argc, char **argv, const char **fabric, bool *json)
 	return 0;
 }
 
-int cli_connect(const char *fabric)
+int cli_check_fabric(const char *fabric)
 {
-	char folder[FABRIC_PATH_BYTES];
-	int result;
+	char runtime[FABRIC_PATH_BYTES];
+	int err;
 
 	if (!fabric_name_valid(fabric)) {
 		log_error("'%s' cannot name a fabric: use up to %d letters, digits, '-' and '_'",
 			  fabric, FABRIC_NAME_MAX);
 		return -EINVAL;
 	}
-	result = runtime_check();
-	if (result == -ENOENT)
-		return -ECONNREFUSED;
-	if (result == -EACCES) {
-		runtime_path(folder);
-		log_error("%s must be a folder of yours with mode 0700; or set " ENV_RUNTIME_DIR,
-			  folder);
-		return result;
-	}
+	err = runtime_check();
+	if (!err || err == -ENOENT)
+		return 0;
+	runtime_path(runtime);
+	log_error("%s must be a folder of yours with mode 0700; or set " ENV_RUNTIME_DIR, runtime);
+	return err;
+}
 
-	result = result ?: fabric_path(folder, fabric, "") ?: daemon_connect(folder, "");
+int cli_connect(const char *fabric)
+{
+	char folder[FABRIC_PATH_BYTES];
+	int result = cli_check_fabric(fabric);
+
+	if (result)
+		return result;
+	result = fabric_path(folder, fabric, "") ?: daemon_connect(folder, "");
 	if (result < 0 && result != -ECONNREFUSED && result != -EPROTO)
 		log_error("cannot reach fabric '%s': %s", fabric, strerror(-result));
 	return result;

@@ -29,6 +29,9 @@ const char *cli_fabric(const char *option);
 /* For a subcommand whose options are --fabric and, if @json is not NULL, --json. */
 int cli_parse_options(int argc, char **argv, const char **fabric, bool *json);
 
+/* Checks a fabric's name, and that the runtime folder is private. It reports failure. */
+int cli_check_fabric(const char *fabric);
+
 /* Connects to a fabric's daemon. It reports every failure but -ECONNREFUSED: it is not up. */
 int cli_connect(const char *fabric);
 

@@ -1,32 +1,49 @@
+/* `ibweave down`. It goes by a signal, so that it stops a daemon of any version. */
+#include "base/sys.h"
 #include "cli/cli.h"
 #include "cli/shape.h"
 #include "daemon/daemon.h"
+#include "proto/paths.h"
+#include "proto/socket.h"
 
+#include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <string.h>
+
+static int stop(pid_t pid)
+{
+	struct pollfd ended = { sys_call(pidfd_open, pid, 0), POLLIN, 0 };
+
+	if (kill(pid, SIGTERM) || kill(pid, SIGCONT))
+		return errno == ESRCH ? 0 : -errno;
+	while (ended.fd >= 0 && poll(&ended, 1, -1) < 0 && errno == EINTR)
+		;
+	return 0;
+}
 
 static int down_main(int argc, char **argv)
 {
+	char folder[FABRIC_PATH_BYTES];
 	const char *name;
-	json_t *reply;
-	int exited;
-	char byte;
+	int result;
 
 	if (cli_parse_options(argc, argv, &name, NULL) || optind != argc)
 		return cli_usage();
 	if (shape_lock(name) < 0)
 		return EXIT_FAILURE;
-	/* A daemon that was killed has left its folder behind. */
-	if (cli_connect(name) == -ECONNREFUSED)
-		fabric_remove_files(name, false);
 
-	reply = cli_call(name, json_pack("{s:s}", "command", "down"), &exited);
-	if (!reply)
-		return EXIT_FAILURE;
-	json_decref(reply);
-	while (read(exited, &byte, 1) < 0 && errno == EINTR)
-		;
-	return EXIT_SUCCESS;
+	result = fabric_path(folder, name, "") ?: daemon_pid(folder);
+	if (result > 0)
+		result = stop(result);
+	if (result == -ECONNREFUSED) {
+		/* A daemon that was killed has left its folder behind. */
+		fabric_remove_files(name, false);
+		log_error("fabric '%s' is not up", name);
+	} else if (result) {
+		log_error("cannot stop fabric '%s': %s", name, strerror(-result));
+	}
+	return result ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static const struct subcommand down = {

@@ -110,12 +110,8 @@ int shape_lock(const char *name)
 
 	if (!runtime_path(runtime))
 		mkdir(runtime, 0700);
-	/* Connecting checks the name and the folder, and says what is wrong with them. */
-	fd = cli_connect(name);
-	if (fd < 0 && fd != -ECONNREFUSED)
-		return fd;
-	close(fd);
-
+	if (cli_check_fabric(name))
+		return -EINVAL;
 	fd = fabric_lock(name, true);
 	if (fd < 0)
 		log_error("cannot lock fabric '%s' in %s: %s", name, runtime, strerror(-fd));

@@ -1,4 +1,4 @@
-/* Commands about the fabric as a whole: joining it, keeping it up, stopping it, looking at it. */
+/* Commands about the fabric as a whole: joining it, keeping it up, looking at it. */
 #include "base/heap.h"
 #include "base/sys.h"
 #include "daemon/command.h"
@@ -52,18 +52,6 @@ static json_t *keep(struct command_call *call)
 	return json_object();
 }
 DAEMON_COMMAND("keep", keep);
-
-/* The reply's descriptor becomes readable when the daemon has exited. */
-static json_t *down(struct command_call *call)
-{
-	int ends[2];
-
-	if (!pipe2(ends, O_CLOEXEC))
-		call->reply_fd = ends[0];
-	daemon_stop();
-	return json_object();
-}
-DAEMON_COMMAND("down", down);
 
 static json_t *view(struct command_call *call)
 {

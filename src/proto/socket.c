@@ -145,3 +145,12 @@ int daemon_connect(const char *folder, const char *host)
 		sys_close(fd);
 	return err ?: fd;
 }
+
+int daemon_pid(const char *folder)
+{
+	int fd = sys_call(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	int result = fd < 0 ? fd : connect_in(fd, folder) ?: socket_peer(fd);
+
+	sys_close(fd);
+	return result;
+}

@@ -31,5 +31,8 @@ int message_exchange(int socket, const struct message *request, struct message *
  */
 int daemon_connect(const char *folder, const char *host);
 
+/* The pid of that fabric's daemon, whatever its version; or -errno. */
+int daemon_pid(const char *folder);
+
 /* The process at the other end, or -EACCES if it is another user's. */
 int socket_peer(int socket);

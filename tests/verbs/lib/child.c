@@ -1,0 +1,91 @@
+#include "child.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct child child_start(void (*body)(int socket, void *arg), void *arg)
+{
+	int ends[2];
+	pid_t pid;
+
+	assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends), 0);
+	fflush(NULL);
+	pid = fork();
+	assert_true(pid >= 0);
+	close(ends[pid ? 1 : 0]);
+	if (pid)
+		return (struct child){ pid, ends[0] };
+
+	/* A failed assertion must end the child, and not make it run the parent's next test. */
+	setenv("CMOCKA_TEST_ABORT", "1", 1);
+	signal(SIGSEGV, SIG_DFL);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	body(ends[1], arg);
+	_exit(0);
+}
+
+static void receive_exactly(int socket, void *data, size_t size)
+{
+	wait_readable(socket);
+	assert_int_equal(recv(socket, data, size, 0), size);
+}
+
+void tell(int socket, uint64_t value)
+{
+	assert_int_equal(send(socket, &value, sizeof(value), MSG_NOSIGNAL), sizeof(value));
+}
+
+uint64_t hear(int socket)
+{
+	uint64_t value;
+
+	receive_exactly(socket, &value, sizeof(value));
+	return value;
+}
+
+struct contact meet(int socket, struct side *side)
+{
+	struct contact ours = side_contact(side), theirs;
+
+	assert_int_equal(send(socket, &ours, sizeof(ours), MSG_NOSIGNAL), sizeof(ours));
+	receive_exactly(socket, &theirs, sizeof(theirs));
+	side_connect(side, theirs);
+	tell(socket, 0);
+	hear(socket);
+	return theirs;
+}
+
+static int signal_and_wait(struct child child, int signal, int options)
+{
+	int status;
+
+	assert_int_equal(kill(child.pid, signal), 0);
+	assert_int_equal(waitpid(child.pid, &status, options), child.pid);
+	return status;
+}
+
+void child_stop(struct child child)
+{
+	assert_true(WIFSTOPPED(signal_and_wait(child, SIGSTOP, WUNTRACED)));
+}
+
+void child_continue(struct child child)
+{
+	assert_int_equal(kill(child.pid, SIGCONT), 0);
+}
+
+void child_kill(struct child child)
+{
+	assert_int_equal(signal_and_wait(child, SIGKILL, 0), SIGKILL);
+	close(child.socket);
+}
+
+void child_finish(struct child child)
+{
+	assert_int_equal(signal_and_wait(child, 0, 0), 0);
+	close(child.socket);
+}
