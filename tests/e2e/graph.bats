@@ -26,7 +26,7 @@ setup() {
 
 @test "load is marked where traffic went" {
 	ibweave up --hosts 3
-	printf 'PerformanceSet host%s[1] PortCounters.PortXmitData=%s\n' 1 1100000 2 1200000 3 100 | ibweave console
+	pair ibv_rc_pingpong -n 500
 	run -0 lines_with 'color == "#1f6fd0"'
 	[[ $output == 'leaf1 host1 4.'*$' MB\nleaf1 host2 4.'*' MB' ]]
 	run -0 lines_with 'color == "#1f6fd0"' --interval 1
