@@ -31,6 +31,7 @@ on_ibweave() {
 	ibweave run saquery -p --src-to-dst "1:$2" | grep -q 'PathRecord dump'
 	since "$began" >>"ibweave-$2.s"
 	peak_mb "$(daemon_pid)" >>"ibweave-$2.mb"
+	awk '{ print $1 / 1e9 }' "/proc/$(daemon_pid)/schedstat" >>"cpu-$2.s"
 
 	leaf=$(ibweave run smpquery -D portinfo 0,1 0 | sed -n 's/^Lid:\.*//p')
 	began=$EPOCHREALTIME
@@ -86,6 +87,7 @@ done
 [[ -z ${WITH_IBSIM:-} ]] || on_ibsim 36,3 11664
 
 row "routed and usable" 11664 s "under 2" "at most 0.02"
+report_alone "the daemon's CPU time until then" s "$(summarize <cpu-11664.s)" "under 2"
 row "peak memory" 11664 MB "under 150" "below 1"
 report_alone "rerouting round a leaf's uplink, 11664 hosts" s "$(summarize <reroute-11664.s)" \
 	"under 0.5"
