@@ -54,8 +54,9 @@ It reads and writes:
 
 *patch*
 	Checks new code, and writes a copy of _FILE_ that holds it. Shorter code
-	is padded with *s_nop*, and no byte outside the kernel changes unless an
-	option asks for it or the bundle is compressed.
+	is padded with *s_nop*. No byte outside the kernel changes, unless an
+	option asks for it, a relocation has to follow its instruction, or the
+	bundle is compressed.
 
 *diff*
 	Names the kernels whose code or register counts differ, and shows the
@@ -119,8 +120,8 @@ A use of *s_getpc_b64* in any other form gets a warning. Debug and unwind
 information is not updated.
 
 In a linked host file, a _.hip_fatbin_ that no longer fits moves to a new
-segment, so the file grows by that section's size. Run *strip*(1) before
-patching, not after.
+segment, so the file grows by that section's size. GNU *strip*(1)
+damages such a file: strip before patching.
 
 # LISTINGS
 

@@ -13,21 +13,28 @@ int select_kernels(const struct options *options, const struct gcnpatch_kernel *
 	return STATUS_OK;
 }
 
+static json_t *kernel_to_json(const struct gcnpatch_kernel *kernel)
+{
+	json_t *row = json_pack("{ss ss}", "target", kernel->target, "kernel", kernel->name);
+
+	json_object_set_new(row, "offset", json_integer(kernel->offset));
+	json_object_set_new(row, "size", json_integer(kernel->size));
+	json_object_set_new(row, "compressed", json_boolean(kernel->compressed));
+	json_object_set_new(row, "copy", json_integer(kernel->copy));
+	json_object_set_new(row, "vgprs", json_integer(kernel->registers.vgprs));
+	json_object_set_new(row, "sgprs", json_integer(kernel->registers.sgprs));
+	json_object_set_new(row, "agprs", json_integer(kernel->registers.agprs));
+	json_object_set_new(row, "wavefront_size", json_integer(kernel->wavefront_size));
+	return row;
+}
+
 static int print_json(const struct gcnpatch_kernel **kernels, size_t count)
 {
 	int err = 0;
 
 	fputs("[", stdout);
 	for (size_t i = 0; i < count && !err; i++) {
-		const struct gcnpatch_kernel *kernel = kernels[i];
-		json_t *row = json_pack(
-			"{ss ss sI sI sb sI sI sI sI sI}", "target", kernel->target, "kernel",
-			kernel->name, "offset", (json_int_t)kernel->offset, "size",
-			(json_int_t)kernel->size, "compressed", kernel->compressed, "copy",
-			(json_int_t)kernel->copy, "vgprs", (json_int_t)kernel->registers.vgprs,
-			"sgprs", (json_int_t)kernel->registers.sgprs, "agprs",
-			(json_int_t)kernel->registers.agprs, "wavefront_size",
-			(json_int_t)kernel->wavefront_size);
+		json_t *row = kernel_to_json(kernels[i]);
 
 		fputs(i ? ",\n  " : "\n  ", stdout);
 		err = json_dumpf(row, stdout, 0);

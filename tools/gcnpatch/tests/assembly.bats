@@ -24,6 +24,18 @@ load helpers
 	done
 }
 
+@test "an instruction that crashes LLVM becomes .long, and the rest keep their text" {
+	cat >crashing-mc <<-END
+		#!/bin/sh
+		cat >input
+		if grep -q '^.0 0 129 191' input; then kill -SEGV \$\$; fi
+		exec llvm-mc "\$@" <input
+	END
+	chmod +x crashing-mc
+	GCNPATCH_LLVM_MC=./crashing-mc run -0 gcnpatch disasm in/by-hand.hsaco -k first
+	[[ $output == *"s_mov_b32 s0, 1"*".long 0xbf810000"* ]]
+}
+
 @test "labels keep branches and references right when lines are added" {
 	gcnpatch disasm in/default.hsaco -k lookup | sed 's/.*s_getpc_b64.*/.fill 50, 4, 0xbf800000\n&/' >code.s
 	run -0 gcnpatch patch in/default.hsaco -k lookup --asm code.s --grow -o out
@@ -66,7 +78,10 @@ load helpers
 }
 
 @test "gfx6 needs no LLVM, and later chips say that they do" {
-	diff <(gcnpatch disasm in/catalyst.bin) <(without_llvm gcnpatch disasm in/catalyst.bin)
+	# Literals of -16, 65, 4.0 and 3.0: two of them have inline constants.
+	words be8003ff fffffff0 be8003ff 00000041 be8003ff 40800000 be8003ff 40400000 bf810000 >code
+	gcnpatch patch in/catalyst.bin -k first --code code --grow -o literals
+	diff <(gcnpatch disasm literals) <(without_llvm gcnpatch disasm literals)
 	without_llvm refuses "install LLVM" disasm in/default.hsaco -o out
 }
 

@@ -58,12 +58,21 @@ unbundle() {
 @test "relocations go when their literals do, and a doubtful case is refused" {
 	gcnpatch disasm in/unlinked.hsaco -k lookup | sed '0,/s_addc_u32.*/s///' >code.s
 	refuses "keep them all" patch in/unlinked.hsaco -k lookup --asm code.s -o out
-	words bf810000 >code
-	run -0 gcnpatch patch in/opencl2-hsa.bin -k first --code code -o out
-	[[ $output == *"removed 1 relocations"* ]]
+	{ nops $(($(field in/unlinked.hsaco size -k lookup) / 4 - 1)) && words bf810000; } >code
 	run -0 gcnpatch patch in/unlinked.hsaco -k lookup --code code -o out
+	[[ $output == *"removed 4 relocations"* ]]
 	ld.lld -shared out -o linked
 	diff <(reached in/default.hsaco | grep -v lookup) <(reached linked)
+}
+
+@test "a relocation may stay in the padding, until code covers it" {
+	words bf810000 >code
+	gcnpatch patch in/opencl2-hsa.bin -k first --code code -o short
+	offset=$(field short offset -k first)
+	cmp -i $((offset + 28)) in/opencl2-hsa.bin short
+	words bf800001 bf800001 bf810000 >code
+	run -0 gcnpatch patch short -k first --code code -o out
+	[[ $output == *"removed 1 relocations"* ]]
 }
 
 @test "a branch from another kernel across the growth follows" {

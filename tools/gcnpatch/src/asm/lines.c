@@ -11,6 +11,8 @@
 #define MARKER_WORD (S_NOP | 0x7a5b)
 #define MARKER_TEXT "s_nop 0x7a5b"
 
+#define MAX_CRASHES 100
+
 /* One use of llvm-mc: a question for each line, and what to do with a one-line answer. */
 struct pass {
 	const char *option;
@@ -39,18 +41,18 @@ void lines_free(struct lines *lines)
 }
 
 /* Returns how many lines it got through. */
-static size_t read_answers(struct lines *lines, const struct pass *pass, char *output)
+static size_t read_answers(struct line *batch, size_t count, const struct pass *pass, char *output)
 {
 	const char *answer = NULL;
 	size_t done = 0, answers = 0;
 
-	while (output && done < lines->list.count) {
+	while (output && done < count) {
 		char *text = strsep(&output, "\n");
 
 		text += strspn(text, " \t");
 		if (!strncmp(text, MARKER_TEXT, strlen(MARKER_TEXT))) {
 			if (answers == 1)
-				pass->answer(&lines->list.at[done], answer);
+				pass->answer(&batch[done], answer);
 			answers = 0;
 			done++;
 		} else if (*text && *text != '.' && *text != ';') {
@@ -61,7 +63,8 @@ static size_t read_answers(struct lines *lines, const struct pass *pass, char *o
 	return done;
 }
 
-static int run_pass(struct lines *lines, const struct pass *pass)
+static int run_batch(const struct isa *isa, struct line *batch, size_t count,
+		     const struct pass *pass)
 {
 	CLEANUP(process_free) struct process process = { 0 };
 	AUTO_FREE char *input = NULL;
@@ -71,17 +74,37 @@ static int run_pass(struct lines *lines, const struct pass *pass)
 
 	if (!stream)
 		return fail(ENOMEM, "out of memory");
-	for (size_t i = 0; i < lines->list.count; i++) {
-		if (lines->list.at[i].insn->word != MARKER_WORD)
-			pass->ask(stream, &lines->list.at[i]);
+	for (size_t i = 0; i < count; i++) {
+		if (batch[i].insn->word != MARKER_WORD)
+			pass->ask(stream, &batch[i]);
 		fputs(pass->marker, stream);
 	}
 	if (fclose(stream))
 		return fail(ENOMEM, "out of memory");
-	err = llvm_mc(&lines->isa, pass->option, span_at(input, size), &process);
-	if (!err && read_answers(lines, pass, (char *)process.out.data) < lines->list.count)
+	err = llvm_mc(isa, pass->option, span_at(input, size), &process);
+	if (!err && read_answers(batch, count, pass, (char *)process.out.data) < count)
 		return fail(EIO, "llvm-mc stopped early: %.200s", (const char *)process.err.data);
 	return err;
+}
+
+/* Some data crashes LLVM when read as code. Halving the batch finds it, and it gets no answer. */
+static int run_pass(struct lines *lines, const struct pass *pass)
+{
+	size_t done = 0, size = lines->list.count, crashes = 0;
+
+	while (done < lines->list.count) {
+		int err = run_batch(&lines->isa, lines->list.at + done, size, pass);
+
+		if (err && (err != -EFAULT || ++crashes > MAX_CRASHES))
+			return err;
+		if (err && size > 1) {
+			size /= 2;
+			continue;
+		}
+		done += size;
+		size = MIN(err ? SIZE_MAX : size, lines->list.count - done);
+	}
+	return 0;
 }
 
 /* Brackets make llvm-mc take the bytes as one instruction, or drop them together. */

@@ -45,13 +45,15 @@ int llvm_mc(const struct isa *isa, const char *option, struct span input, struct
 {
 	AUTO_FREE char *program = find_program();
 	AUTO_FREE char *chip = xasprintf("-mcpu=%s", isa->chip->name);
-	const char *argv[] = { program, "-triple=amdgcn-amd-amdhsa", chip, option, NULL, NULL };
+	const char *argv[] = { program, "-triple=amdgcn-amd-amdhsa", chip,
+			       option,	"--disable-symbolication",   NULL,
+			       NULL };
 	/* It never ends on some input, such as .p2align behind a lone .byte. */
 	unsigned int seconds = 15 + input.size / 100000;
 	int err;
 
 	if (isa->chip->generation >= 10 && !isa->wave32)
-		argv[4] = "-mattr=-wavefrontsize32,+wavefrontsize64";
+		argv[5] = "-mattr=-wavefrontsize32,+wavefrontsize64";
 	err = process_run(argv, input, seconds, process);
 	if (err == -ENOENT)
 		return fail(
@@ -67,7 +69,7 @@ int llvm_mc(const struct isa *isa, const char *option, struct span input, struct
 		return fail(EIO, "%s was killed: it gets %u seconds for this input", program,
 			    seconds);
 	if (WIFSIGNALED(process->status))
-		return fail(EIO, "%s died: %s", program, strsignal(WTERMSIG(process->status)));
+		return fail(EFAULT, "%s died: %s", program, strsignal(WTERMSIG(process->status)));
 	if (process->status && !process->out.size && !process->err.size)
 		return fail(EIO, "%s failed without a message", program);
 	return 0;

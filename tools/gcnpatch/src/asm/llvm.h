@@ -6,6 +6,7 @@
 
 /*
  * Runs $GCNPATCH_LLVM_MC, or else the newest llvm-mc on the PATH, with one more option.
- * -ENOTSUP if there is none, or it does not know the chip. Its exit status is the caller's to read.
+ * -ENOTSUP if there is none, or it does not know the chip; -EFAULT if it crashes. Its exit status
+ * is the caller's to read.
  */
 int llvm_mc(const struct isa *isa, const char *option, struct span input, struct process *process);

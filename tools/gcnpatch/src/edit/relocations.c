@@ -51,12 +51,27 @@ static int follow(const struct carry *carry, size_t *at)
 		*at = new.list.count ? new.list.at[i] : DROPPED;
 		return 0;
 	}
+	if (value == S_NOP) { /* an earlier patch left it in the padding */
+		*at = DROPPED;
+		return 0;
+	}
 	if (span_holds(carry->new.code, *at, 4) && get32(carry->new.code.data + *at) == value)
 		return 0;
 	return fail(
 		EINVAL,
 		"a relocation fills in the word at offset 0x%zx, which is no literal: keep it in place",
 		*at);
+}
+
+/* In the padding a relocation does no harm, and leaving it keeps the bytes outside the kernel. */
+static int place(const struct carry *carry, size_t *at)
+{
+	size_t old = *at;
+	int err = follow(carry, at);
+
+	if (*at == DROPPED && old >= carry->new.code.size)
+		*at = old;
+	return err;
 }
 
 static bool is_ours(const struct carry *carry, const struct image *image,
@@ -76,7 +91,7 @@ static int rewrite_tables(struct carry *carry, const struct image *image, uint8_
 		const struct relocation *entry = &image->relocations.at[i];
 		size_t at = entry->rela.r_offset - carry->start;
 		bool ours = is_ours(carry, image, entry);
-		int err = ours ? follow(carry, &at) : 0;
+		int err = ours ? place(carry, &at) : 0;
 
 		if (err)
 			return err;

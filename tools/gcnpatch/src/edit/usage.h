@@ -13,7 +13,7 @@ void usage_from_text(const char *text, struct usage *usage);
 
 /*
  * Without a disassembler: adds the first register of those operands whose field does not depend
- * on the opcode. It may count too few, never too many. For gfx8 and later.
+ * on the opcode. So it gives a lower bound, if unused fields hold 0. For gfx8 and later.
  */
 void usage_from_fields(const struct program *program, const struct insn *insn, struct usage *usage);
 

@@ -52,38 +52,58 @@ static const struct layout {
 #define RANGE(first, last) (BIT((last) + 1) - BIT(first))
 
 /* The opcodes that matter here. Sets are bit masks. */
-static const struct opcodes {
+struct opcodes {
 	uint8_t getpc;		   /* SOP1; s_setpc_b64, s_swappc_b64 and s_rfe_b64 follow it */
 	uint8_t setreg_imm32;	   /* SOPK */
 	uint8_t branch, trap;	   /* SOPP */
 	uint64_t conditional, end; /* SOPP */
 	uint64_t sopk_branches;	   /* s_cbranch_i_fork, s_call_b64, s_subvector_loop_* */
 	uint64_t vop2_constants;   /* v_madmk, v_madak, v_fmamk, v_fmaak */
-} gfx6 = { 31, 21, 2, 18, RANGE(4, 9) | RANGE(23, 26), BIT(1), BIT(17), RANGE(32, 33) },
-  gfx8 = { 28,
-	   20,
-	   2,
-	   18,
-	   RANGE(4, 9) | RANGE(23, 26),
-	   BIT(1) | BIT(27) | BIT(30),
-	   BIT(16) | BIT(21),
-	   RANGE(23, 24) | RANGE(36, 37) },
-  gfx10 = { 31,
-	    21,
-	    2,
-	    18,
-	    RANGE(4, 9) | RANGE(23, 26),
-	    BIT(1) | BIT(27) | BIT(30),
-	    BIT(22) | RANGE(27, 28),
-	    RANGE(32, 33) | RANGE(44, 45) | RANGE(55, 56) },
-  gfx11 = { 71,
-	    19,
-	    32,
-	    16,
-	    RANGE(33, 42),
-	    RANGE(48, 50),
-	    BIT(20) | RANGE(22, 23),
-	    RANGE(44, 45) | RANGE(55, 56) };
+};
+
+static const struct opcodes gfx6 = {
+	.getpc = 31,
+	.setreg_imm32 = 21,
+	.branch = 2,
+	.trap = 18,
+	.conditional = RANGE(4, 9) | RANGE(23, 26),
+	.end = BIT(1),
+	.sopk_branches = BIT(17),
+	.vop2_constants = RANGE(32, 33),
+};
+
+static const struct opcodes gfx8 = {
+	.getpc = 28,
+	.setreg_imm32 = 20,
+	.branch = 2,
+	.trap = 18,
+	.conditional = RANGE(4, 9) | RANGE(23, 26),
+	.end = BIT(1) | BIT(27) | BIT(30),
+	.sopk_branches = BIT(16) | BIT(21),
+	.vop2_constants = RANGE(23, 24) | RANGE(36, 37),
+};
+
+static const struct opcodes gfx10 = {
+	.getpc = 31,
+	.setreg_imm32 = 21,
+	.branch = 2,
+	.trap = 18,
+	.conditional = RANGE(4, 9) | RANGE(23, 26),
+	.end = BIT(1) | BIT(27) | BIT(30),
+	.sopk_branches = BIT(22) | RANGE(27, 28),
+	.vop2_constants = RANGE(32, 33) | RANGE(44, 45) | RANGE(55, 56),
+};
+
+static const struct opcodes gfx11 = {
+	.getpc = 71,
+	.setreg_imm32 = 19,
+	.branch = 32,
+	.trap = 16,
+	.conditional = RANGE(33, 42),
+	.end = RANGE(48, 50),
+	.sopk_branches = BIT(20) | RANGE(22, 23),
+	.vop2_constants = RANGE(44, 45) | RANGE(55, 56),
+};
 
 enum {
 	S_FMAAK_F32 = 69, /* SOP2, from gfx11 */

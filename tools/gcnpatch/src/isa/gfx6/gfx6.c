@@ -4,12 +4,13 @@
 #define OP(encoding, number, name, operands, flags) \
 	{ ENC_##encoding, number, flags, #name, operands },
 
+/* Sorted by encoding, then by number. */
 static const struct opcode opcodes[] = {
+/* clang-format off */
 #include "isa/gfx6/scalar.def"
-/* The order of the files is that of enum encoding. */
 #include "isa/gfx6/vector.def"
-/* So the whole table is sorted. */
 #include "isa/gfx6/memory.def"
+	/* clang-format on */
 };
 
 static const struct {
@@ -102,6 +103,6 @@ bool gfx6_print(const struct chip *chip, struct span code, const struct insn *in
 	if (p.opcode->flags & HAS_VOP3)
 		emit(&p, p.vop3 ? "_e64" : "_e32");
 	emit_operands(&p, encodings[insn->encoding].syntax);
-	out->exact = !p.unread;
+	out->exact = !p.unread && !p.shrinks;
 	return !p.invalid;
 }

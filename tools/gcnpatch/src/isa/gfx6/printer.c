@@ -80,6 +80,20 @@ static void emit_pair(struct printer *p, unsigned int source, unsigned int count
 		emit(p, "%s", name);
 }
 
+/* LLVM writes a literal as an inline constant, or as a short SMRD offset, wherever it can. */
+static void emit_literal(struct printer *p)
+{
+	uint32_t magnitude = p->literal & INT32_MAX; /* as a float */
+
+	if (p->opcode->encoding == ENC_SMRD)
+		p->shrinks = p->literal <= UINT8_MAX;
+	else
+		p->shrinks =
+			p->literal + 16 <= 64 + 16 ||
+			(magnitude >= 0x3f000000 && magnitude <= 0x40800000 && !(magnitude << 9));
+	emit(p, "0x%x", p->literal);
+}
+
 void emit_source(struct printer *p, unsigned int source, unsigned int count)
 {
 	if (source >= 256)
@@ -95,7 +109,7 @@ void emit_source(struct printer *p, unsigned int source, unsigned int count)
 	else if (source > 192 && source <= 208)
 		emit(p, "-%u", source - 192);
 	else if (source == SRC_LITERAL && !p->vop3)
-		emit(p, "0x%x", p->literal);
+		emit_literal(p);
 	else if (singles[source])
 		emit(p, "%s", singles[source]);
 	else

@@ -33,6 +33,7 @@ struct printer {
 	bool gfx7;
 	bool vop3;
 	bool invalid;
+	bool shrinks; /* the text would assemble to a shorter form */
 	bool skip_comma;
 	struct gfx6_text *out;
 };
