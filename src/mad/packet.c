@@ -2,6 +2,7 @@
 #include "mad/packet.h"
 
 #include "trace/capture.h"
+#include "transport/gsi.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -89,6 +90,8 @@ void packet_arrive(struct mad_packet *packet)
 		return;
 	if (datagram->dest_qpn <= IB_QPN_GSI)
 		packet_receive(packet);
+	else if (port_node(port_at(datagram->port))->type == NODE_CA)
+		gsi_deliver(datagram);
 }
 
 static void depart(struct mad_packet *packet)

@@ -37,6 +37,7 @@ check_diagnostics() {
 	start sysstat.log host8 ibsysstat -S
 	eventually shows '^--- host8.* ibping statistics' ibping -c 1 -f "$far"
 	eventually shows '^host8' ibsysstat "$far" host
+	[[ $(ibweave explain --json | jq length) == 0 ]]
 }
 
 @test "the diagnostics work under the built-in manager" {
