@@ -85,6 +85,13 @@ bool cma_address_is_wildcard(const union cma_address *address)
 	       (address->family == AF_IB && ib_addr_loopback(&address->ib.sib_addr));
 }
 
+bool cma_address_is_localhost(const union cma_address *address)
+{
+	if (address->family == AF_INET)
+		return address->in.sin_addr.s_addr == htonl(INADDR_LOOPBACK);
+	return address->family == AF_INET6 && IN6_IS_ADDR_LOOPBACK(&address->in6.sin6_addr);
+}
+
 bool cma_address_is_multicast(const union cma_address *address)
 {
 	struct ib_gid bytes = cma_address_bytes(address);

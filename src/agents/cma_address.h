@@ -22,6 +22,7 @@ u16 cma_address_port(const union cma_address *address);
 void cma_address_set_port(union cma_address *address, u16 port);
 
 bool cma_address_is_wildcard(const union cma_address *address);
+bool cma_address_is_localhost(const union cma_address *address);
 bool cma_address_is_multicast(const union cma_address *address);
 bool cma_address_is_link_local(const union cma_address *address);
 

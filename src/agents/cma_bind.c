@@ -223,7 +223,8 @@ int cma_bind(struct cma_id *id, const union cma_address *address, struct cause *
 	id->src = *address;
 	if (!id->af_only_set)
 		id->af_only = address->family == AF_INET;
-	if (!cma_address_is_wildcard(address))
+	/* Linux gives localhost no device. libfabric would take one as leave to advertise it. */
+	if (!cma_address_is_wildcard(address) && !cma_address_is_localhost(address))
 		err = address->family == AF_IB ? attach_by_gid(id, why) : attach_by_ip(id, why);
 	err = err ?: take_port(id, why);
 	if (err) {
