@@ -3,11 +3,10 @@
 #include "connectx/doorbell.h"
 #include "preload/hooks.h"
 #include "preload/link.h"
+#include "preload/queue_pool.h"
 #include "preload/ring.h"
 #include "preload/watcher.h"
 #include "transport/qp_error.h"
-
-#include <stdlib.h>
 
 struct queue *queues_by_handle[HANDLE_LIMIT];
 u32 queues_lock;
@@ -21,11 +20,13 @@ static void unlink_queue(struct queue *queue)
 	watcher_forget(queue);
 }
 
-static void free_queue(struct queue *queue, bool tell_daemon)
+static void free_queue(struct queue *queue)
 {
-	ring_unmap(&queue->ring, tell_daemon);
+	ring_unmap(&queue->ring, true);
 	sq_destroy(&queue->sq);
-	free(queue);
+	spin_lock(&queues_lock);
+	queue_release(queue);
+	spin_unlock(&queues_lock);
 }
 
 /* Another thread of ours may be delivering to the queue, and reading its doorbell record. */
@@ -41,7 +42,7 @@ static void destroy(u32 handle)
 	if (!queue)
 		return;
 	lanes_quiesce();
-	free_queue(queue, true);
+	free_queue(queue);
 }
 
 static u64 doorbell_to_watch(enum queue_type type, u32 number)
@@ -63,8 +64,11 @@ static u64 doorbell_to_watch(enum queue_type type, u32 number)
 
 static int create(u32 file, enum queue_type type, const struct effect *effect)
 {
-	struct queue *queue = calloc(1, sizeof(*queue));
+	struct queue *queue;
 
+	spin_lock(&queues_lock);
+	queue = queue_alloc();
+	spin_unlock(&queues_lock);
 	if (!queue)
 		return -ENOMEM;
 	/* Another process that shares the context may have destroyed the last with this handle. */
@@ -176,7 +180,7 @@ void queues_forget_file(u32 file)
 	revoke_copies(self.number);
 	lanes_quiesce();
 	list_for_each_safe(struct queue, queue, &forgotten, link)
-		free_queue(queue, true);
+		free_queue(queue);
 }
 
 void queues_fail_all(void)
@@ -213,7 +217,8 @@ void queues_after_fork_in_child(void)
 	watcher_after_fork();
 	list_for_each_safe(struct queue, queue, &all_queues, link) {
 		unlink_queue(queue);
-		free_queue(queue, false);
+		ring_unmap(&queue->ring, false);
+		queue_release(queue);
 	}
 	spin_unlock(&queues_lock);
 }
