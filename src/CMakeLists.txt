@@ -55,6 +55,8 @@ set_source_files_properties(cli/library.c PROPERTIES
 
 add_library(libibweave MODULE)
 target_link_libraries(libibweave PRIVATE ${program_parts})
+# When one interposer calls another, a sanitizer's of the same name must not lead back to the first.
+target_link_options(libibweave PRIVATE LINKER:-Bsymbolic-functions)
 set_target_properties(libibweave PROPERTIES
 	OUTPUT_NAME ibweave
 	LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin/${bin_to_lib}/ibweave)

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "cli/library.h"
+#include "fabric/address.h"
 #include "proto/paths.h"
 
 #include <stdio.h>
@@ -104,6 +105,8 @@ static int advise_tools(void)
 	/* Linked as a library, AddressSanitizer refuses to start after any preloaded one. */
 	int err = add_to_list("ASAN_OPTIONS", "", "verify_asan_link_order=0", true);
 
+	/* rdma_cm accepts the machine's own addresses too, but no other host is reached by them. */
+	err = err ?: set("FI_VERBS_IFACE", IPOIB_NAME, false);
 	/* Open MPI 4 and 5 start ranks on other hosts through these. */
 	err = err ?: set("OMPI_MCA_plm_rsh_agent", "ibweave rsh", false);
 	return err ?: set("PRTE_MCA_plm_ssh_agent", "ibweave rsh", false);

@@ -79,8 +79,8 @@ static void *run(void *unused)
 {
 	bool attached;
 
-	sys_call(prctl, PR_SET_NAME, "ibweave");
-	sys_call(prctl, PR_SET_TIMERSLACK, TIMER_SLACK_NS);
+	sys_call(prctl, PR_SET_NAME, "ibweave", 0UL, 0UL, 0UL);
+	sys_call(prctl, PR_SET_TIMERSLACK, TIMER_SLACK_NS, 0UL, 0UL, 0UL);
 	helper_id = sys_call(gettid);
 	sem_post(&from_helper);
 
