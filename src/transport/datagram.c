@@ -80,7 +80,8 @@ static void deliver_now(struct request *req)
 		if (verdict.kind == VERDICT_BUSY)
 			sys_yield();
 	}
-	if (verdict.kind != VERDICT_SILENCE || !qp)
+	/* A member that only sends gets its own packets back, and does not mean to receive them. */
+	if (verdict.kind != VERDICT_SILENCE || !qp || qp == req->qp)
 		return;
 	failure = failure_of_qp(qp, FAILURE_DROP);
 	failure.cause = *req->cause;
