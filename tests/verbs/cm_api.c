@@ -274,7 +274,7 @@ static void parameters_reach_the_qps(void **state)
 	assert_int_equal(near.rnr_retry, 3);
 	assert_int_equal(far.rnr_retry, 6);
 	assert_int_equal(near.timeout, 11);
-	assert_int_equal(far.timeout, client->route.path_rec->packet_life_time + 1);
+	assert_int_equal(far.timeout, server->route.path_rec->packet_life_time + 1);
 	assert_int_equal(rdma_get_dst_port(server), rdma_get_src_port(client));
 	assert_delivers(client, server, NULL);
 }

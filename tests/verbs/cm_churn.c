@@ -101,6 +101,8 @@ int main(int argc, char **argv)
 	char host[256] = "";
 	double start;
 
+	/* Outside a test, cmocka would exit without a word. */
+	setenv("CMOCKA_TEST_ABORT", "1", 1);
 	channel = rdma_create_event_channel();
 	must(argc < 4 || !channel || gethostname(host, sizeof(host) - 1));
 	count = atoi(argv[2]);
@@ -117,8 +119,8 @@ int main(int argc, char **argv)
 	else
 		must(rdma_listen(anchor, 0));
 
-	/* The libraries set some things up on first use. */
-	run_batch(1, server);
+	/* libmlx5 maps doorbell pages as it first needs them, and keeps them. */
+	run_batch(at_once, server);
 	descriptors = count_descriptors();
 	mappings = count_mappings();
 	start = seconds();
