@@ -9,7 +9,7 @@
 static struct chunk {
 	struct chunk *older;
 	struct queue queues[];
-} *newest;
+} * newest;
 
 static LIST(spare);
 
