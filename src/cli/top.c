@@ -141,7 +141,7 @@ static void wait_for_next_sample(struct top *top)
 	while (!quitting && (now = clock_now()) < due) {
 		if (poll(&keys, 1, div_round_up(due - now, NS_PER_MS)) > 0)
 			read_key(top);
-		if (must_redraw)
+		if (must_redraw && !quitting)
 			draw(top);
 	}
 }

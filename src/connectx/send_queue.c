@@ -284,7 +284,7 @@ static __cold bool unsupported(const struct qp *qp, const struct work_request *w
 {
 	if (wr->opcode == WORK_UNKNOWN)
 		return malformed(cause, "this adapter has no opcode", wr->device_opcode);
-	cause_set(cause, "wrong-qp-type", "a %s QP cannot do a %s", qp_type_name(qp->type),
+	cause_set(cause, "wrong-qp-type", "%s QPs cannot do any %s", qp_type_name(qp->type),
 		  work_name(wr));
 	return false;
 }

@@ -13,6 +13,16 @@ _Static_assert(FABRIC_MAX_HOSTS <= CAPTURE_HOSTS, "a filter has a bit for each h
 
 static struct watch *readers[CAPTURES_MAX];
 
+static void publish(size_t index, arena_ref ref)
+{
+	u32 watched = fabric()->watched & ~WATCHED_CAPTURE;
+
+	store_release(&captures()->list[index], ref);
+	for (size_t i = 0; i < CAPTURES_MAX; i++)
+		watched |= captures()->list[i] ? WATCHED_CAPTURE : 0;
+	store_relaxed(&fabric()->watched, watched);
+}
+
 static void on_reader_gone(void *arg)
 {
 	struct watch **reader = arg;
@@ -21,8 +31,7 @@ static void on_reader_gone(void *arg)
 
 	watch_stop(*reader);
 	*reader = NULL;
-	store_relaxed(&captures()->running, captures()->running & ~BIT(index));
-	store_relaxed(&captures()->list[index], 0);
+	publish(index, 0);
 	capture_ring_close(&capture->ring);
 	retire(arena_ref_of(capture), sizeof(*capture));
 }
@@ -59,12 +68,14 @@ static void set_filter(struct capture *capture, const json_t *request)
 static json_t *start_capture(struct command_call *call)
 {
 	const char *unknown = find_unknown_host(call->request);
-	size_t index = __builtin_ctz(~captures()->running);
+	size_t index = 0;
 	arena_ref ref;
 	int ends[2];
 
 	if (unknown)
 		return command_no_such_host(unknown);
+	while (index < CAPTURES_MAX && readers[index])
+		index++;
 	if (index == CAPTURES_MAX)
 		return command_error("at most %d captures can run on a fabric", CAPTURES_MAX);
 	ref = heap_alloc(sizeof(struct capture));
@@ -78,8 +89,7 @@ static json_t *start_capture(struct command_call *call)
 	}
 
 	set_filter(arena_at(ref, sizeof(struct capture)), call->request);
-	store_release(&captures()->list[index], ref);
-	store_relaxed(&captures()->running, captures()->running | BIT(index));
+	publish(index, ref);
 	return json_pack("{s:I}", "capture", (json_int_t)ref);
 }
 DAEMON_COMMAND("capture", start_capture);

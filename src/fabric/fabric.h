@@ -135,6 +135,11 @@ static inline struct fabric *fabric(void)
 	return (struct fabric *)(arena_base + ARENA_FABRIC);
 }
 
+static inline bool fabric_is_watched(u32 by)
+{
+	return load_relaxed(&fabric()->watched) & by;
+}
+
 static inline struct host *host_at(u32 id)
 {
 	return (struct host *)(arena_base + arena_offset(fabric()->hosts)) + id;

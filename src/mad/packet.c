@@ -1,7 +1,6 @@
 /* Carries packets from port to port. */
 #include "mad/packet.h"
 
-#include "trace/capture.h"
 #include "transport/gsi.h"
 
 #include <stdlib.h>
@@ -22,7 +21,7 @@ static bool is_directed(const union mad *mad)
 /* Every MAD that crosses a cable comes through here, once for each leg of its way. */
 static void cross(struct mad_packet *packet, const struct route *route)
 {
-	if (unlikely(capture_is_on()))
+	if (unlikely(fabric_is_watched(WATCHED_CAPTURE)))
 		packet_tap(packet, route);
 	route_count(route, 1, IB_MAD_PACKET_BYTES + (packet->datagram.has_grh ? IB_GRH_BYTES : 0));
 	if (route->end != ROUTE_ARRIVED)

@@ -38,18 +38,12 @@ struct capture {
 };
 
 struct captures {
-	u32 running; /* a bit for each of @list */
-	arena_ref list[CAPTURES_MAX];
+	arena_ref list[CAPTURES_MAX]; /* while any is set, so is the fabric's WATCHED_CAPTURE */
 };
 
 static inline struct captures *captures(void)
 {
 	return (struct captures *)(arena_base + ARENA_TRACE);
-}
-
-static inline bool capture_is_on(void)
-{
-	return load_relaxed(&captures()->running);
 }
 
 /* The captures that want a kind of packet between two hosts, either of which may be NO_HOST. */

@@ -33,7 +33,7 @@ static struct verdict check_qp(struct request *req, const struct qp *qp)
 		return no_such_qp(req, qp);
 	if (qp->type != responder_types[req->type])
 		return silence(req, "wrong-qp-type",
-			       "%s's qp %#x is of type %s, which a %s QP cannot reach",
+			       "%s's qp %#x is of type %s, which %s QPs cannot reach",
 			       host_of(qp->node), qp->number, qp_type_name(qp->type),
 			       qp_type_name(req->type));
 

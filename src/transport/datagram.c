@@ -7,6 +7,7 @@
 #include "transport/gsi.h"
 #include "transport/qp_error.h"
 #include "transport/receive.h"
+#include "transport/tap.h"
 #include "transport/way.h"
 
 #define MAX_MTU_BYTES 4096
@@ -124,6 +125,8 @@ struct verdict datagram_multicast(struct request *req)
 	if (failed(verdict))
 		return verdict;
 
+	if (unlikely(fabric_is_watched(WATCHED_CAPTURE)))
+		tap_multicast(req);
 	arrive(req->from, req);
 	route_multicast(req->from, req->av->dlid, req->pkey, way_request_bytes(req), arrive, req);
 	req->dest_qpn = IB_QPN_MULTICAST;

@@ -85,6 +85,7 @@ struct progress {
 	u64 moved;     /* bytes that need not be copied again */
 	u32 claim;     /* of the receive that they went into */
 	bool executed; /* so a retry is a duplicate */
+	bool tapped;   /* captures have seen this attempt */
 	u64 atomic_result;
 };
 

@@ -6,6 +6,7 @@
 #include "transport/keys.h"
 #include "transport/responder.h"
 #include "transport/tags.h"
+#include "transport/tap.h"
 #include "transport/window.h"
 
 #include <inttypes.h>
@@ -36,7 +37,7 @@ static struct verdict check_length(struct request *req)
 	if (unlikely(wr->length > most))
 		return local_error(req, IBV_WC_LOC_LEN_ERR, "message-too-long",
 				   "the message is %" PRIu64
-				   " bytes, but a %s message has at most %" PRIu64,
+				   " bytes, but %s messages have at most %" PRIu64,
 				   wr->length, qp_type_name(req->type), most);
 	if (unlikely(work_is_atomic(wr) && wr->length != sizeof(u64)))
 		return local_error(req, IBV_WC_LOC_LEN_ERR, "atomic-length",
@@ -44,7 +45,7 @@ static struct verdict check_length(struct request *req)
 				   wr->length);
 	if (unlikely(work_fetches(wr) && wr->inline_sges))
 		return local_error(req, IBV_WC_LOC_QP_OP_ERR, "inline-read",
-				   "a %s brings data back, so it cannot have IBV_SEND_INLINE",
+				   "the %s brings data back, so it cannot have IBV_SEND_INLINE",
 				   work_name(wr));
 	return verdict_ok();
 }
@@ -119,11 +120,15 @@ static struct verdict transmit(struct way *way, struct request *req)
 	struct verdict verdict = way_out(way, req);
 	struct target target;
 
+	if (unlikely(fabric_is_watched(WATCHED_CAPTURE)))
+		tap_request(req, verdict);
 	if (!failed(verdict))
 		verdict = req->type == QP_UD ? datagram_respond(req) : respond(req, &target);
 	if (unlikely(!was_sent(verdict)))
 		return verdict;
 
+	if (unlikely(req->progress->tapped))
+		tap_answer(req, &target, verdict);
 	way_count(req, verdict);
 	if (verdict.kind == VERDICT_SILENCE || !type_is_reliable(req->type))
 		return verdict;

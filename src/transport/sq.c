@@ -13,6 +13,7 @@
 #include <string.h>
 
 #define RNR_RETRY_FOREVER 7
+#define STALL_NS NS_PER_S
 /* A lock's holder is first given the processor, and then ever more time, up to this. */
 #define BUSY_YIELDS 8
 #define BUSY_LONGEST_NS (4 * NS_PER_MS)
@@ -83,10 +84,25 @@ static void add_to_cause(struct sq *sq, const char *limit, unsigned int value)
 		 value);
 }
 
+/* The program hears nothing of such a wait, and a long one is usually its hang. */
+static void note_endless_wait(struct sq *sq, const struct qp *qp, const struct work_request *wr)
+{
+	if (!sq->current.rnr_retries) {
+		sq->current.rnr_retries = 1;
+		sq->stalls_at = clock_now() + STALL_NS;
+	} else if (clock_now() > sq->stalls_at) {
+		sq->stalls_at = NEVER;
+		add_to_cause(sq, "rnr_retry", qp->rnr_retry);
+		record(sq, qp, wr, FAILURE_STALL, "still retrying after a second");
+	}
+}
+
 static __cold void on_rnr(struct sq *sq, struct qp *qp, const struct work_request *wr, u8 timer)
 {
 	counter_add(port_at(qp->path.port), COUNTER_RNR_NAK_RETRY_ERR, 1);
 	sq->current.retries = 0;
+	if (qp->rnr_retry == RNR_RETRY_FOREVER)
+		note_endless_wait(sq, qp, wr);
 	if (qp->rnr_retry == RNR_RETRY_FOREVER || sq->current.rnr_retries++ < qp->rnr_retry) {
 		pause_for(sq, rnr_delay(timer));
 		return;

@@ -31,6 +31,7 @@ struct sq {
 		struct progress progress;
 	} current;
 
+	u64 stalls_at; /* when a request that retries for ever is worth a record */
 	struct way way;
 	struct wr_ids wr_ids;
 	struct cause cause; /* of the last attempt's verdict */

@@ -2,6 +2,7 @@
 #include "uapi/uverbs.h"
 
 #include "uapi/identity.h"
+#include "uapi/uverbs_explain.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,6 +33,7 @@ static void release_context(struct file *file)
 {
 	struct context *context = file->private;
 
+	context_record_leaks(context);
 	context_destroy_objects(context);
 	if (context->device_memory)
 		munmap(context->device_memory, MAX_DEVICE_MEMORY);

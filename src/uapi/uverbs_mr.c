@@ -17,15 +17,6 @@
 #define REMOTE_CHANGES (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
 #define MAX_ADVICE_SGES 2048
 
-/* A region or a window. */
-struct umr {
-	struct uobject object;
-	struct mkey *mkey;
-	struct upd *pd;
-	struct udm *dm;
-	u64 locked_bytes;
-};
-
 struct region {
 	u64 address, length, iova;
 	u32 access;

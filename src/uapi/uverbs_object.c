@@ -2,6 +2,7 @@
 #include "objects/table.h"
 #include "uapi/uverbs.h"
 #include "uapi/uverbs_events.h"
+#include "uapi/uverbs_explain.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -118,19 +119,16 @@ void uobject_destroy(struct uobject *object)
 
 int uobject_check_unused(struct uverbs_call *cmd, const struct uobject *object)
 {
-	static const char *const users[UOBJECT_TYPES] = {
-		[UOBJECT_PD] = "regions, windows, QPs or SRQs",
-		[UOBJECT_CQ] = "QPs or SRQs",
-		[UOBJECT_QP] = "multicast groups",
-		[UOBJECT_SRQ] = "QPs",
-		[UOBJECT_XRCD] = "QPs or SRQs",
-		[UOBJECT_DM] = "regions",
-	};
+	char users[200];
 
 	if (!object->users)
 		return 0;
-	return refuse(cmd, -EBUSY, "in-use", "the %s is still in use by %s (%u uses)",
-		      types[object->type].name, users[object->type], object->users);
+	if (object->type == UOBJECT_QP)
+		return refuse(cmd, -EBUSY, "in-use",
+			      "the QP is still attached to %u multicast group%s", object->users,
+			      object->users == 1 ? "" : "s");
+	return refuse(cmd, -EBUSY, "in-use", "the %s is still in use by %s",
+		      types[object->type].name, uobject_list_users(object, users, sizeof(users)));
 }
 
 int uobject_remove(struct uverbs_call *cmd, struct uobject *object)
@@ -151,6 +149,7 @@ void context_destroy_objects(struct context *context)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses that list_del() unlinks. */
 		list_for_each_safe(struct uobject, object, &context->objects, link)
 			if (object->type == order[i])
 				uobject_destroy(object);

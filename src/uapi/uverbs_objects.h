@@ -2,6 +2,7 @@
 #pragma once
 
 #include "objects/cq.h"
+#include "objects/mkey.h"
 #include "objects/qp.h"
 #include "uapi/ring.h"
 #include "uapi/uverbs.h"
@@ -24,6 +25,15 @@ struct udm {
 
 /* Where the block is in the daemon's own memory, which is what a region over it names. */
 u64 udm_address(const struct udm *dm);
+
+/* A region or a window. */
+struct umr {
+	struct uobject object;
+	struct mkey *mkey;
+	struct upd *pd;
+	struct udm *dm;
+	u64 locked_bytes;
+};
 
 struct ucq {
 	struct uobject object;

@@ -105,7 +105,7 @@ static int check_request(struct uverbs_call *cmd, const struct qp_request *reque
 	    cmd->driver_in_size < offsetofend(struct mlx5_ib_create_qp, uidx))
 		return -EINVAL;
 	if ((type == QP_DCT && !request->srq) || (request->srq && request->srq->xrcd))
-		return refuse(cmd, -EINVAL, "bad-srq", "a %s QP needs %s", qp_type_name(type),
+		return refuse(cmd, -EINVAL, "bad-srq", "%s QPs need %s", qp_type_name(type),
 			      type == QP_DCT ? "a basic SRQ" : "an SRQ that is not of type XRC");
 	if (driver->sq_wqe_count > MAX_QP_WR ||
 	    (driver->sq_wqe_count && !is_power_of_2(driver->sq_wqe_count)))

@@ -20,16 +20,16 @@ static int check_transition(struct uverbs_call *cmd, const struct qp *qp, u32 ma
 	char names[192];
 
 	if (!rules.exists)
-		return refuse(cmd, -EINVAL, "bad-transition", "a %s QP cannot go from %s to %s",
+		return refuse(cmd, -EINVAL, "bad-transition", "%s QPs cannot go from %s to %s",
 			      qp_type_name(qp->type), qp_state_name(from), qp_state_name(to));
 	if (missing)
 		return refuse(cmd, -EINVAL, "missing-attribute",
-			      "the mask lacks %s, which a %s QP needs to go from %s to %s",
+			      "the mask lacks %s, which %s QPs need to go from %s to %s",
 			      qp_attr_names(missing, names, sizeof(names)), qp_type_name(qp->type),
 			      qp_state_name(from), qp_state_name(to));
 	if (surplus)
 		return refuse(cmd, -EINVAL, "surplus-attribute",
-			      "the mask has %s, which a %s QP does not take from %s to %s",
+			      "the mask has %s, which %s QPs do not take from %s to %s",
 			      qp_attr_names(surplus, names, sizeof(names)), qp_type_name(qp->type),
 			      qp_state_name(from), qp_state_name(to));
 	return 0;
