@@ -238,8 +238,18 @@ static int enter_state(struct uverbs_call *cmd, struct uqp *uqp,
 	return compare_exchange(&qp->state, from, to) ? 0 : -EINVAL;
 }
 
-static int modify(struct uverbs_call *cmd, const struct ib_uverbs_modify_qp *in)
+/* Programs give both halves of XRC the masks of RC, and Linux drops what a half has no use for. */
+static u32 ignored_attrs(enum qp_type type)
 {
+	if (type == QP_XRC_INI)
+		return IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+	return type == QP_XRC_TGT ? IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY :
+				    0;
+}
+
+static int modify(struct uverbs_call *cmd, const struct ib_uverbs_modify_qp *given)
+{
+	struct ib_uverbs_modify_qp copy = *given, *in = &copy;
 	struct uqp *uqp = uobject_get(cmd, UOBJECT_QP, in->qp_handle);
 	struct mlx5_ib_modify_qp_resp *response = cmd->driver_out;
 	enum ibv_qp_state from, to;
@@ -249,6 +259,7 @@ static int modify(struct uverbs_call *cmd, const struct ib_uverbs_modify_qp *in)
 		return -EINVAL;
 	if (in->attr_mask & ~KNOWN_ATTRS)
 		return -EOPNOTSUPP;
+	in->attr_mask &= ~ignored_attrs(uqp->qp->type);
 	cmd->call->qpn = uqp->qp->number;
 	from = qp_state(uqp->qp);
 	to = in->attr_mask & IBV_QP_STATE ? in->qp_state : from;
