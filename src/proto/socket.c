@@ -122,10 +122,9 @@ static int greet(int socket, const char *host)
 	if (message_exchange(socket, &out, &in))
 		return -ECONNREFUSED;
 	if (reply.result == -EPROTO)
-		log_error(
-			"this is version %s, but the fabric runs %.63s; stop it with that version's "
-			"`ibweave down`, and start it again",
-			ibweave_version, theirs.version);
+		log_error("this is version %s, but the fabric runs %.63s; stop it with "
+			  "`ibweave down`, and start it again",
+			  ibweave_version, theirs.version);
 	return reply.result;
 }
 

@@ -70,7 +70,7 @@ struct verdict delivery_begin(struct delivery *delivery, struct request *req, st
 		.slid = req->slid,
 		.sl = req->av->sl,
 		.path_bits = req->av->dlid & (BIT(req->to->lmc) - 1),
-		.has_grh = req->av->is_global,
+		.has_grh = req->av->is_global && (req->type == QP_UD || req->type == QP_DCI),
 	};
 	if (!rq_acquire(&delivery->hold, req->lane, target->rq))
 		return VERDICT(VERDICT_BUSY, 0);

@@ -1,0 +1,126 @@
+/* What the daemon makes of a process that died at each step of completing a receive. */
+#include "base/heap.h"
+#include "cq/driver.h"
+#include "objects/cq.h"
+#include "objects/process.h"
+#include "objects/qp.h"
+#include "objects/retire.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <unistd.h>
+/* After the four that it needs. */
+#include <cmocka.h>
+
+enum step {
+	CLAIMED,
+	LOCKED,
+	NOTED,
+	PUBLISHED,
+	COUNTED,
+	TAKEN,
+	STEPS
+};
+
+static void deliver_until(enum step last, struct lane *lane, struct rq *rq, struct cq *cq)
+{
+	u8 entry[64] = {};
+
+	lane->epoch = objects()->epoch;
+	assert_true(lock_try(lane, &rq->lock, RANK_RQ));
+	lock_soften(&rq->lock);
+	if (last == CLAIMED)
+		return;
+	assert_true(lock_harden(lane, &rq->lock));
+	assert_true(lock_try(lane, &cq->lock, RANK_CQ));
+	if (last >= NOTED)
+		lane->receive = (__typeof__(lane->receive)){ true, 1, 7, cq->ring.pi };
+	if (last >= PUBLISHED)
+		assert_true(cq_publish(&cq->ring, cq_prepare(&cq->ring), entry, sizeof(entry)));
+	if (last == PUBLISHED)
+		cq->ring.pi--;
+	if (last >= TAKEN)
+		rq->taken = 1;
+}
+
+static void a_receive_is_consumed_exactly_if_its_completion_shows(void **state)
+{
+	for (enum step last = CLAIMED; last < STEPS; last++) {
+		struct process *dead = process_create(0, 1, 1);
+		struct qp *qp = record_alloc(RECORD_QP);
+		struct cq *cq = record_alloc(RECORD_CQ);
+		bool shows = last >= PUBLISHED;
+
+		assert_int_equal(cq_buffer_alloc(&cq->ring.buffer, 4, 64, 4096), 0);
+		dead->lanes_used = 1;
+		deliver_until(last, &dead->lanes[0], &qp->rq, cq);
+		process_recover(dead);
+		record_remove(RECORD_PROCESS, dead);
+
+		assert_int_equal(cq_is_published(&cq->ring.buffer, 0), shows);
+		assert_int_equal(cq->ring.pi, shows);
+		assert_int_equal(qp->rq.taken, shows);
+		assert_int_equal(qp->rq.head, shows ? 7 : 0);
+		assert_int_equal(qp->rq.lock.word, 0);
+		assert_int_equal(cq->lock.word, 0);
+	}
+}
+
+static void a_claim_is_taken_from_a_thread_that_is_not_running_but_a_hard_lock_is_not(void **state)
+{
+	struct process *absent = process_create(0, INT32_MAX, INT32_MAX);
+	struct lane *theirs = &absent->lanes[0], *ours = lane_enter();
+	struct lock *lock = &objects()->atomic_locks[0];
+	u32 revocations = objects()->revocations;
+
+	theirs->tid = INT32_MAX;
+	assert_true(lock_try(theirs, lock, RANK_ATOMIC));
+	assert_false(lock_try(ours, lock, RANK_ATOMIC));
+
+	lock_soften(lock);
+	assert_true(lock_try(ours, lock, RANK_ATOMIC));
+	assert_int_not_equal(objects()->revocations, revocations);
+	assert_false(lock_harden(theirs, lock));
+	lock_release(lock);
+	lane_leave(ours);
+}
+
+static void a_record_is_freed_only_once_no_lane_can_see_it(void **state)
+{
+	struct qp *qp = record_alloc(RECORD_QP);
+	u32 number = qp->number;
+	struct lane *lane;
+	u64 with_record;
+
+	record_publish(RECORD_QP, qp);
+	assert_false(retire_reclaim());
+	with_record = heap_in_use();
+
+	lane = lane_enter();
+	record_remove(RECORD_QP, qp);
+	assert_null(qp_find(number));
+	assert_true(retire_reclaim());
+	assert_int_equal(qp->number, number);
+	lane_leave(lane);
+
+	lane = lane_enter();
+	assert_false(retire_reclaim());
+	assert_true(heap_in_use() < with_record);
+	lane_leave(lane);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_receive_is_consumed_exactly_if_its_completion_shows),
+		cmocka_unit_test(
+			a_claim_is_taken_from_a_thread_that_is_not_running_but_a_hard_lock_is_not),
+		cmocka_unit_test(a_record_is_freed_only_once_no_lane_can_see_it),
+	};
+
+	if (arena_create() < 0)
+		return 1;
+	objects()->epoch = 1;
+	self.process = process_create(0, getpid(), gettid());
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
