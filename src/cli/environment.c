@@ -107,6 +107,8 @@ static int advise_tools(void)
 
 	/* rdma_cm accepts the machine's own addresses too, but no other host is reached by them. */
 	err = err ?: set("FI_VERBS_IFACE", IPOIB_NAME, false);
+	/* Go's own resolver does not know the hosts. */
+	err = err ?: set("GODEBUG", "netdns=cgo", false);
 	/* Open MPI 4 and 5 start ranks on other hosts through these. */
 	err = err ?: set("OMPI_MCA_plm_rsh_agent", "ibweave rsh", false);
 	return err ?: set("PRTE_MCA_plm_ssh_agent", "ibweave rsh", false);
