@@ -48,3 +48,7 @@ foreach(source IN LISTS e2e_tests)
 	set_tests_properties(e2e-${name} PROPERTIES
 		TIMEOUT 400 ENVIRONMENT IBWEAVE_BUILD=${CMAKE_BINARY_DIR})
 endforeach()
+
+# programs/: e2e/programs.bats builds these in its own ways. The target tells lint how to read them.
+file(GLOB programs CONFIGURE_DEPENDS programs/*.c)
+add_library(test-programs OBJECT EXCLUDE_FROM_ALL ${programs})

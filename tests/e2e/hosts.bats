@@ -182,6 +182,10 @@ call() {
 	on "$1" bash -c 'cat <"/dev/tcp/$0/$1"' "$2" "$3"
 }
 
+listens_on() {
+	[[ $(ss -Hltn src "$1") ]]
+}
+
 @test "ports are the machine's" {
 	local port
 	port=$(free_port)
@@ -204,4 +208,23 @@ call() {
 		[[ $(call host2 127.0.0.1 "$port") == host2 ]]
 	done
 	run ! bash -c "</dev/tcp/127.0.0.1/$port"
+}
+
+@test "with --private-ports, two hosts of two fabrics run perftest on one port at once" {
+	local fabric host server servers=()
+	for fabric in one two; do
+		ibweave up --fabric $fabric --hosts 2 --private-ports
+		for host in host1 host2; do
+			IBWEAVE_FABRIC=$fabric start $fabric-$host.log $host ib_write_bw -F -n 100 -s 4096
+			servers+=("$!")
+			eventually listens_on "$(ibweave address --fabric $fabric $host):18515"
+		done
+	done
+	for fabric in one two; do
+		IBWEAVE_FABRIC=$fabric on host1 ib_write_bw -F -n 100 -s 4096 host2
+		IBWEAVE_FABRIC=$fabric on host2 ib_write_bw -F -n 100 -s 4096 host1
+	done
+	for server in "${servers[@]}"; do
+		wait "$server"
+	done
 }

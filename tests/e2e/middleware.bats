@@ -1,0 +1,130 @@
+#!/usr/bin/env bats
+# UCX, libfabric and Open MPI between hosts. Port counters show that the fabric carried the data.
+#
+# To try other builds of these, put them first on the PATH. IBWEAVE_SLOW_TESTS=1 runs every
+# combination, and the MPI program 200 times.
+
+load common
+
+setup() {
+	common_setup
+	set -o pipefail
+	ibweave up --hosts 4
+	# Clearing UCX's default buffers, in huge pages, would take most of each test's time.
+	export UCX_IB_ALLOC=mmap UCX_IB_RX_QUEUE_LEN=256 UCX_IB_RX_BUFS_GROW=256 UCX_IB_TX_BUFS_GROW=128
+}
+
+# carried HOST...: the bytes that the hosts' ports have sent and received.
+carried() {
+	local host total=0 words
+	for host; do
+		for words in $(on "$host" cat /sys/class/infiniband/mlx5_0/ports/1/counters/port_{xmit,rcv}_data); do
+			((total += 4 * words)) || true
+		done
+	done
+	echo "$total"
+}
+
+# carries BYTES COMMAND...: the command succeeds, and moves at least so much through host2's port.
+carries() {
+	local before after
+	before=$(carried host2)
+	"${@:2}"
+	after=$(carried host2)
+	echo "$((after - before)) bytes for: ${*:2}"
+	((after - before >= $1))
+}
+
+no_complaints() {
+	! grep -E 'UCX +(WARN|ERROR)' "$@"
+}
+
+# ucx_pair TEST SIZE [OPTION...]
+ucx_pair() {
+	local port server
+	port=$(free_port)
+	start server.log host1 ucx_perftest -p "$port" "${@:3}"
+	server=$!
+	eventually listening "$port"
+	on host2 ucx_perftest host1 -p "$port" -t "$1" -s "$2" -n 200 -w 10 "${@:3}" 2>&1 | tee client.log
+	wait "$server"
+	cat server.log
+	grep -q '^Final:' client.log
+	no_complaints server.log client.log
+}
+
+# ucx_tests TEST:SIZE...: those, or all in a slow run.
+ucx_tests() {
+	local test
+	require ucx_perftest
+	[[ -z ${IBWEAVE_SLOW_TESTS:-} ]] || set -- tag_{lat,bw}:{8,4096,200000} ucp_put_lat:8 \
+		ucp_{put_bw,get}:{8,200000} ucp_{add,fadd,swap,cswap}:{4,8} ucp_am_lat:8 stream_bw:20000
+	for test; do
+		carries $((200 * ${test#*:})) ucx_pair "${test%:*}" "${test#*:}"
+	done
+}
+
+@test "UCX over verbs" {
+	UCX_TLS=rc_v ucx_tests tag_lat:8 ucp_put_bw:200000 ucp_fadd:8
+}
+
+@test "UCX over rc_mlx5" {
+	UCX_TLS=rc_x ucx_tests tag_bw:200000 ucp_put_lat:8 ucp_get:4096 ucp_cswap:8
+}
+
+@test "UCX over ud_mlx5" {
+	UCX_TLS=ud_x ucx_tests tag_bw:20000 ucp_get:4096
+}
+
+@test "UCX over dc_mlx5" {
+	UCX_TLS=dc_x ucx_tests tag_bw:200000 ucp_fadd:8
+}
+
+@test "UCX chooses the fabric by itself, not TCP or shared memory" {
+	ucx_tests tag_bw:4096 ucp_put_bw:200000
+}
+
+@test "UCT rings doorbells that only the watcher sees" {
+	require ucx_perftest
+	carries 1600 ucx_pair am_lat 8 -x rc_mlx5 -d mlx5_0:1
+}
+
+fabric_pair() {
+	local port server
+	port=$(free_port)
+	start server.log host1 fi_pingpong "$@" -B "$port"
+	server=$!
+	eventually listening "$port"
+	on host2 fi_pingpong "$@" -P "$port" host1
+	wait "$server"
+}
+
+@test "libfabric's verbs provider, with connected and reliable datagram endpoints" {
+	require fi_pingpong
+	carries $((2 * 20 * 65536)) fabric_pair -p verbs -e msg -c -I 20 -S 65536
+	carries $((2 * 20 * 65536)) fabric_pair -p verbs -e rdm -c -I 20 -S 65536
+}
+
+# mpi SLOTS [OPTION...]: the example, with that many ranks on each of four hosts.
+mpi() {
+	require mpirun
+	[[ -x $BUILD/examples/mpi-exchange ]] || skip "Open MPI's headers are not installed"
+	on host1 mpirun --allow-run-as-root --oversubscribe --bind-to none \
+		--host "host1:$1,host2:$1,host3:$1,host4:$1" --mca pml ucx --mca osc ucx --mca btl self \
+		"${@:2}" "$BUILD/examples/mpi-exchange" 2>&1 | tee mpi.log
+	grep -qx "$((4 * $1)) ranks on host1 .*host4" mpi.log
+	[[ $(grep -c ': correct$' mpi.log) == 4 ]]
+	no_complaints mpi.log
+}
+
+@test "Open MPI runs 8 ranks on 4 hosts" {
+	local round rounds=1
+	[[ -z ${IBWEAVE_SLOW_TESTS:-} ]] || rounds=${MPI_ROUNDS:-200}
+	for ((round = 0; round < rounds; round++)); do
+		UCX_TLS=rc_x,sm,self carries $((2 << 20)) mpi 2
+	done
+}
+
+@test "Open MPI runs over dc_mlx5" {
+	UCX_TLS=dc_x,self carries $((2 << 20)) mpi 1
+}
