@@ -199,7 +199,7 @@ void top_print_tables(const struct sample *sample, const struct top_view *view)
 	for (size_t i = 0; i < ports.count; i++)
 		if (port_node(port_row_of(ports.rows[i])->port)->type == NODE_CA)
 			sent += ports.rows[i]->rate[FLOW_SENT_BYTES];
-	print_line(view, "Fabric %s: %s B/s from all adapters; %zu of %zu ports, %zu of %zu QPs",
+	print_line(view, "Fabric %s: %sB/s from all adapters; %zu of %zu ports, %zu of %zu QPs",
 		   view->fabric, figure_of(sent).text, num_ports, ports.count, num_qps, qps.count);
 	print_ports(view, ports, num_ports);
 	print_qps(view, qps, num_qps);

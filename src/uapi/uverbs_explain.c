@@ -97,6 +97,14 @@ static bool is_of_type(const struct uobject *object, const void *type)
 	return object->type == *(const enum uobject_type *)type;
 }
 
+static const char *program_name(s32 pid)
+{
+	list_for_each(const struct client, client, &clients, link)
+		if (client->pid == pid)
+			return client->name;
+	return "the program";
+}
+
 void context_record_leaks(const struct context *context)
 {
 	for (enum uobject_type type = 0; type < UOBJECT_TYPES; type++) {
@@ -111,9 +119,10 @@ void context_record_leaks(const struct context *context)
 
 		if (!count || !leak->rule)
 			continue;
-		cause_set(&failure.cause, leak->rule, "%u %s%s on mlx5_%u had no %s: %s", count,
-			  uobject_type_name(type), count == 1 ? "" : "s",
-			  adapter_index(context->adapter), leak->ended_by, names);
+		cause_set(&failure.cause, leak->rule, "%s left %u %s%s on mlx5_%u without %s: %s",
+			  program_name(failure.pid), count, uobject_type_name(type),
+			  count == 1 ? "" : "s", adapter_index(context->adapter), leak->ended_by,
+			  names);
 		failure_record(&failure, leak->made_by, "leaked");
 	}
 }

@@ -66,7 +66,7 @@ bugs() {
 
 @test "leaks are listed, whether the program closes its device or is killed" {
 	run -0 ibweave run --fail-on-error leaked_regions
-	[[ $output == *'ibv_reg_mr: leaked'$'\n''  20 MRs on mlx5_0'*'4096 bytes'* ]]
+	[[ $output == *'ibv_reg_mr: leaked'$'\n''  leaked_regions left 20 MRs on mlx5_0'*'4096 bytes'* ]]
 	[[ $output == *'ibv_alloc_pd: leaked'* && $output != *ibv_create_qp* ]]
 	run --separate-stderr ibweave run --fail-on-error --json sh -c '
 		endless_rnr &
