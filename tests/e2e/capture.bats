@@ -87,30 +87,29 @@ rping_pair() {
 		$(shows '.[] | select(.op == "ack" and .syndrome == 31) | .psn' | xargs -n 1 | sort) ]]
 }
 
-@test "UC, UD, XRC, DC and the GRH" {
+@test "UC, UD, DC and the GRH" {
 	ibweave up
 	captured pair ib_send_bw -F -n 5 -c UC -s 2049 -m 1024
 	[[ $(shows '.[:4][] | .service, .op, .length') == 'UC send-first 1024 UC send-middle 1024 UC send-last 1 UC send-first 1024' ]]
 	captured pair ibv_ud_pingpong -n 1 -s 100 -g 0
 	[[ $(shows '.[] | .service, .op, .grh, .qkey, .length') == 'UD send-only true 286331153 100 UD send-only true 286331153 100' ]]
-	captured pair ib_send_bw -F -n 5 -c XRC -s 10
-	[[ $(shows '.[:2][] | .service, .op, .srqn > 0, .length') == 'XRC send-only true 10 XRC ack false 0' ]]
 	captured pair ib_write_bw -F -n 5 -c DC -s 10
 	[[ $(shows '.[:2][] | .service, .op, .length') == 'RC write-only 10 RC ack 0' ]]
 	captured pair ibv_rc_pingpong -n 1 -s 1 -g 0
 	[[ $(shows 'map(select(.slid == 1) | [.op, .grh]) | sort') == 'ack true send-only true' ]]
 }
 
-@test "immediate data, invalidation, gathering, atomics, multicast and the PSN's wrap" {
+@test "immediate data, invalidation, gathering, atomics, multicast, XRC and the PSN's wrap" {
 	ibweave capture -w all.pcap --adapters 2 -- verbs-captured
 	decode all
 	[[ $(shows '.[] | "\(.op)/\(.length)"') == "send-first/256 send-last/256 ack/0 write-first/256 \
-write-last/2 ack/0 send-only/0 ack/0 compare-swap/0 atomic-ack/0 send-only/5" ]]
+write-last/2 ack/0 send-only/0 ack/0 compare-swap/0 atomic-ack/0 send-only/5 write-only/10 ack/0" ]]
 	[[ $(shows '.[:10][].psn') == '16777215 0 0 1 2 2 3 3 4 4' ]]
-	[[ $(shows '.[].msn // empty') == '1 2 3 4' ]]
+	[[ $(shows '.[:10][].msn // empty') == '1 2 3 4' ]]
 	[[ $(shows '.[] | .immediate, .original, .compare, .swap_add | values') == '11 12 14 15 13 16' ]]
 	[[ $(shows '.[1].invalidated > 0, .[3].dma_length, .[3].payload[-4:], .[4].payload') == 'true 258 0001 0203' ]]
 	[[ $(shows '.[10] | .dlid, .qpn, .grh') == '49153 16777215 true' ]]
+	[[ $(shows '.[11:][] | .service, .srqn > 0, .dma_length == 10') == 'XRC true true XRC false false' ]]
 }
 
 @test "NAKs and retries" {
@@ -171,6 +170,17 @@ write-last/2 ack/0 send-only/0 ack/0 compare-swap/0 atomic-ack/0 send-only/5" ]]
 	kill -KILL -- "-$!"
 	pair ib_write_bw -F -n 5000 -s 8
 	eventually sh -c '[ "$(ibweave status --json | jq .shared_bytes)" -lt 16000000 ]'
+}
+
+@test "a capture ends, whole, when its fabric does" {
+	ibweave up
+	begin all
+	capture=$!
+	on host1 saquery -c >/dev/null
+	ibweave down
+	wait "$capture"
+	decode all
+	[[ $(wc -l <all.json) == 2 ]]
 }
 
 @test "a mistake lists the choices, and leaves the file alone" {

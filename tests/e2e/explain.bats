@@ -61,6 +61,8 @@ bugs() {
 	run -1 ibweave run --hosts 2 --fail-on-error wrong_qkey
 	[[ $output == *'the Q_Key is 0,'*'the run had 100 errors' ]]
 	run -9 ibweave run --fail-on-error sh -c 'wrong_qkey; exit 9'
+	run -1 ibweave run --fail-on-error sh -c 'wrong_qkey; ibweave down'
+	[[ $output == *'the run had 100 errors' ]]
 	run -125 ibweave run --json true
 }
 

@@ -2,6 +2,7 @@
 #include "lib/work.h"
 
 #include <endian.h>
+#include <fcntl.h>
 
 static void send_to(struct pair *pair, struct work *work)
 {
@@ -91,9 +92,54 @@ static void multicast(void **state)
 	assert_int_equal(ibv_destroy_ah(work.wr.wr.ud.ah), 0);
 }
 
+static void replace_qp(struct side *side, struct ibv_qp_init_attr_ex init)
+{
+	assert_int_equal(ibv_destroy_qp(side->qp), 0);
+	side->qp = ibv_create_qp_ex(side->context, &init);
+	assert_non_null(side->qp);
+}
+
+/* Both halves are connected with RC's masks, as perftest does it. */
+static void xrc(void **state)
+{
+	struct ibv_xrcd_init_attr domain = { IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, -1,
+					     O_CREAT };
+	struct ibv_srq_init_attr_ex queue = {
+		.attr = { 1, 1, 0 },
+		.comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_XRCD |
+			     IBV_SRQ_INIT_ATTR_CQ | IBV_SRQ_INIT_ATTR_PD,
+		.srq_type = IBV_SRQT_XRC,
+	};
+	struct pair *pair = *state;
+	struct side *a = &pair->a, *b = &pair->b;
+	struct work work;
+
+	pair_open(pair, (struct side_options){});
+	queue.pd = b->pd;
+	queue.cq = b->cq;
+	queue.xrcd = ibv_open_xrcd(b->context, &domain);
+	assert_non_null(queue.xrcd);
+	b->srq = ibv_create_srq_ex(b->context, &queue);
+	assert_non_null(b->srq);
+	replace_qp(a, (struct ibv_qp_init_attr_ex){ .send_cq = a->cq,
+						    .cap = { .max_send_wr = 1, .max_send_sge = 1 },
+						    .qp_type = IBV_QPT_XRC_SEND,
+						    .comp_mask = IBV_QP_INIT_ATTR_PD,
+						    .pd = a->pd });
+	replace_qp(b, (struct ibv_qp_init_attr_ex){ .qp_type = IBV_QPT_XRC_RECV,
+						    .comp_mask = IBV_QP_INIT_ATTR_XRCD,
+						    .xrcd = queue.xrcd });
+	pair_connect(pair);
+
+	work_init(&work, a, side_contact(b), IBV_WR_RDMA_WRITE, 10);
+	assert_int_equal(ibv_get_srq_num(b->srq, &work.wr.qp_type.xrc.remote_srqn), 0);
+	send_to(pair, &work);
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { OWN_PAIR_TEST(connected), OWN_PAIR_TEST(multicast) };
+	const struct CMUnitTest tests[] = { OWN_PAIR_TEST(connected), OWN_PAIR_TEST(multicast),
+					    OWN_PAIR_TEST(xrc) };
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
