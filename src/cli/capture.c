@@ -77,8 +77,6 @@ static int parse_option(struct capture_command *capture, int option)
 		return add_each(capture, optarg, add_kind);
 	case 'c':
 		return cli_number("-c", optarg, 1, UINT64_MAX, &capture->recorder.count);
-	case 's':
-		return cli_number("-s", optarg, 1, UINT16_MAX, &capture->recorder.snap_length);
 	default:
 		return shape_parse(&capture->session.shape, option, optarg);
 	}
@@ -92,14 +90,13 @@ static int parse(struct capture_command *capture, int argc, char **argv)
 		{ "host", required_argument, NULL, 'H' },
 		{ "kind", required_argument, NULL, 'k' },
 		{ "count", required_argument, NULL, 'c' },
-		{ "snap-length", required_argument, NULL, 's' },
 		SHAPE_OPTIONS,
 		{},
 	};
 	int option;
 
 	shape_init(&capture->session.shape);
-	while ((option = getopt_long(argc, argv, "+w:c:s:", options, NULL)) != -1)
+	while ((option = getopt_long(argc, argv, "+w:c:", options, NULL)) != -1)
 		if (parse_option(capture, option))
 			return -EINVAL;
 	capture->command = argv + optind;
@@ -153,9 +150,7 @@ static int record(struct capture_command *capture, int failed)
 static int capture_main(int argc, char **argv)
 {
 	struct capture_command capture = {
-		.recorder = { .hosts = json_array(),
-			      .count = UINT64_MAX,
-			      .snap_length = UINT16_MAX },
+		.recorder = { .hosts = json_array(), .count = UINT64_MAX },
 	};
 	int failed, status;
 
@@ -178,8 +173,7 @@ static const struct subcommand capture_subcommand = {
 		"  -w, --write FILE         - is standard output, as for `wireshark -k -i -`\n"
 		"  --host HOST,...          only packets from or to these hosts\n"
 		"  --kind KIND,...          " KIND_NAMES "\n"
-		"  -c, --count N            stop after N packets\n"
-		"  -s, --snap-length BYTES  keep only the start of each\n\n" SHAPE_HELP,
+		"  -c, --count N            stop after N packets\n\n" SHAPE_HELP,
 	.main = capture_main,
 };
 SUBCOMMAND(capture_subcommand);

@@ -64,8 +64,7 @@ static int open_file(const char *path)
 	recorder.file = strcmp(path, "-") ? fopen(path, "we") : take_standard_output();
 	if (recorder.file) {
 		setvbuf(recorder.file, buffer, _IOFBF, sizeof(buffer));
-		recorder.dumper =
-			recorder.writer->open(recorder.file, recorder.options.snap_length);
+		recorder.dumper = recorder.writer->open(recorder.file);
 	}
 	if (recorder.dumper && !fflush(recorder.file))
 		return 0;
@@ -116,8 +115,7 @@ static void write_packet(struct wire_packet *packet, u64 time)
 {
 	wire_add_crcs(packet);
 	recorder.last_time = max(recorder.last_time, time);
-	recorder.writer->write(recorder.dumper, recorder.last_time, packet->bytes, packet->length,
-			       min(packet->length, recorder.options.snap_length));
+	recorder.writer->write(recorder.dumper, recorder.last_time, packet->bytes, packet->length);
 	recorder.written++;
 	if (ferror(recorder.file))
 		recorder.write_error = errno;

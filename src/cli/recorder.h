@@ -11,7 +11,6 @@ struct recorder_options {
 	u32 kinds;
 	json_t *hosts; /* their names; if empty, all */
 	u64 count;
-	u64 snap_length;
 };
 
 /* The fabric must be in view. Returns a descriptor for recorder_step(), or -errno. */

@@ -151,7 +151,7 @@ write-last/2 ack/0 send-only/0 ack/0 compare-swap/0 atomic-ack/0 send-only/5 wri
 @test "a program waits for a reader that keeps up, and not for one that is stopped or killed" {
 	ibweave up
 	# 5,000 packets and their ACKs are more than twice the ring.
-	begin all -s 64
+	begin all
 	capture=$!
 	pair ib_write_bw -F -n 5000 -s 8
 	kill -TERM "$capture"

@@ -22,10 +22,10 @@ struct erf_record {
 #define ERF_HEADER_BYTES offsetof(struct erf_record, packet)
 _Static_assert(ERF_HEADER_BYTES == 16, "ERF header");
 
-static pcap_dumper_t *open_file(FILE *file, u32 snap_length)
+static pcap_dumper_t *open_file(FILE *file)
 {
-	pcap_t *format = pcap_open_dead_with_tstamp_precision(
-		DLT_ERF, ERF_HEADER_BYTES + snap_length, PCAP_TSTAMP_PRECISION_NANO);
+	pcap_t *format = pcap_open_dead_with_tstamp_precision(DLT_ERF, sizeof(struct erf_record),
+							      PCAP_TSTAMP_PRECISION_NANO);
 	pcap_dumper_t *dumper;
 
 	if (!format)
@@ -35,11 +35,11 @@ static pcap_dumper_t *open_file(FILE *file, u32 snap_length)
 	return dumper;
 }
 
-static void write_packet(pcap_dumper_t *dumper, u64 time, const u8 *bytes, u32 length, u32 kept)
+static void write_packet(pcap_dumper_t *dumper, u64 time, const u8 *bytes, u32 length)
 {
 	u64 seconds = time / NS_PER_S, ns = time % NS_PER_S;
 	struct pcap_pkthdr header = { { seconds, ns },
-				      ERF_HEADER_BYTES + kept,
+				      ERF_HEADER_BYTES + length,
 				      ERF_HEADER_BYTES + length };
 	struct erf_record record;
 
@@ -49,7 +49,7 @@ static void write_packet(pcap_dumper_t *dumper, u64 time, const u8 *bytes, u32 l
 	record.record_length = cpu_to_be16(header.caplen);
 	record.losses = 0;
 	record.wire_length = cpu_to_be16(length);
-	memcpy(record.packet, bytes, kept);
+	memcpy(record.packet, bytes, length);
 	pcap_dump((u_char *)dumper, &header, (const u_char *)&record);
 }
 

@@ -15,9 +15,9 @@ struct pcap_dumper;
 
 struct pcap_writer {
 	/* Writes the file's header. Returns NULL if it cannot. */
-	struct pcap_dumper *(*open)(FILE *file, u32 snap_length);
-	/* Keeps the first @kept bytes. Errors show in ferror() of the file. */
-	void (*write)(struct pcap_dumper *dumper, u64 time, const u8 *bytes, u32 length, u32 kept);
+	struct pcap_dumper *(*open)(FILE *file);
+	/* Errors show in ferror() of the file. */
+	void (*write)(struct pcap_dumper *dumper, u64 time, const u8 *bytes, u32 length);
 };
 
 extern const struct pcap_writer pcap_writer;
