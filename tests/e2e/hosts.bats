@@ -68,6 +68,7 @@ python() {
 
 		server, client = socket(type=SOCK_DGRAM), socket(type=SOCK_DGRAM)
 		server.bind(("", 0))
+		client.setsockopt(SOL_SOCKET, SO_BINDTODEVICE, b"ib0")
 		client.sendto(b"x", ("host1", server.getsockname()[1]))
 		assert server.recvfrom(1)[1][0] == own
 		try:
