@@ -8,13 +8,17 @@ setup() {
 	ibweave up --hosts 2 --private-ports
 }
 
-has_id() {
-	ibweave status --json | jq -e "any(.cm_ids[]; $1)" >/dev/null
+shows() {
+	[[ $(ibweave status) =~ $1 ]]
 }
 
-listens() { has_id '.host == "host1" and .state == "listening"'; }
-has_joined() { has_id '.host == "host1" and .groups != []'; }
-no_ids() { ! has_id true; }
+listens() { shows "${1:-host1} pid [0-9]+: listening"; }
+no_ids() { ! shows "rdma_cm ids"; }
+is_idle() { shows " 0 processes"; }
+
+has_joined() {
+	ibweave status --json | jq -e 'any(.cm_ids[]; .groups != [])' >/dev/null
+}
 
 counter() {
 	on host1 cat "/sys/class/infiniband/mlx5_0/ports/1/counters/port_$1"
@@ -113,7 +117,7 @@ use_opensm() {
 	start one.log host1 verbs-cm_peer reject 127.0.0.1 7000
 	start two.log host2 verbs-cm_peer drop 0.0.0.0 7000
 	eventually listens
-	eventually has_id '.host == "host2" and .state == "listening"'
+	eventually listens host2
 	on host2 verbs-cm_peer connect 127.0.0.1 7000
 	eventually grep -q CONNECT_REQUEST two.log
 	[[ ! -s one.log ]]
@@ -241,10 +245,6 @@ is_back_to() {
 	local now
 	now=$(footprint)
 	[[ ${now% *} == "${1% *}" ]] && ((${now##* } <= ${1##* } + 256))
-}
-
-is_idle() {
-	ibweave status --json | jq -e '.processes == []' >/dev/null
 }
 
 @test "connections leave nothing behind" {
