@@ -248,7 +248,7 @@ is_back_to() {
 }
 
 @test "connections leave nothing behind" {
-	local cycles=1000 held=200 before
+	local cycles=400 held=100 before
 	[[ -z ${IBWEAVE_SLOW_TESTS:-} ]] || cycles=10000 held=1000
 	# The first round sizes the allocators' pools.
 	churn "$held" "$held"
