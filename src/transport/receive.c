@@ -74,6 +74,11 @@ struct verdict delivery_begin(struct delivery *delivery, struct request *req, st
 	};
 	if (!rq_acquire(&delivery->hold, req->lane, target->rq))
 		return VERDICT(VERDICT_BUSY, 0);
+
+	/* Whoever came since our last attempt may have taken the receive that we were filling. */
+	if (req->progress->claim != target->rq->claims)
+		req->progress->moved = 0;
+	req->progress->claim = ++target->rq->claims;
 	return verdict_ok();
 }
 
@@ -150,17 +155,12 @@ static struct verdict fill(struct delivery *delivery, const struct spans *buffer
 			   const struct spans *payload, enum ibv_wc_status on_fault)
 {
 	struct request *req = delivery->req;
-	struct progress *progress = req->progress;
-	struct rq *rq = delivery->hold.rq;
 	struct copy_result result;
 	struct verdict verdict;
 
-	if (progress->claim != rq->claims)
-		progress->moved = 0;
-	progress->claim = ++rq->claims;
 	rq_soften(&delivery->hold);
 
-	result = copy_spans(req->lane, buffer, payload, &progress->moved);
+	result = copy_spans(req->lane, buffer, payload, &req->progress->moved);
 	if (likely(!result.err))
 		return finish(delivery);
 	verdict = copy_verdict(req, result, COPY_SOURCE, IBV_WC_REM_OP_ERR);
