@@ -1,0 +1,376 @@
+/*
+ * The soak's supervisor: it starts the workers (lib/soak_worker.c), disturbs them, and checks that
+ * all goes on and that the daemon keeps nothing. docs/limits.md has the method.
+ */
+#include "lib/soak_board.h"
+#include "lib/work.h"
+
+#include <dirent.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Fewer than the workers, so that some share an adapter. */
+#define HOSTS 6
+#define KILLS_PER_AUDIT 10
+#define COMPLETIONS_PER_STEP 600
+#define NS_PER_MS 1000000ULL
+#define HANG_NS (60000 * NS_PER_MS)
+/* A stopped worker may hold a lock that all need. */
+#define LONGEST_STOP_NS (100 * NS_PER_MS)
+/* Numbers are handed out in turn, so the daemon touches ever more of some tables of fixed size. */
+#define RESIDENT_SLACK_KIB 2048
+
+static pid_t pids[WORKERS];
+static int stopped = -1;
+static char unplugged[32];
+static uint64_t random_state;
+static unsigned int kills, stops, execs, audits;
+
+static void start_worker(int index)
+{
+	pid_t supervisor = getpid();
+	char number[16], host[16];
+
+	board->seats[index].started = false;
+	pids[index] = fork();
+	must(pids[index] >= 0);
+	if (pids[index])
+		return;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	snprintf(number, sizeof(number), "%d", index);
+	snprintf(host, sizeof(host), "host%d", 1 + index % HOSTS);
+	setenv("IBWEAVE_HOST", host, 1);
+	if (getppid() == supervisor)
+		execl("/proc/self/exe", "verbs-soak", "--worker", number, NULL);
+	_exit(1);
+}
+
+/* Also reaps the children that dead workers have left to us. */
+static void nap(uint64_t since, const char *awaited)
+{
+	int status;
+	pid_t pid = waitpid(-1, &status, WNOHANG);
+
+	if (board->failed)
+		soak_fail("failed after %u kills, with --seed %" PRIu64, kills, board->seed);
+	if (pid > 0 && status)
+		soak_fail("process %d ended with status %#x", pid, status);
+	if (now_ns() - since > HANG_NS)
+		soak_fail("hang after %u kills: waited in vain for %s", kills, awaited);
+	if (pid <= 0)
+		usleep(1000);
+}
+
+static void kill_worker(int index)
+{
+	int status;
+
+	board->seats[index].dying = true;
+	must(!kill(pids[index], SIGKILL) && waitpid(pids[index], &status, 0) == pids[index]);
+	if (status != SIGKILL)
+		soak_fail("worker %d ended with status %#x", index, status);
+	end_sessions_of(index);
+	board->seats[index].dying = false;
+	stopped = stopped == index ? -1 : stopped;
+}
+
+static void resume(void)
+{
+	must(stopped < 0 || !kill(pids[stopped], SIGCONT));
+	stopped = -1;
+}
+
+static void stop_worker(int index)
+{
+	resume();
+	must(!kill(pids[index], SIGSTOP));
+	stopped = index;
+	stops++;
+}
+
+/* It calls exec in a signal handler, and so at any instruction. */
+static void replace_worker(int index)
+{
+	struct seat *seat = &board->seats[index];
+	uint64_t since = now_ns();
+
+	resume();
+	while (!seat->started)
+		nap(since, "a worker to start");
+	seat->dying = true;
+	seat->started = false;
+	must(!kill(pids[index], SIGUSR1));
+	while (!seat->started)
+		nap(since, "a worker to call exec");
+	seat->dying = false;
+	execs++;
+}
+
+/* Returns the command's output. */
+static const char *ibweave(char *command, char *argument, char *node)
+{
+	static char output[1 << 16];
+	char *argv[] = { "ibweave", command, argument, node, NULL };
+	int fd = memfd_create("output", MFD_CLOEXEC), status;
+	posix_spawn_file_actions_t actions;
+	ssize_t size;
+	pid_t pid;
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, fd, STDOUT_FILENO);
+	must(!posix_spawnp(&pid, argv[0], &actions, NULL, argv, environ));
+	must(waitpid(pid, &status, 0) == pid && !status);
+	posix_spawn_file_actions_destroy(&actions);
+	size = pread(fd, output, sizeof(output) - 1, 0);
+	must(size >= 0);
+	output[size] = '\0';
+	close(fd);
+	return output;
+}
+
+static void plug_in(void)
+{
+	if (board->flaps % 2) {
+		ibweave("link", "up", unplugged);
+		board->flaps++;
+	}
+}
+
+/* A host's cable cuts it off. A spine's makes the subnet manager find other routes. */
+static void unplug(uint32_t choice)
+{
+	if (choice < HOSTS)
+		snprintf(unplugged, sizeof(unplugged), "host%u", 1 + choice);
+	else
+		snprintf(unplugged, sizeof(unplugged), "spine%u:%u", 1 + choice % 2,
+			 1 + choice % 3);
+	board->flaps++;
+	ibweave("link", "down", unplugged);
+}
+
+static void let_work_happen(uint32_t completions)
+{
+	uint64_t goal = board->tallies[TALLY_COMPLETIONS] + completions, since = now_ns();
+
+	while (board->tallies[TALLY_COMPLETIONS] < goal) {
+		if (now_ns() - since > LONGEST_STOP_NS)
+			resume();
+		nap(since, "any work to complete");
+	}
+}
+
+static void disturb(void)
+{
+	uint32_t choice = random_below(&random_state, 16);
+	uint32_t cable = random_below(&random_state, 2 * HOSTS);
+	int victim = random_below(&random_state, WORKERS);
+
+	let_work_happen(random_below(&random_state, COMPLETIONS_PER_STEP));
+	if (choice < 6) {
+		kill_worker(victim);
+		start_worker(victim);
+		kills++;
+	} else if (choice < 13) {
+		stop_worker(victim);
+	} else if (choice == 13) {
+		replace_worker(victim);
+	} else if (board->flaps % 2) {
+		plug_in();
+	} else if (choice == 14) {
+		unplug(cable);
+	}
+}
+
+static bool has_worked(int from, int to)
+{
+	const struct end *end = &board->seats[from].ends[to];
+
+	return end->ready == *session_of(from, to) && end->acknowledged;
+}
+
+static bool is_settled(int from, int to)
+{
+	const struct end *end = &board->seats[from].ends[to];
+
+	return end->ready == *session_of(from, to) && end->completed == end->posted &&
+	       end->acknowledged == board->seats[to].ends[from].received;
+}
+
+static void await_all_pairs(bool (*holds)(int from, int to), const char *what)
+{
+	uint64_t since = now_ns();
+	char awaited[96];
+
+	for (int pair = 0; pair < WORKERS * WORKERS; pair++) {
+		int from = pair / WORKERS, to = pair % WORKERS;
+
+		snprintf(awaited, sizeof(awaited), "worker %d's messages to worker %d to %s", from,
+			 to, what);
+		while (from != to && !holds(from, to))
+			nap(since, awaited);
+	}
+}
+
+/* Later kills would hide a connection that is stuck, or a completion that never came. */
+static void audit(void)
+{
+	resume();
+	plug_in();
+	await_all_pairs(has_worked, "flow");
+	board->quiet = true;
+	await_all_pairs(is_settled, "complete at both ends");
+	board->quiet = false;
+	audits++;
+}
+
+static void soak(unsigned int until_kills, uint64_t deadline)
+{
+	for (int i = 0; i < WORKERS; i++)
+		start_worker(i);
+	do {
+		unsigned int goal = kills + KILLS_PER_AUDIT;
+
+		while (kills < goal && kills < until_kills && now_ns() < deadline)
+			disturb();
+		audit();
+	} while (kills < until_kills && now_ns() < deadline);
+	for (int i = 0; i < WORKERS; i++)
+		kill_worker(i);
+}
+
+struct footprint {
+	long shared_bytes, descriptors, resident_kib;
+};
+
+static long number_after(const char *text, const char *label)
+{
+	const char *at = strstr(text, label);
+
+	must(at);
+	return strtol(at + strlen(label), NULL, 10);
+}
+
+/* Pages of its program and libraries come and go with the page cache, and are left out. */
+static struct footprint measure_daemon(void)
+{
+	const char *status = ibweave("status", "--json", NULL);
+	struct footprint now = { .shared_bytes = number_after(status, "\"shared_bytes\":") };
+	long pid = number_after(status, "\"pid\":");
+	char path[64], text[4096] = "";
+	FILE *file;
+	DIR *fds;
+
+	snprintf(path, sizeof(path), "/proc/%ld/status", pid);
+	file = fopen(path, "re");
+	must(file && fread(text, 1, sizeof(text) - 1, file));
+	fclose(file);
+	now.resident_kib = number_after(text, "RssAnon:") + number_after(text, "RssShmem:");
+
+	snprintf(path, sizeof(path), "/proc/%ld/fd", pid);
+	fds = opendir(path);
+	must(fds);
+	for (const struct dirent *entry; (entry = readdir(fds));)
+		now.descriptors += entry->d_name[0] != '.';
+	closedir(fds);
+	return now;
+}
+
+static struct footprint await_footprint(struct footprint first)
+{
+	for (uint64_t since = now_ns();;) {
+		struct footprint now = measure_daemon();
+		char awaited[160];
+
+		if (now.shared_bytes <= first.shared_bytes && now.descriptors <= first.descriptors)
+			return now;
+		snprintf(
+			awaited, sizeof(awaited),
+			"the daemon to go back from %ld shared bytes and %ld descriptors to %ld and %ld",
+			now.shared_bytes, now.descriptors, first.shared_bytes, first.descriptors);
+		nap(since, awaited);
+	}
+}
+
+static void report(struct footprint first, struct footprint warm, struct footprint last)
+{
+	static const char *const names[TALLIES] = {
+		"completions", "bytes checked", "datagrams",  "atomics",
+		"connections", "forks",		"CQ resizes",
+	};
+
+	printf("%u kills, %u stops, %u execs, %u link flaps, %u audits\n", kills, stops, execs,
+	       board->flaps / 2, audits);
+	for (int i = 0; i < TALLIES; i++)
+		printf("%" PRIu64 " %s%s", board->tallies[i], names[i],
+		       i + 1 < TALLIES ? ", " : "\n");
+	printf("daemon: %ld -> %ld shared bytes, %ld -> %ld descriptors, %ld -> %ld KiB resident\n",
+	       first.shared_bytes, last.shared_bytes, first.descriptors, last.descriptors,
+	       warm.resident_kib, last.resident_kib);
+}
+
+static uint64_t parse_number(const char *text)
+{
+	char *end;
+	uint64_t value = strtoull(text, &end, 10);
+
+	if (*text < '0' || *text > '9' || *end)
+		soak_fail("'%s' is not a number", text);
+	return value;
+}
+
+int main(int argc, char **argv)
+{
+	enum {
+		KILLS,
+		SECONDS,
+		SEED,
+		WORKER,
+		OPTIONS
+	};
+	static const struct option options[] = { { "kills", required_argument, NULL, KILLS },
+						 { "seconds", required_argument, NULL, SECONDS },
+						 { "seed", required_argument, NULL, SEED },
+						 { "worker", required_argument, NULL, WORKER },
+						 {} };
+	uint64_t values[OPTIONS] = { 1000, 3600, 1, WORKERS }, deadline;
+	struct footprint first, warm, last;
+	int option, fd;
+
+	while ((option = getopt_long(argc, argv, "", options, NULL)) >= 0 && option < OPTIONS)
+		values[option] = parse_number(optarg);
+	if (option >= 0 || optind < argc) {
+		fputs("usage: ./dev soak [--kills N] [--seconds N] [--seed N]\n", stderr);
+		return 2;
+	}
+	if (values[WORKER] < WORKERS) {
+		board_map();
+		worker_run(values[WORKER], argv);
+	}
+
+	fd = memfd_create("soak", MFD_CLOEXEC);
+	must(!ftruncate(fd, sizeof(*board)) && dup2(fd, BOARD_FD) == BOARD_FD);
+	board_map();
+	board->seed = values[SEED];
+	random_state = mix(board->seed);
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	deadline = now_ns() + values[SECONDS] * 1000 * NS_PER_MS;
+
+	/* An allocator keeps pages that it has once needed, so a first round sets that baseline. */
+	first = measure_daemon();
+	soak(values[KILLS] / 10, deadline);
+	warm = await_footprint(first);
+	soak(values[KILLS], deadline);
+	last = await_footprint(first);
+
+	report(first, warm, last);
+	if (board->failed || last.resident_kib > warm.resident_kib + RESIDENT_SLACK_KIB)
+		soak_fail(board->failed ? "a worker failed" : "the daemon has grown");
+	return 0;
+}
