@@ -212,10 +212,13 @@ static int create(struct uverbs_call *cmd, const struct qp_request *request,
 	if (qp->owner)
 		announce_queue(cmd, EFFECT_QP_CREATED, qp->number, uqp->ring);
 	*response = (struct ib_uverbs_create_qp_resp){
-		uqp->object.handle,   type == QP_DCT ? 0 : qp->number,
-		cap->max_send_wr,     cap->max_recv_wr,
-		cap->max_send_sge,    cap->max_recv_sge,
-		cap->max_inline_data, 0,
+		.qp_handle = uqp->object.handle,
+		.qpn = type == QP_DCT ? 0 : qp->number,
+		.max_send_wr = cap->max_send_wr,
+		.max_recv_wr = cap->max_recv_wr,
+		.max_send_sge = cap->max_send_sge,
+		.max_recv_sge = cap->max_recv_sge,
+		.max_inline_data = cap->max_inline_data,
 	};
 	return 0;
 }
