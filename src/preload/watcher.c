@@ -14,6 +14,9 @@
 #define WATCH_LONGEST_NS (10 * NS_PER_MS)
 #define WATCH_UNUSED_NS (100 * NS_PER_MS) /* until a doorbell is first found rung */
 
+/* A walk is followed by this much rest for each queue, so that its share of a core is bounded. */
+#define REST_PER_QUEUE_NS 500
+
 #define FLUSH_RETRY_NS NS_PER_MS
 
 /* Misses before a yield. Fewer, once a yield has shown that someone else wants the core. */
@@ -26,6 +29,8 @@ static THREAD_LOCAL bool crowded;
 
 static LIST(watched);
 static u64 quiet_since, next_watch, next_survey;
+static u64 watch_rests_until, survey_rests_until;
+static u32 last_watched;
 static bool ever_rung, assisted, ever_used;
 
 static LIST(paused);
@@ -155,9 +160,11 @@ static bool watch_doorbells(void)
 	struct lane *lane = NULL;
 	bool news = false;
 
+	last_watched = 0;
 	list_for_each_safe(struct queue, queue, &watched, watched) {
 		u16 before = queue->sq.next;
 
+		last_watched++;
 		if (unlikely(load_relaxed(&queue->hooked))) {
 			list_del(&queue->watched);
 		} else if (is_rung(queue)) {
@@ -174,14 +181,18 @@ static bool watch_doorbells(void)
 /* Every queue: for QPs that have failed, and for a program that uses both hooks and doorbells. */
 static void survey(struct lane *lane)
 {
+	u64 rest = 0;
+
 	list_for_each(struct queue, queue, &all_queues, link) {
 		const struct qp *qp = queue->type == QUEUE_QP ? qp_find(queue->number) : NULL;
 
+		rest += REST_PER_QUEUE_NS;
 		if (qp && (qp_state(qp) == IBV_QPS_ERR || qp_state(qp) == IBV_QPS_SQD))
 			queue_tend(queue, lane);
 		else if (queue->doorbell && is_rung(queue))
 			answer(queue, lane);
 	}
+	survey_rests_until = clock_now() + rest;
 }
 
 /* The caller holds queues_lock. */
@@ -189,7 +200,8 @@ static void do_what_is_due(u64 now)
 {
 	struct lane *lane = lane_enter();
 
-	if (exchange(&self.process->attention, false) || now >= next_survey) {
+	if (now >= survey_rests_until &&
+	    (exchange(&self.process->attention, false) || now >= next_survey)) {
 		next_survey = now + WATCH_UNUSED_NS;
 		survey(lane);
 	}
@@ -218,14 +230,17 @@ u64 watcher_round(void)
 		return NEVER;
 	spin_lock(&queues_lock);
 	do_what_is_due(now);
-	if (now >= load_relaxed(&next_watch)) {
+	if (now >= max(load_relaxed(&next_watch), watch_rests_until)) {
 		if (watch_doorbells()) {
 			ever_rung = true;
 			store_relaxed(&quiet_since, now);
 		}
 		store_relaxed(&next_watch, clock_now() + watch_interval(now));
+		watch_rests_until = clock_now() + (u64)last_watched * REST_PER_QUEUE_NS;
 	}
-	next = min(next_survey, load_relaxed(&next_watch));
+	next = load_relaxed(&self.process->attention) ? now : next_survey;
+	next = min(max(next, survey_rests_until),
+		   max(load_relaxed(&next_watch), watch_rests_until));
 	spin_unlock(&queues_lock);
 	return min(next, load_relaxed(&next_resume));
 }
