@@ -25,3 +25,6 @@ u16 sma_get(struct port *port, u16 attribute, u32 modifier, u8 data[UMAD_LEN_SMP
 
 /* Clears a switch's PortStateChange, as a manager does once it has seen the change. */
 void sma_acknowledge_change(const struct node *node);
+
+/* Tells the port's subnet manager that its link has had too many errors. */
+void trap_link_integrity(struct port *port);

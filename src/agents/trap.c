@@ -1,5 +1,6 @@
 /* Traps: what an SMA tells its subnet manager unasked, and repeats until the manager represses it.
  */
+#include "agents/sma.h"
 #include "agents/sma_state.h"
 #include "base/clock.h"
 #include "fabric/change.h"
@@ -99,6 +100,16 @@ static void trap_port_changes(struct port *port, unsigned int changes)
 	}
 }
 ON_PORT_CHANGE(trap_port_changes);
+
+void trap_link_integrity(struct port *port)
+{
+	struct port *end = sma_end_port(port);
+	struct smp_notice notice = { .details = {} };
+
+	notice.link_integrity.lid = cpu_to_be16(end->lid);
+	notice.link_integrity.port = port->num;
+	trap_send(end, NOTICE_URGENT, UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP, &notice);
+}
 
 /* A stream of bad packets must not become a stream of traps. */
 static void trap_bad_key(struct port *port, u16 number, struct smp_notice *notice)

@@ -4,6 +4,7 @@
  * failures, it stays on as the parent.
  */
 #include "cli/cli.h"
+#include "cli/fault.h"
 #include "cli/follow.h"
 #include "cli/launch.h"
 #include "cli/session.h"
@@ -14,6 +15,7 @@
 struct run {
 	struct session session;
 	struct follow_options follow;
+	json_t *faults;
 	char **command;
 };
 
@@ -29,6 +31,7 @@ static int parse(struct run *run, int argc, char **argv)
 		{ "fabric", required_argument, NULL, 'f' },
 		{ "explain", no_argument, NULL, 'x' },
 		{ "fail-on-error", no_argument, NULL, 'e' },
+		{ "fault", required_argument, NULL, 'F' },
 		{ "json", no_argument, NULL, 'j' },
 		SHAPE_OPTIONS,
 		{},
@@ -47,7 +50,8 @@ static int parse(struct run *run, int argc, char **argv)
 			run->follow.fail_on_error = true;
 		else if (option == 'j')
 			run->follow.json = true;
-		else if (shape_parse(&run->session.shape, option, optarg))
+		else if (option == 'F' ? fault_collect(&run->faults, optarg) :
+					 shape_parse(&run->session.shape, option, optarg))
 			return -EINVAL;
 	}
 	if (run->follow.json && !is_following(run)) {
@@ -58,6 +62,14 @@ static int parse(struct run *run, int argc, char **argv)
 	return optind < argc ? 0 : -EINVAL;
 }
 
+/* Returns a wait status. */
+static int inject_faults(const struct run *run)
+{
+	if (run->faults && fault_inject_for_run(run->session.fabric, run->faults))
+		return W_EXITCODE(EXIT_RUN_FAILED, 0);
+	return 0;
+}
+
 /* The command's own failure says more than ours would. */
 static int launch_and_follow(const struct run *run)
 {
@@ -65,15 +77,20 @@ static int launch_and_follow(const struct run *run)
 
 	if (fd < 0)
 		return W_EXITCODE(EXIT_RUN_FAILED, 0);
-	status = launch_and_wait(run->command, fd, follow_print);
+	status = inject_faults(run) ?: launch_and_wait(run->command, fd, follow_print);
 	return follow_finish(fd) && !status ? W_EXITCODE(EXIT_FAILURE, 0) : status;
 }
 
 /* Returns a wait status, if it returns. */
 static int launch(const struct run *run)
 {
+	int status;
+
 	if (is_following(run))
 		return launch_and_follow(run);
+	status = inject_faults(run);
+	if (status)
+		return status;
 	if (run->session.shape.given)
 		return launch_and_wait(run->command, -1, NULL);
 	launch_exec(run->command);
@@ -103,6 +120,7 @@ static const struct subcommand run_subcommand = {
 		"`default`, which starts when needed and stops with its last user. With a SHAPE it\n"
 		"starts a private fabric for this command alone.\n\n"
 		"OPTION:\n"
+		"  --fault 'KIND OPTION...' inject a fault while it runs: see `ibweave fault --help`\n"
 		"  --explain                say on standard error why operations fail, as they do\n"
 		"  --fail-on-error          exit with 1 if any did, and list leaked objects\n"
 		"  --json                   print those as one JSON object a line\n\n" SHAPE_HELP,

@@ -1,5 +1,6 @@
 /* The console commands that change cables, addresses and counters. */
 #include "daemon/console.h"
+#include "daemon/faults.h"
 #include "fabric/change.h"
 #include "fabric/counters.h"
 #include "objects/tally.h"
@@ -129,9 +130,38 @@ int console_baselid(struct console_call *call)
 	return 0;
 }
 
+/* A port loses MADs on their way in. A new rate replaces the old one, and a node's its ports'. */
 int console_error(struct console_call *call)
 {
-	return console_refuse(call, "Error is not supported: this build cannot drop MADs");
+	const struct console_command *command = call->command;
+	const struct endpoint *target = &call->targets[0];
+	u64 percent = command->numbers[0];
+	u64 attribute = command->num_numbers > 1 ? command->numbers[1] : 0;
+	struct fault wanted = fault_template(FAULT_DROP);
+	char text[256];
+
+	if (percent > 100 || attribute > UINT16_MAX)
+		return console_refuse(call,
+				      "a percentage is 0 to 100, and an attribute 0 to 0xffff");
+	wanted.node = node_id(target->node);
+	wanted.port = target->port && target->port->num ? port_id(target->port) : NO_PORT;
+	wanted.inbound_only = wanted.cables_only = true;
+	wanted.traffic = TRAFFIC_MADS;
+	wanted.attribute = attribute;
+	wanted.rate = (double)percent / 100;
+
+	for_each_fault(fault)
+		if (fault->inbound_only && fault->node == wanted.node &&
+		    (!wanted.port || fault->port == wanted.port))
+			fault_remove(fault);
+	if (!percent)
+		return 0;
+	if (!faults_free_slots())
+		return console_refuse(call, "a fabric can have at most %d faults", FAULTS_MAX);
+	snprintf(text, sizeof(text), "drop of %" PRIu64 "%% of the MADs into %s, from the console",
+		 percent, (wanted.port ? port_name(target->port) : node_name(target->node)).text);
+	fault_add(&wanted, text, 0);
+	return 0;
 }
 
 enum field_kind {

@@ -1,6 +1,7 @@
 /* The physical layer: cables, and the training of links. */
 #include "fabric/change.h"
 #include "fabric/counters.h"
+#include "fabric/fault.h"
 
 static bool can_train(const struct port *port)
 {
@@ -15,6 +16,7 @@ static void train_end(struct port *port, const struct port *peer)
 {
 	port->width = min(port->max_width, min(port->enabled_width, peer->enabled_width));
 	port->speed = min(port->max_speed, min(port->enabled_speed, peer->enabled_speed));
+	fault_limit_link(port);
 	port->phys_state = PHYS_LINK_UP;
 	port->state = PORT_INIT;
 }

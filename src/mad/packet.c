@@ -1,6 +1,7 @@
 /* Carries packets from port to port. */
 #include "mad/packet.h"
 
+#include "fabric/fault.h"
 #include "transport/gsi.h"
 
 #include <stdlib.h>
@@ -30,7 +31,8 @@ static void cross(struct mad_packet *packet, const struct route *route)
 	packet->datagram.port = route->last;
 	if (route->hops)
 		packet->entry = port_at(port_at(route->out[route->hops - 1])->peer);
-	packet_arrive(packet);
+	if (likely(!faults_exist()) || !packet_meets_fault(packet, route))
+		packet_arrive(packet);
 }
 
 static void go_by_lid(struct mad_packet *packet)

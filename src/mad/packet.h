@@ -27,6 +27,9 @@ void packet_send(struct port *port, const struct mad_address *to, const union ma
 /* Shows a leg of its way to the captures that want it. */
 void packet_tap(const struct mad_packet *packet, const struct route *route);
 
+/* Whether an injected fault takes a packet that would arrive now: to lose it, or until later. */
+bool packet_meets_fault(struct mad_packet *packet, const struct route *route);
+
 /* Takes a packet to the end of its route, where packet->datagram.port and .entry are set. */
 void packet_arrive(struct mad_packet *packet);
 

@@ -113,6 +113,7 @@ static long operate(int fd, struct fd_slot slot, struct rpc *rpc)
 		char token;
 
 		if (result == -ERESTART) {
+			rpc->request.flags |= REQUEST_RESTARTED;
 			if (++restarts > QUICK_RESTARTS)
 				sys_call(nanosleep, &(struct timespec){ 0, 1000000 }, NULL);
 			continue;

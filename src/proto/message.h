@@ -54,6 +54,8 @@ enum request_flags {
 	/* The answer to EFFECT_CHECK_RANGE. */
 	REQUEST_RANGE_GOOD = BIT(1),
 	REQUEST_RANGE_BAD = BIT(2),
+	/* It has been sent before, and got -ERESTART. */
+	REQUEST_RESTARTED = BIT(3),
 };
 
 struct rpc_request {

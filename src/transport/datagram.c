@@ -5,6 +5,7 @@
 #include "transport/admit.h"
 #include "transport/copy.h"
 #include "transport/gsi.h"
+#include "transport/inject.h"
 #include "transport/qp_error.h"
 #include "transport/receive.h"
 #include "transport/tap.h"
@@ -94,6 +95,8 @@ static void arrive(const struct port *port, void *arg)
 	const struct attachments *list = attachments_of(port->node);
 	struct request *req = arg;
 
+	if (unlikely(fabric_is_watched(WATCHED_FAULTS)) && list && inject_multicast_loss(req, port))
+		return;
 	req->to = port;
 	for (u32 i = 0; list && i < list->count; i++) {
 		const struct attachment *member = &list->entries[i];

@@ -84,6 +84,7 @@ static inline void spans_of_buffer(struct spans *spans, const void *buffer, u32 
 struct progress {
 	u64 moved;     /* bytes that need not be copied again */
 	u32 claim;     /* of the receive that they went into */
+	bool lost;     /* by an injected fault, on this attempt */
 	bool executed; /* so a retry is a duplicate */
 	bool tapped;   /* captures have seen this attempt */
 	u64 atomic_result;

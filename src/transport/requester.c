@@ -122,6 +122,8 @@ static struct verdict transmit(struct way *way, struct request *req)
 
 	if (unlikely(fabric_is_watched(WATCHED_CAPTURE)))
 		tap_request(req, verdict);
+	if (unlikely(req->progress->lost) && !failed(verdict))
+		verdict = VERDICT(VERDICT_SILENCE, 0);
 	if (!failed(verdict))
 		verdict = req->type == QP_UD ? datagram_respond(req) : respond(req, &target);
 	if (unlikely(!was_sent(verdict)))

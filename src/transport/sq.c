@@ -5,6 +5,7 @@
 #include "connectx/cqe.h"
 #include "connectx/send_queue.h"
 #include "fabric/counters.h"
+#include "fabric/fault.h"
 #include "transport/complete.h"
 #include "transport/migration.h"
 #include "transport/qp_error.h"
@@ -50,14 +51,20 @@ static void finish(struct sq *sq, enum ibv_wc_status status)
 	sq->current.status = status;
 }
 
-static __cold void record(struct sq *sq, const struct qp *qp, const struct work_request *wr,
-			  enum failure_kind kind, const char *outcome)
+__cold void sq_record(struct sq *sq, const struct qp *qp, const struct work_request *wr,
+		      enum failure_kind kind, const char *outcome, const struct cause *cause)
 {
 	struct failure failure = failure_of_qp(qp, kind);
 
-	failure.cause = sq->cause;
+	failure.cause = *cause;
 	failure.has_wr_id = wr_ids_find(&sq->wr_ids, qp, wr->index, &failure.wr_id);
 	failure_record(&failure, work_name(wr), outcome);
+}
+
+static void record(struct sq *sq, const struct qp *qp, const struct work_request *wr,
+		   enum failure_kind kind, const char *outcome)
+{
+	sq_record(sq, qp, wr, kind, outcome, &sq->cause);
 }
 
 /* An error stops only the send queue of an unreliable QP, and the whole of a reliable one. */
@@ -147,6 +154,14 @@ static __cold void on_silence(struct sq *sq, struct qp *qp, const struct request
 	}
 }
 
+/* A request may be held back before it is executed, and again before it is completed. */
+static __cold struct verdict attempt_watched(struct sq *sq, struct request *req)
+{
+	if (!load_relaxed(&faults()->on_data))
+		return requester_attempt(&sq->way, req);
+	return inject_attempt(sq, req);
+}
+
 static void attempt(struct sq *sq, struct lane *lane, struct qp *qp, const struct work_request *wr)
 {
 	struct verdict verdict;
@@ -157,7 +172,8 @@ static void attempt(struct sq *sq, struct lane *lane, struct qp *qp, const struc
 	req.qp = qp;
 	req.progress = &sq->current.progress;
 	req.cause = &sq->cause;
-	verdict = requester_attempt(&sq->way, &req);
+	verdict = unlikely(sq->watched) ? attempt_watched(sq, &req) :
+					  requester_attempt(&sq->way, &req);
 	if (!failed(verdict)) {
 		succeed(sq, qp, &req);
 		return;
@@ -232,7 +248,7 @@ static void step(struct sq *sq, struct lane *lane, struct qp *qp, enum ibv_qp_st
 			attempt(sq, lane, qp, &wr);
 	}
 
-	if (sq->current.phase != SQ_EXECUTED ||
+	if (sq->current.phase != SQ_EXECUTED || unlikely(sq->current.deadline) ||
 	    (wants_completion(sq, &wr) && !post_completion(sq, lane, qp, &wr)))
 		return;
 	sq->next += min(wr.blocks, (u16)(posted - sq->next));
@@ -285,6 +301,14 @@ static __cold void restart(struct sq *sq, u32 resets)
 	*sq = (struct sq){ .qpn = sq->qpn, .resets = resets };
 }
 
+static __cold void note_new_requests(struct sq *sq, struct lane *lane, struct qp *qp, u16 posted)
+{
+	u16 index;
+
+	while (backlog_note(&sq->backlog, qp, sq->next, posted, &index))
+		;
+}
+
 u64 sq_run(struct sq *sq, struct lane *lane)
 {
 	for (;;) {
@@ -301,6 +325,9 @@ u64 sq_run(struct sq *sq, struct lane *lane)
 		posted = send_queue_posted(qp->sq_doorbell);
 		if (!may_run(sq, qp, state) || posted == sq->next)
 			return NEVER;
+		sq->watched = fabric_is_watched(WATCHED_FAULTS);
+		if (unlikely(sq->watched))
+			note_new_requests(sq, lane, qp, posted);
 		if (is_paused(sq, state))
 			return sq->current.deadline;
 		if (unlikely((u16)(posted - sq->next) > qp->sq_blocks))
@@ -313,4 +340,5 @@ u64 sq_run(struct sq *sq, struct lane *lane)
 void sq_destroy(struct sq *sq)
 {
 	wr_ids_free(&sq->wr_ids);
+	backlog_free(&sq->backlog);
 }

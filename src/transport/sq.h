@@ -8,13 +8,16 @@
  */
 #pragma once
 
+#include "transport/backlog.h"
+#include "transport/inject.h"
 #include "transport/requester.h"
 #include "transport/wr_ids.h"
 
 struct sq {
 	u32 qpn;
-	u32 resets; /* the QP's, when this state was begun */
-	u16 next;   /* the first block of the request in hand */
+	u32 resets;   /* the QP's, when this state was begun */
+	u16 next;     /* the first block of the request in hand */
+	bool watched; /* for faults, when its requests were last noted */
 
 	/* All zero for a request that has yet to be tried. */
 	struct sq_request {
@@ -27,6 +30,7 @@ struct sq {
 		u8 status; /* once executed */
 		u8 retries, rnr_retries;
 		u8 times_busy;
+		bool fated; /* so @fate is about this request */
 		u64 deadline;
 		struct progress progress;
 	} current;
@@ -35,9 +39,17 @@ struct sq {
 	struct way way;
 	struct wr_ids wr_ids;
 	struct cause cause; /* of the last attempt's verdict */
+
+	/* Used only while the fabric is watched for faults. */
+	struct backlog backlog;
+	struct fate fate;
 };
 
 /* Runs the queue as far as it goes. Returns when to run it again, or NEVER. */
 u64 sq_run(struct sq *sq, struct lane *lane);
+
+/* Leaves a failure record about one of its requests. */
+void sq_record(struct sq *sq, const struct qp *qp, const struct work_request *wr,
+	       enum failure_kind kind, const char *outcome, const struct cause *cause);
 
 void sq_destroy(struct sq *sq);

@@ -1,8 +1,10 @@
 /* The uverbs device, and what its two dispatchers share. */
 #include "uapi/uverbs.h"
 
+#include "fabric/fault.h"
 #include "uapi/identity.h"
 #include "uapi/uverbs_explain.h"
+#include "uapi/uverbs_fault.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,12 +19,21 @@ static unsigned int count_adapters(u32 host)
 
 static int open_context(struct file *file, struct call *call, unsigned int index)
 {
-	struct context *context = calloc(1, sizeof(*context));
+	struct node *adapter = host_adapter(host_at(file->host), index);
+	const struct fault *fault = fault_silencing(adapter);
+	struct context *context;
+	struct cause cause;
 
+	if (fault) {
+		fault_cause(&cause, fault, "the adapter is gone until the fault is cleared");
+		return call_refuse(call, "ibv_open_device", -ENODEV, cause.rule, "%s",
+				   cause.detail);
+	}
+	context = calloc(1, sizeof(*context));
 	if (!context)
 		return -ENOMEM;
 	context->file = file;
-	context->adapter = host_adapter(host_at(file->host), index);
+	context->adapter = adapter;
 	list_init(&context->objects);
 	list_add_tail(&contexts, &context->link);
 	file->private = context;
@@ -111,6 +122,10 @@ int uverbs_run(struct uverbs_call *cmd, uverbs_handler *handler,
 		return -EIO;
 	if (needs_context && !cmd->context->is_open)
 		return -EINVAL;
+
+	err = uverbs_injected_error(cmd);
+	if (err)
+		return err;
 
 	memset(&core, 0, sizeof(core));
 	memset(&driver, 0, sizeof(driver));

@@ -20,6 +20,7 @@ struct event_file {
 	const struct node *adapter;
 	struct list events;
 	u32 count;
+	bool is_dead; /* the device's removal was its last event */
 };
 
 static LIST(event_files);
@@ -27,7 +28,8 @@ static LIST(event_files);
 static void enqueue(struct event_file *queue, struct uobject *object, u64 element,
 		    enum ibv_event_type type)
 {
-	struct event *event = queue->count < MAX_QUEUED_EVENTS ? malloc(sizeof(*event)) : NULL;
+	struct event *event =
+		queue->count < MAX_QUEUED_EVENTS && !queue->is_dead ? malloc(sizeof(*event)) : NULL;
 
 	if (!event)
 		return;
@@ -54,7 +56,7 @@ static long read_event(struct file *file, struct call *call)
 	struct event *event = list_first(&queue->events, struct event, link);
 
 	if (!event)
-		return -EAGAIN;
+		return queue->is_dead ? -EIO : -EAGAIN;
 	if (call->request.length < sizeof(event->desc))
 		return -EINVAL;
 	if (copy_to_caller(call, call->request.address, &event->desc, sizeof(event->desc)))
@@ -147,9 +149,12 @@ void events_forget_object(struct uobject *object)
 
 void events_raise_on_adapter(const struct node *adapter, enum ibv_event_type type, u8 port)
 {
-	list_for_each(struct event_file, queue, &event_files, link)
-		if (queue->adapter == adapter)
-			enqueue(queue, NULL, port, type);
+	list_for_each(struct event_file, queue, &event_files, link) {
+		if (queue->adapter != adapter)
+			continue;
+		enqueue(queue, NULL, port, type);
+		queue->is_dead |= type == IBV_EVENT_DEVICE_FATAL;
+	}
 }
 
 static void on_port_change(struct port *port, unsigned int changes)

@@ -16,6 +16,13 @@ struct notice_link_change {
 	__be16 lid;
 } __attribute__((packed));
 
+/* Trap 129. */
+struct notice_link_integrity {
+	__be16 reserved;
+	__be16 lid;
+	u8 port;
+} __attribute__((packed));
+
 /* Trap 144. */
 struct notice_local_change {
 	__be16 reserved1;
@@ -57,6 +64,7 @@ struct smp_notice {
 	__be16 toggle_count;
 	union {
 		struct notice_link_change link_change;
+		struct notice_link_integrity link_integrity;
 		struct notice_local_change local_change;
 		struct notice_bad_mkey bad_mkey;
 		struct notice_bad_key bad_key;

@@ -1,0 +1,187 @@
+#!/usr/bin/env bats
+# Injected faults, through stock programs. verbs/faults.c has the fine points.
+
+load common
+
+cm_listening() {
+	ibweave status --json | jq -e '.cm_ids | any(.state == "listening")' >/dev/null
+}
+
+# explained FILTER: some failure record is injected, and passes a jq filter.
+explained() {
+	ibweave explain --json | jq -e "any(.rule == \"injected\" and ($1))" >/dev/null
+}
+
+struck() {
+	ibweave fault list --json | jq '.[0].struck'
+}
+
+no_faults() {
+	[ -z "$(ibweave fault list)" ]
+}
+
+# pinging ARGUMENT...: starts rping, verbose, as $server on host1 and as $client on host2.
+pinging() {
+	start server.log host1 rping -s -V -d "$@"
+	server=$!
+	eventually cm_listening
+	start client.log host2 stdbuf -oL rping -c -a host1 -V -v "$@"
+	client=$!
+}
+
+@test "the verbs API sees each fault as hardware would show it" {
+	timeout 120 ibweave run --hosts 2 --adapters 2 verbs-faults
+}
+
+@test "rping gives right results with 5% of the data lost" {
+	ibweave up
+	ibweave fault add drop --traffic data --rate 0.05
+	# Each loss at the end of a message costs rdma_cm's timeout.
+	pinging -S 60000 -C "$([ "$IBWEAVE_SLOW_TESTS" ] && echo 100 || echo 3)"
+	wait "$client"
+	wait "$server"
+	[ "$(grep -c '^ping data' client.log)" -ge 3 ]
+	[ "$(struck)" -gt 0 ]
+	explained '.kind == "drop"'
+}
+
+@test "saquery gives all 702 records although RMPP segments are lost" {
+	ibweave up --fat-tree 36,2
+	on host1 saquery -t 60000 >whole
+	[ "$(grep -c 'NodeRecord dump' whole)" -eq 702 ]
+	ibweave fault add drop --traffic mads --link host1 --attribute 0x11 --after 40 --count 3 --rate 2%
+	on host1 saquery -t 60000 >lossy
+	cmp whole lossy
+	[ "$(struck)" -eq 3 ]
+	explained '.operation == "MAD"'
+}
+
+@test "a delayed MAD is late, and may be too late" {
+	ibweave up
+	ibweave fault add delay --traffic mads --time 20ms
+	on host1 smpquery -t 20000 nodedesc 2 | grep host2
+	ibweave fault add delay --traffic mads --time 60s
+	run ! on host1 smpquery -t 20 nodedesc 2
+}
+
+@test "one seed fails the same request in every run, and another seed another" {
+	failing_at() {
+		ibweave fault add completion --host host2 --status retry_exc_err --rate 1% --seed "$1" >/dev/null
+		port=$(free_port)
+		start server.log host1 ibv_rc_pingpong -e -n 100000 -p "$port"
+		eventually listening "$port"
+		on host2 ibv_rc_pingpong -e -n 100000 -p "$port" host1 2>&1 | grep -q 'retry counter exceeded'
+		ibweave fault list --json | jq '.[0].seen' >>requests
+		ibweave fault clear
+	}
+	ibweave up
+	failing_at 1
+	failing_at 1
+	failing_at 2
+	[ "$(uniq -c requests | awk '{ printf $1 }')" = 21 ]
+}
+
+@test "a run's fault stays on its host, and ends with it" {
+	ibweave up
+	ibweave run --host host2 --fault 'call --verb ibv_open_device --errno EACCES' sh -c \
+		'! ibv_devinfo && ibweave run --host host1 ibv_devinfo && ibweave fault list | grep EACCES'
+	eventually no_faults
+	on host2 ibv_devinfo
+	explained '.host == "host2" and .outcome == "Permission denied"'
+}
+
+@test "a degraded link trains lower, counts errors, and recovers" {
+	ibweave up
+	id=$(ibweave fault add degrade --link host2 --width 1x --speed sdr --symbol-errors 25)
+	on host2 ibstatus | grep -F '2.5 Gb/sec (1X SDR)'
+	on host1 iblinkinfo | grep -E 'host2.*Could be'
+	on host1 perfquery 2 1 | grep -x 'SymbolErrorCounter:\.*25'
+	explained '.outcome == "degraded"'
+	ibweave fault clear "$id"
+	on host2 ibstatus | grep -F '(4X EDR)'
+}
+
+@test "OpenSM gets the traps of a degraded link" {
+	require opensm
+	ibweave up --sm none
+	start opensm.out host1 env OSM_CACHE_DIR="$PWD" OSM_TMP_DIR="$PWD" opensm -f "$PWD/opensm.log" -d2
+	eventually grep -qs 'SUBNET UP' opensm.log
+	ibweave fault add degrade --link host2 --symbol-errors 9
+	eventually grep -q 'num:129' opensm.log
+	ibweave fault add flap --link host2 --count 1
+	eventually grep -q 'num:128' opensm.log
+}
+
+@test "a flap waits for its traffic, and leaves the link up when cleared" {
+	ibweave up
+	ibweave fault add flap --link host2 --after 20 --down 600s
+	on host2 ibstat | grep 'State: Active'
+	pinging
+	eventually explained '.outcome == "down"'
+	on host2 ibstat | grep 'State: Down'
+	ibweave fault clear
+	on host2 ibstat | grep 'State: Active'
+}
+
+@test "device-fatal reaches rdma_cm as a removal" {
+	ibweave up
+	pinging
+	eventually grep -q 'ping data' client.log
+	ibweave fault add device-fatal --host host2
+	eventually grep -q 'device removal' client.log
+	explained '.operation == "device"'
+}
+
+@test "a crashed host says nothing, not even a disconnect" {
+	ibweave up
+	start server.log host1 stdbuf -oL rping -s -d
+	eventually cm_listening
+	run -137 timeout 60 ibweave run --host host2 --fault 'host-crash --after 30' rping -c -a host1
+	eventually no_faults
+	on host1 smpquery nodedesc 2 | grep host2
+	ibweave status --json | jq -e '.cm_ids | any(.host == "host1" and .state == "connected")'
+	run ! grep DISCONNECT server.log
+	explained '.outcome == "crashed"'
+}
+
+@test "--memlock limits what a process registers" {
+	run -1 ibweave run --memlock 65536 --explain ibv_rc_pingpong -s 100000
+	[[ $output == *"Couldn't register MR"* && $output == *"the limit is 65536"* ]]
+	ibweave up --memlock 65536
+	pair ibv_rc_pingpong -e -s 60000 -n 5
+}
+
+@test "the console's Error loses MADs, by attribute too" {
+	ibweave up
+	echo 'Error host2[1] 100 0x10' | ibweave console
+	run ! on host1 smpquery -t 20 nodedesc 2
+	on host1 smpquery nodeinfo 2
+	echo 'Error host2 100' | ibweave console
+	run ! on host1 smpquery -t 20 nodeinfo 2
+	echo 'Error host2 0' | ibweave console
+	no_faults
+	on host1 smpquery nodedesc 2
+}
+
+@test "a mistake lists the choices, and changes nothing" {
+	refused() {
+		run -1 ibweave fault add "${@:2}"
+		[[ $output == *"$1"* ]]
+	}
+	ibweave up
+	refused 'qp-fatal flap' dorp
+	refused 'host1 host2' drop --link host9
+	refused 'host1 and host2' drop --host host9
+	refused REM_ACCESS_ERR completion --status broken
+	refused ibv_reg_mr call --verb post_send --errno EIO
+	refused ENOMEM call --verb reg_mr --errno EBROKEN
+	refused '--after --count' drop --status LOC_LEN_ERR
+	refused 'needs --status' completion
+	refused 'needs --host' host-crash
+	refused 'or 5%' drop --rate 5
+	refused 10ms delay --time 10
+	run -125 ibweave run --fault 'host-crash --host host2' --fault dorp touch ran
+	[ ! -e ran ]
+	no_faults
+	[ "$(ibweave explain --json)" = '[]' ]
+}
