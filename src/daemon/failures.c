@@ -105,7 +105,8 @@ static void take_failure(const void *report)
 		return;
 	journal_add_evicting(&journal, &failure);
 	unsaved = true;
-	if (!uv_is_active((uv_handle_t *)&save_timer))
+	/* A fuzzer runs the daemon's parts without a folder, and so without a path. */
+	if (*path && !uv_is_active((uv_handle_t *)&save_timer))
 		uv_timer_start(&save_timer, on_save_due, 0, 0);
 }
 ON_REPORT(REPORT_FAILURE, take_failure);
