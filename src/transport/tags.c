@@ -267,6 +267,19 @@ static bool can_rendezvous(const struct request *req, const struct headers *head
 	       be32_to_cpu(headers->rvh.len) <= tag->length;
 }
 
+/* The FIN cannot wait for a receive, so the request that would lead to it does. */
+static struct verdict check_room_for_fin(struct request *req, const struct target *target)
+{
+	const struct srq *srq = req->qp->srq ? srq_find(req->qp->srq) : NULL;
+	const struct rq *rq = srq ? &srq->rq : &req->qp->rq;
+
+	if (rq_depth(req->lane, rq) - 1 < rq->entries)
+		return verdict_ok();
+	return because(req, VERDICT(VERDICT_RNR, target->qp->min_rnr_timer), "no-receive",
+		       "no receive was posted on %s's qp %#x for the FIN of its rendezvous",
+		       host_of(req->qp->node), req->qp->number);
+}
+
 static struct verdict deliver_matched(struct delivery *delivery, struct headers *headers,
 				      struct tag *tag)
 {
@@ -274,9 +287,14 @@ static struct verdict deliver_matched(struct delivery *delivery, struct headers 
 	struct completion *completion = &delivery->completion;
 	bool eager = headers->tmh.opcode == IBV_TMH_EAGER;
 	bool offloaded = !eager && can_rendezvous(req, headers, tag);
-	struct verdict verdict;
+	struct verdict verdict =
+		offloaded ? check_room_for_fin(req, delivery->target) : verdict_ok();
 	struct spans payload;
 
+	if (failed(verdict)) {
+		rq_release(&delivery->hold);
+		return verdict;
+	}
 	delivery->step = (struct receive_step){ NULL, unlist, tag };
 	delivery->receive.num_sges = 1;
 	delivery->receive.sges[0] = (struct sge){ tag->address, tag->length, tag->lkey };
