@@ -1,6 +1,7 @@
 #include "transport/responder.h"
 
 #include "fabric/counters.h"
+#include "objects/memory.h"
 #include "transport/admit.h"
 #include "transport/atomic.h"
 #include "transport/copy.h"
@@ -234,6 +235,9 @@ static struct verdict respond_afresh(struct request *req, struct target *target)
 
 	if (!failed(verdict))
 		verdict = check_request(req, target, &where);
+	/* The QP may have been ended since it admitted us, and its keys after that. */
+	if (unlikely(verdict.kind == VERDICT_NAK) && !memory_is_current(req->lane))
+		return VERDICT(VERDICT_AGAIN, 0);
 	if (!failed(verdict))
 		verdict = execute(req, target, &where);
 	if (!failed(verdict)) {
