@@ -24,8 +24,9 @@
 #define HANG_NS (60000 * NS_PER_MS)
 /* A stopped worker may hold a lock that all need. */
 #define LONGEST_STOP_NS (100 * NS_PER_MS)
+#define HEAP_SLACK_KIB 256
 /* Numbers are handed out in turn, so the daemon touches ever more of some tables of fixed size. */
-#define RESIDENT_SLACK_KIB 2048
+#define RESIDENT_SLACK_KIB(kills) (1024 + (long)(kills))
 
 static pid_t pids[WORKERS];
 static int stopped = -1;
@@ -246,7 +247,7 @@ static void soak(unsigned int until_kills, uint64_t deadline)
 }
 
 struct footprint {
-	long shared_bytes, descriptors, resident_kib;
+	long shared_bytes, descriptors, resident_kib, heap_kib;
 };
 
 static long number_after(const char *text, const char *label)
@@ -257,21 +258,34 @@ static long number_after(const char *text, const char *label)
 	return strtol(at + strlen(label), NULL, 10);
 }
 
+static const char *read_proc(long pid, const char *name)
+{
+	static char text[1 << 16];
+	char path[64];
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/proc/%ld/%s", pid, name);
+	file = fopen(path, "re");
+	must(file);
+	text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
+	fclose(file);
+	return text;
+}
+
 /* Pages of its program and libraries come and go with the page cache, and are left out. */
 static struct footprint measure_daemon(void)
 {
-	const char *status = ibweave("status", "--json", NULL);
-	struct footprint now = { .shared_bytes = number_after(status, "\"shared_bytes\":") };
-	long pid = number_after(status, "\"pid\":");
-	char path[64], text[4096] = "";
-	FILE *file;
+	const char *text = ibweave("status", "--json", NULL);
+	struct footprint now = { .shared_bytes = number_after(text, "\"shared_bytes\":") };
+	long pid = number_after(text, "\"pid\":");
+	char path[64];
 	DIR *fds;
 
-	snprintf(path, sizeof(path), "/proc/%ld/status", pid);
-	file = fopen(path, "re");
-	must(file && fread(text, 1, sizeof(text) - 1, file));
-	fclose(file);
+	text = read_proc(pid, "status");
 	now.resident_kib = number_after(text, "RssAnon:") + number_after(text, "RssShmem:");
+	text = strstr(read_proc(pid, "smaps"), "[heap]");
+	must(text);
+	now.heap_kib = number_after(text, "Rss:");
 
 	snprintf(path, sizeof(path), "/proc/%ld/fd", pid);
 	fds = opendir(path);
@@ -310,9 +324,10 @@ static void report(struct footprint first, struct footprint warm, struct footpri
 	for (int i = 0; i < TALLIES; i++)
 		printf("%" PRIu64 " %s%s", board->tallies[i], names[i],
 		       i + 1 < TALLIES ? ", " : "\n");
-	printf("daemon: %ld -> %ld shared bytes, %ld -> %ld descriptors, %ld -> %ld KiB resident\n",
-	       first.shared_bytes, last.shared_bytes, first.descriptors, last.descriptors,
-	       warm.resident_kib, last.resident_kib);
+	printf("daemon: %ld -> %ld shared bytes, %ld -> %ld descriptors\n", first.shared_bytes,
+	       last.shared_bytes, first.descriptors, last.descriptors);
+	printf("daemon: %ld -> %ld KiB resident, of which its heap %ld -> %ld\n", warm.resident_kib,
+	       last.resident_kib, warm.heap_kib, last.heap_kib);
 }
 
 static uint64_t parse_number(const char *text)
@@ -370,7 +385,8 @@ int main(int argc, char **argv)
 	last = await_footprint(first);
 
 	report(first, warm, last);
-	if (board->failed || last.resident_kib > warm.resident_kib + RESIDENT_SLACK_KIB)
-		soak_fail(board->failed ? "a worker failed" : "the daemon has grown");
-	return 0;
+	if (last.heap_kib > warm.heap_kib + HEAP_SLACK_KIB ||
+	    last.resident_kib > warm.resident_kib + RESIDENT_SLACK_KIB(kills))
+		soak_fail("the daemon has grown");
+	return board->failed;
 }
