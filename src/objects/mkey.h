@@ -31,6 +31,11 @@ struct mkey {
 	u64 address; /* of that byte, in @space; for a window, in its region's terms */
 	u8 type;
 	bool valid;
+
+	/* For strict mode (objects/mark.h). Its owner marks a region, and anyone checks it. */
+	bool marked, reported;
+	u64 page_faults;	  /* its owner's, when the mark was last seen whole */
+	u64 lost_start, lost_end; /* a new mapping over it, which another region has marked */
 };
 
 static inline struct mkey *mkey_find(u32 key)

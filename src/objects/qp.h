@@ -70,6 +70,7 @@ struct qp {
 	/* The send queue, in the owner's memory, which alone reads it. */
 	u64 sq_address, sq_doorbell;
 	u32 sq_blocks;
+	u32 sq_depth; /* the max_send_wr that was asked for */
 
 	/* Set by the daemon, and advanced by the owner. */
 	u32 sq_psn __cacheline;

@@ -2,12 +2,14 @@
 
 #include "base/sys.h"
 #include "objects/cq.h"
+#include "objects/mark.h"
 #include "preload/fds.h"
 #include "preload/link.h"
 #include "preload/preload.h"
 #include "preload/queues.h"
 #include "preload/range.h"
 #include "preload/umad.h"
+#include "preload/watcher.h"
 
 #include <infiniband/verbs.h>
 #include <poll.h>
@@ -62,6 +64,16 @@ static int store_fd(struct rpc *rpc, const struct effect *effect)
 	return 0;
 }
 
+static void mark(u32 key)
+{
+	struct lane *lane = lane_enter();
+	struct mkey *region = mkey_find(key);
+
+	if (region)
+		mark_region(region);
+	lane_leave(lane);
+}
+
 static int apply(struct rpc *rpc, const struct effect *effect)
 {
 	switch (effect->kind) {
@@ -72,6 +84,9 @@ static int apply(struct rpc *rpc, const struct effect *effect)
 			range_is_mapped(effect->address, effect->length, effect->value) ?
 				REQUEST_RANGE_GOOD :
 				REQUEST_RANGE_BAD;
+		return 0;
+	case EFFECT_MARK:
+		mark(effect->value);
 		return 0;
 	case EFFECT_PREFETCH:
 		range_prefetch(effect->address, effect->length, effect->value);
@@ -108,6 +123,7 @@ static void leave_token(int fd, struct fd_slot slot)
  */
 static long operate(int fd, struct fd_slot slot, struct rpc *rpc)
 {
+	watcher_before_call();
 	for (int restarts = 0;;) {
 		long result = call_once(rpc);
 		char token;
@@ -150,6 +166,7 @@ static long read_cq_event(int fd, struct fd_slot slot, void *buffer, size_t size
 		return -EINVAL;
 	if (link_attach() && !link_is_attached())
 		return -EIO;
+	watcher_before_call();
 	do {
 		if (REAL(read)(fd, &number, sizeof(number)) < 0)
 			return -errno;

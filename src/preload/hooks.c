@@ -20,12 +20,14 @@ static inline void begin_posting(struct queue *queue)
 	queue->sq.wr_ids.first = send_queue_posted(queue->doorbell);
 }
 
-static inline void end_posting(struct queue *queue)
+static inline void end_posting(struct queue *queue, int result)
 {
 	struct lane *lane = lane_enter();
 	struct sq *sq = &queue->sq;
 
 	queue_run(queue, lane);
+	if (unlikely(result == ENOMEM))
+		strict_queue_is_full(sq, lane);
 	if (unlikely(sq->next != send_queue_posted(queue->doorbell)) && qp_find(sq->qpn))
 		wr_ids_keep(&sq->wr_ids, qp_find(sq->qpn));
 	sq->wr_ids.list = NULL;
@@ -51,7 +53,7 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_
 	begin_posting(queue);
 	result = stock.post_send(qp, wr, bad);
 	queue->sq.wr_ids.list = wr;
-	end_posting(queue);
+	end_posting(queue, result);
 	return result;
 }
 
@@ -65,7 +67,7 @@ static int bind_mw(struct ibv_qp *qp, struct ibv_mw *window, struct ibv_mw_bind 
 	begin_posting(queue);
 	result = stock.bind_mw(qp, window, bind);
 	queue->sq.wr_ids.last_id = &bind->wr_id;
-	end_posting(queue);
+	end_posting(queue, result);
 	return result;
 }
 
@@ -79,7 +81,7 @@ static int wr_complete(struct ibv_qp_ex *qp)
 	begin_posting(queue);
 	result = queue->wr_complete(qp);
 	queue->sq.wr_ids.last_id = &qp->wr_id;
-	end_posting(queue);
+	end_posting(queue, result);
 	return result;
 }
 

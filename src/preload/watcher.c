@@ -170,7 +170,8 @@ static bool watch_doorbells(void)
 		} else if (is_rung(queue)) {
 			lane = lane ?: lane_enter();
 			answer(queue, lane);
-			news |= queue->type == QUEUE_CQ || queue->sq.next != before;
+			news |= queue->type == QUEUE_CQ || queue->sq.next != before ||
+				queue->sq.current.until_waits;
 		}
 	}
 	if (lane)
@@ -269,6 +270,26 @@ void watcher_progress(void)
 	spin_unlock(&queues_lock);
 }
 
+/* The caller holds queues_lock. Queues that have paused for other reasons go on pausing. */
+static __cold void release_held_requests(u32 waits)
+{
+	struct lane *lane = lane_enter();
+
+	strict_note_waits(waits);
+	resume_due(lane, NEVER);
+	lane_leave(lane);
+}
+
+void watcher_before_call(void)
+{
+	if (!load_relaxed(&ever_used) || likely(!fabric()->options.strict))
+		return;
+	spin_lock(&queues_lock);
+	watch_doorbells();
+	release_held_requests(STRICT_WAITS_TO_COMPLETE);
+	spin_unlock(&queues_lock);
+}
+
 void watcher_poll_missed(void)
 {
 	u64 now;
@@ -278,6 +299,11 @@ void watcher_poll_missed(void)
 	watcher_misses = 0;
 	if (!load_relaxed(&ever_used))
 		return;
+	if (unlikely(fabric()->options.strict) && load_relaxed(&next_resume) != NEVER &&
+	    spin_trylock(&queues_lock)) {
+		release_held_requests(1);
+		spin_unlock(&queues_lock);
+	}
 
 	now = clock_now();
 	if ((now >= load_relaxed(&next_resume) || load_relaxed(&self.process->attention)) &&

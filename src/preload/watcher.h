@@ -23,6 +23,9 @@ void watcher_look_now(void);
 /* The same, unless another thread is at it: for one that is about to poll CQs by itself. */
 void watcher_progress(void);
 
+/* Hardware sends what was posted long before a system call is over, so strict mode does too. */
+void watcher_before_call(void);
+
 /* A poll has found something, or nothing. A thread that goes on finding nothing yields its core. */
 void watcher_poll_missed(void);
 extern THREAD_LOCAL u32 watcher_misses;

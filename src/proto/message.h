@@ -137,6 +137,8 @@ enum effect_kind {
 	EFFECT_DESTROYED,
 	/* Wait out copies to or from the memory of process @value. */
 	EFFECT_REVOKE,
+	/* Mark the memory of the region whose key is @value (objects/mark.h). */
+	EFFECT_MARK,
 };
 
 struct effect {

@@ -8,6 +8,13 @@
 
 struct posted {
 	u64 time;
+
+	/* For strict mode. */
+	u64 waits;  /* of its process, until then */
+	u64 digest; /* of what it sends; or 0 */
+	bool is_read, waits_its_turn;
+	bool checked;
+	bool overtook; /* so it has been executed */
 };
 
 struct backlog {

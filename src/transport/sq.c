@@ -154,12 +154,19 @@ static __cold void on_silence(struct sq *sq, struct qp *qp, const struct request
 	}
 }
 
-/* A request may be held back before it is executed, and again before it is completed. */
-static __cold struct verdict attempt_watched(struct sq *sq, struct request *req)
+static struct verdict attempt_with_faults(struct sq *sq, struct request *req)
 {
 	if (!load_relaxed(&faults()->on_data))
 		return requester_attempt(&sq->way, req);
 	return inject_attempt(sq, req);
+}
+
+/* A request may be held back before it is executed, and again before it is completed. */
+static __cold struct verdict attempt_watched(struct sq *sq, struct request *req)
+{
+	if (fabric()->options.strict)
+		return strict_attempt(sq, req, attempt_with_faults);
+	return attempt_with_faults(sq, req);
 }
 
 static void attempt(struct sq *sq, struct lane *lane, struct qp *qp, const struct work_request *wr)
@@ -215,6 +222,8 @@ static bool post_completion(struct sq *sq, struct lane *lane, struct qp *qp,
 		wait_for_lock(sq);
 	if (unlikely(err == -EBUSY || err == -EAGAIN))
 		return false;
+	if (unlikely(sq->watched) && !err)
+		sq->strict.cq_index = load_relaxed(&to.cq->ring.pi);
 	if (unlikely(err == -EOVERFLOW))
 		qp_fail(qp, IBV_EVENT_QP_FATAL);
 	if (unlikely(completion.status)) {
@@ -260,10 +269,10 @@ static bool is_paused(struct sq *sq, enum ibv_qp_state state)
 {
 	if (likely(!sq->current.deadline))
 		return false;
-	if (clock_now() < sq->current.deadline &&
+	if (clock_now() < sq->current.deadline && !strict_is_released(sq) &&
 	    (!is_flushing(state) || sq->current.phase == SQ_EXECUTED))
 		return true;
-	sq->current.deadline = 0;
+	sq->current.deadline = sq->current.until_waits = 0;
 	return false;
 }
 
@@ -306,7 +315,8 @@ static __cold void note_new_requests(struct sq *sq, struct lane *lane, struct qp
 	u16 index;
 
 	while (backlog_note(&sq->backlog, qp, sq->next, posted, &index))
-		;
+		if (fabric()->options.strict)
+			strict_note_request(sq, lane, qp, index);
 }
 
 u64 sq_run(struct sq *sq, struct lane *lane)

@@ -11,6 +11,7 @@
 #include "transport/backlog.h"
 #include "transport/inject.h"
 #include "transport/requester.h"
+#include "transport/strict.h"
 #include "transport/wr_ids.h"
 
 struct sq {
@@ -32,6 +33,7 @@ struct sq {
 		u8 times_busy;
 		bool fated; /* so @fate is about this request */
 		u64 deadline;
+		u64 until_waits; /* in strict mode, what ends the pause sooner; or 0 */
 		struct progress progress;
 	} current;
 
@@ -43,6 +45,7 @@ struct sq {
 	/* Used only while the fabric is watched for faults. */
 	struct backlog backlog;
 	struct fate fate;
+	struct strict strict;
 };
 
 /* Runs the queue as far as it goes. Returns when to run it again, or NEVER. */

@@ -144,7 +144,11 @@ static void lock_region(struct uverbs_call *cmd, struct umr *mr, const struct re
 {
 	mr->locked_bytes = bytes_to_lock(region);
 	cmd->call->client->locked_bytes += mr->locked_bytes;
+	mr->mkey->marked = mr->mkey->reported = false;
 	set_region(mr->mkey, region, cmd->call->client->shared->number);
+	if (fabric()->options.strict && mr->locked_bytes)
+		call_add_effect(cmd->call,
+				(struct effect){ .kind = EFFECT_MARK, .value = mr->mkey->key });
 }
 
 static int reg_mr(struct uverbs_call *cmd)

@@ -158,6 +158,7 @@ static int set_up(struct uverbs_call *cmd, struct uqp *uqp, const struct qp_requ
 	uqp->recv_cq = uobject_use(request->recv_cq);
 	uqp->srq = uobject_use(request->srq);
 	uqp->cap = request->cap;
+	uqp->qp->sq_depth = request->cap.max_send_wr;
 	uqp->signal_all = request->flags & IB_UVERBS_QP_CREATE_SQ_SIG_ALL;
 	qp->owner = cmd->call->client->shared->number;
 	qp->pd = uqp->pd->number;
