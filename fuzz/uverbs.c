@@ -112,11 +112,17 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		start_fabric(start_program());
 	}
 	open_device();
-	/* One input in four has to open the context by itself. */
+	/* One input in four has to open the context by itself, and two start with a QP. */
 	if (size % 4) {
 		do_command(IB_USER_VERBS_CMD_GET_CONTEXT, 0);
 		do_command(IB_USER_VERBS_CMD_ALLOC_PD, 0);
 		do_command(IB_USER_VERBS_CMD_CREATE_CQ, 0);
+	}
+	if (size % 4 > 1) {
+		do_command(IB_USER_VERBS_CMD_ALLOC_MW, IBV_MW_TYPE_2);
+		do_command(IB_USER_VERBS_CMD_CREATE_XSRQ, IB_UVERBS_SRQT_BASIC);
+		do_command(IB_USER_VERBS_CMD_CREATE_QP, QP_RC | (size % 2 ? BIT(3) : 0));
+		do_command(IB_USER_VERBS_CMD_MODIFY_QP, IBV_QPS_INIT);
 	}
 	while ((bits = next_step(&data, end, &step))) {
 		if (step.action & BIT(6))

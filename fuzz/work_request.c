@@ -39,8 +39,9 @@ static struct qp *qps[2];
 static struct sq sqs[2];
 static struct srq *srq;
 static struct cq *cq;
-/* The writable region, the read-only one, and a window of each type. */
-static u32 keys[4];
+/* The writable region, the read-only one, a window of each type, and no memory at all. */
+#define NULL_KEY 4
+static u32 keys[] = { [NULL_KEY] = MKEY_NULL };
 
 static u32 create_key(u32 command, enum uobject_type type, u8 choice)
 {
@@ -132,8 +133,8 @@ static u8 *append_window(u8 *at, const struct qp *qp, u8 choice)
 static u8 *append_payload(u8 *at, u8 choice)
 {
 	if (!(choice & BIT(4)))
-		return append_buffer(append_buffer(at, 0, 8), choice >> 2 & 1,
-				     (choice >> 5) * 1000);
+		return append_buffer(append_buffer(at, choice & BIT(3) ? NULL_KEY : 0, 8),
+				     choice >> 2 & 1, (choice >> 5) * 1000);
 	APPEND(at, __be32, cpu_to_be32(MLX5_INLINE_SEG | (choice & BIT(7) ? 44 : 32)));
 	APPEND(at, struct ibv_tmh, .opcode = choice >> 5 & 3);
 	APPEND(at, struct ibv_rvh, cpu_to_be64(ADDRESS(memory->regions[READ_ONLY])),

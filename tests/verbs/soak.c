@@ -283,9 +283,9 @@ static struct footprint measure_daemon(void)
 
 	text = read_proc(pid, "status");
 	now.resident_kib = number_after(text, "RssAnon:") + number_after(text, "RssShmem:");
-	text = strstr(read_proc(pid, "smaps"), "[heap]");
-	must(text);
-	now.heap_kib = number_after(text, "Rss:");
+	for (text = read_proc(pid, "smaps"); (text = strstr(text + 1, "[heap]"));)
+		now.heap_kib += number_after(text, "Rss:");
+	must(now.heap_kib);
 
 	snprintf(path, sizeof(path), "/proc/%ld/fd", pid);
 	fds = opendir(path);
