@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "cli/status_fabric.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -139,9 +140,11 @@ static int status_main(int argc, char **argv)
 
 	if (cli_parse_options(argc, argv, &fabric, &json) || optind != argc)
 		return cli_usage();
-	reply = cli_call(fabric, json_pack("{s:s}", "command", "status"), NULL);
+	reply = cli_view(fabric) ? NULL :
+				   cli_call(fabric, json_pack("{s:s}", "command", "status"), NULL);
 	if (!reply)
 		return EXIT_FAILURE;
+	status_add_fabric(reply);
 	if (json)
 		return cli_print_json(reply);
 	print_status(reply);

@@ -1,4 +1,4 @@
-/* What `ibweave status --json` prints. Its fields are promised: add, but never rename. */
+/* The daemon's part of `ibweave status --json`. Its fields are promised: add, but never rename. */
 #include "agents/cma.h"
 #include "base/heap.h"
 #include "daemon/command.h"
@@ -9,92 +9,7 @@
 #include "proto/socket.h"
 #include "uapi/client.h"
 
-#include <arpa/inet.h>
-#include <inttypes.h>
 #include <unistd.h>
-
-static json_t *json_guid(u64 guid)
-{
-	return json_sprintf("0x%016" PRIx64, guid);
-}
-
-static json_t *port_json(const struct port *port)
-{
-	return json_pack("{s:i, s:o, s:i, s:s, s:s, s:i, s:s}", "port", port->num, "guid",
-			 json_guid(port->guid), "lid", port->lid, "state",
-			 port_state_name(port->state), "physical_state",
-			 port_phys_state_name(port->phys_state), "width", port->width, "speed",
-			 link_speed_name(port->speed));
-}
-
-static json_t *adapter_json(const struct node *adapter)
-{
-	json_t *ports = json_array();
-
-	for_each_port(port, adapter)
-		json_array_append_new(ports, port_json(port));
-	return json_pack("{s:o, s:o, s:o, s:o}", "name",
-			 json_sprintf("mlx5_%u", adapter_index(adapter)), "guid",
-			 json_guid(adapter->guid), "description", json_text(adapter->description),
-			 "ports", ports);
-}
-
-static json_t *hosts_json(void)
-{
-	json_t *hosts = json_array();
-
-	for (u32 id = 0; id < fabric()->num_hosts; id++) {
-		const struct host *host = host_at(id);
-		struct in_addr address = { htonl(host_address(id)) };
-		json_t *adapters = json_array();
-
-		for (u32 i = 0; i < host->num_adapters; i++)
-			json_array_append_new(adapters, adapter_json(host_adapter(host, i)));
-		json_array_append_new(hosts,
-				      json_pack("{s:s, s:s, s:o}", "name", host->name, "address",
-						inet_ntoa(address), "adapters", adapters));
-	}
-	return hosts;
-}
-
-static json_t *switches_json(void)
-{
-	json_t *switches = json_array();
-
-	for_each_node(node)
-		if (node->type == NODE_SWITCH)
-			json_array_append_new(switches,
-					      json_pack("{s:o, s:o, s:i, s:i}", "description",
-							json_text(node->description), "guid",
-							json_guid(node->guid), "lid",
-							node_port(node, 0)->lid, "ports",
-							node->num_ports));
-	return switches;
-}
-
-static json_t *link_end_json(const struct port *port)
-{
-	const struct node *node = port_node(port);
-
-	return json_pack("{s:o, s:o, s:i}", "node", json_text(node->description), "guid",
-			 json_guid(node->guid), "port", port->num);
-}
-
-static json_t *links_json(void)
-{
-	json_t *links = json_array();
-
-	for (u32 id = 1; id < fabric()->num_ports; id++) {
-		const struct port *port = port_at(id);
-
-		if (port->peer > id)
-			json_array_append_new(
-				links, json_pack("{s:o, s:o, s:s}", "from", link_end_json(port),
-						 "to", link_end_json(port_at(port->peer)), "state",
-						 port_state_name(port->state)));
-	}
-	return links;
-}
 
 static json_t *device_json(u32 node)
 {
@@ -169,10 +84,9 @@ static json_t *cm_ids_json(void)
 
 static json_t *status(struct command_call *call)
 {
-	return json_pack("{s:s, s:s, s:i, s:I, s:o, s:o, s:o, s:o, s:o}", "fabric",
-			 daemon_state.name, "version", ibweave_version, "pid", getpid(),
-			 "shared_bytes", (json_int_t)heap_in_use(), "hosts", hosts_json(),
-			 "switches", switches_json(), "links", links_json(), "processes",
-			 processes_json(), "cm_ids", cm_ids_json());
+	return json_pack("{s:s, s:s, s:i, s:I, s:o, s:o}", "fabric", daemon_state.name, "version",
+			 ibweave_version, "pid", getpid(), "shared_bytes",
+			 (json_int_t)heap_in_use(), "processes", processes_json(), "cm_ids",
+			 cm_ids_json());
 }
 DAEMON_COMMAND("status", status);
