@@ -61,7 +61,7 @@ static int gather(struct iovec *iov, struct cursor at, u64 length)
 }
 
 /* One kernel copy can show its end before its middle, but it takes local entries in order. */
-static int split_last_bytes(struct iovec *iov, int count)
+int copy_split_last_bytes(struct iovec *iov, int count)
 {
 	struct iovec *last = &iov[count - 1];
 
@@ -83,7 +83,7 @@ static long copy_direct(struct lane *lane, struct cursor near, struct cursor far
 	int num_remote = gather(lane->remote, far, length);
 
 	if (direction == OUTWARD)
-		num_local = split_last_bytes(lane->local, num_local);
+		num_local = copy_split_last_bytes(lane->local, num_local);
 	return memory_copy(lane, space_of(far.span), num_local, num_remote, direction);
 }
 

@@ -21,6 +21,9 @@ struct copy_result {
 struct copy_result copy_spans(struct lane *lane, const struct spans *to, const struct spans *from,
 			      u64 *moved);
 
+/* Gives the last eight bytes an entry of their own, and returns the new count. */
+int copy_split_last_bytes(struct iovec *iov, int count);
+
 /*
  * The verdict on a copy that failed, between the request's own memory, which is at @local, and the
  * responder's. A fault there is answered with a NAK of @remote_status.

@@ -124,7 +124,7 @@ static struct verdict check_rkey(struct request *req, const struct target *targe
 	return verdict_ok();
 }
 
-static struct verdict check_request(struct request *req, struct target *target, struct spans *where)
+struct verdict responder_check(struct request *req, struct target *target, struct spans *where)
 {
 	const struct qp *qp = target->qp;
 	struct verdict verdict = check_mtu(req, qp);
@@ -136,12 +136,6 @@ static struct verdict check_request(struct request *req, struct target *target, 
 	if (!failed(verdict))
 		verdict = check_operation(req, qp);
 	return failed(verdict) ? verdict : check_rkey(req, target, where);
-}
-
-struct verdict responder_check_write(struct request *req, struct target *target,
-				     struct spans *where)
-{
-	return check_request(req, target, where);
 }
 
 static struct verdict move(struct request *req, const struct spans *where, enum copy_end local)
@@ -224,7 +218,7 @@ static __cold struct verdict respond_to_duplicate(struct request *req, struct ta
 	counter_add(req->to, COUNTER_DUPLICATE_REQUEST, 1);
 	if (req->wr->opcode != WORK_READ)
 		return verdict;
-	verdict = check_request(req, target, &where);
+	verdict = responder_check(req, target, &where);
 	return failed(verdict) ? verdict : move(req, &where, COPY_TARGET);
 }
 
@@ -234,7 +228,7 @@ static struct verdict respond_afresh(struct request *req, struct target *target)
 	struct spans where;
 
 	if (!failed(verdict))
-		verdict = check_request(req, target, &where);
+		verdict = responder_check(req, target, &where);
 	/* The QP may have been ended since it admitted us, and its keys after that. */
 	if (unlikely(verdict.kind == VERDICT_NAK) && !memory_is_current(req->lane))
 		return VERDICT(VERDICT_AGAIN, 0);

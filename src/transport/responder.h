@@ -6,9 +6,8 @@
 /* Checks and executes a request that has reached req->to, and returns the answer. */
 struct verdict respond(struct request *req, struct target *target);
 
-/* Only the checks of a plain RDMA write, which change nothing if they pass. For bursts. */
-struct verdict responder_check_write(struct request *req, struct target *target,
-				     struct spans *where);
+/* Only the checks of an admitted request, which change nothing. Finds the memory that it names. */
+struct verdict responder_check(struct request *req, struct target *target, struct spans *where);
 
 /* Counts @messages that have been executed, which took up @packets PSNs from req->psn on. */
 void responder_advance(const struct request *req, struct target *target, u32 packets, u32 messages);

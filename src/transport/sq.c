@@ -6,6 +6,7 @@
 #include "connectx/send_queue.h"
 #include "fabric/counters.h"
 #include "fabric/fault.h"
+#include "transport/burst.h"
 #include "transport/complete.h"
 #include "transport/migration.h"
 #include "transport/qp_error.h"
@@ -239,6 +240,18 @@ static bool is_flushing(enum ibv_qp_state state)
 	return state == IBV_QPS_ERR || state == IBV_QPS_SQE;
 }
 
+/* The requests of a burst are executed together, and then completed one by one. */
+static void try_burst(struct sq *sq, struct lane *lane, struct qp *qp, u16 posted)
+{
+	if (!sq->executed_ahead && qp->type == QP_RC && qp_state(qp) == IBV_QPS_RTS &&
+	    !fabric_is_watched(~0U))
+		sq->executed_ahead = burst_writes(sq, lane, qp, posted);
+	if (sq->executed_ahead) {
+		sq->executed_ahead--;
+		finish(sq, IBV_WC_SUCCESS);
+	}
+}
+
 /* Takes the request in hand as far as it goes. */
 static void step(struct sq *sq, struct lane *lane, struct qp *qp, enum ibv_qp_state state,
 		 u16 posted)
@@ -246,6 +259,9 @@ static void step(struct sq *sq, struct lane *lane, struct qp *qp, enum ibv_qp_st
 	struct work_request wr;
 	bool well_formed = send_queue_read(qp, sq->next, &wr, &sq->cause);
 
+	if (sq->current.phase == SQ_FRESH && wr.opcode == WORK_WRITE &&
+	    (sq->executed_ahead || wr.blocks < (u16)(posted - sq->next)))
+		try_burst(sq, lane, qp, posted);
 	if (unlikely(sq->current.phase == SQ_UNANSWERED) && !is_flushing(state))
 		on_timeout(sq, qp, &wr);
 	if (likely(sq->current.phase != SQ_EXECUTED)) {
@@ -283,7 +299,7 @@ static bool may_run(const struct sq *sq, struct qp *qp, enum ibv_qp_state state)
 		return true;
 	if (state != IBV_QPS_SQD)
 		return false;
-	if (sq->current.phase != SQ_FRESH)
+	if (sq->current.phase != SQ_FRESH || sq->executed_ahead)
 		return true;
 	if (exchange(&qp->draining, false) && qp->notify_drained)
 		raise_event(IBV_EVENT_SQ_DRAINED, qp->number);

@@ -145,3 +145,15 @@ void way_count(const struct request *req, struct verdict answer)
 			       min(packets, 2) * IB_AETH_BYTES +
 				       (returns_data ? req->local.length : 0)));
 }
+
+void way_count_writes(const struct request *req, u32 writes, u32 packets, u64 payload)
+{
+	struct tally *tally = &req->qp->tally;
+
+	tally_add(tally, TALLY_WRITES, writes);
+	tally_add(tally, TALLY_OUT_PACKETS, packets);
+	tally_add(tally, TALLY_OUT_BYTES,
+		  packet_bytes(req, packets, payload + writes * IB_RETH_BYTES));
+	tally_add(tally, TALLY_BACK_PACKETS, writes);
+	tally_add(tally, TALLY_BACK_BYTES, packet_bytes(req, writes, writes * IB_AETH_BYTES));
+}

@@ -25,3 +25,6 @@ u64 way_request_bytes(const struct request *req);
 
 /* Counts the request's packets, and those of the responder's answer, if it gave one. */
 void way_count(const struct request *req, struct verdict answer);
+
+/* The same for writes that were all acknowledged. @payload includes each one's padding. */
+void way_count_writes(const struct request *req, u32 writes, u32 packets, u64 payload);

@@ -10,7 +10,7 @@
 
 #define CQE_VERSION 1
 
-/* A library that allocates its doorbell pages itself is given none to start with. */
+/* A library that allocates its doorbell pages itself, by ioctl(), is given none to start with. */
 static struct mlx5_ib_alloc_ucontext_resp describe(const struct context *context, bool dynamic_uars)
 {
 	return (struct mlx5_ib_alloc_ucontext_resp){
@@ -72,7 +72,7 @@ static int open_context(struct uverbs_call *cmd)
 	if (err)
 		return err;
 
-	*response = describe(cmd->context, request->lib_caps & MLX5_LIB_CAP_DYN_UAR);
+	*response = describe(cmd->context, cmd->attrs && request->lib_caps & MLX5_LIB_CAP_DYN_UAR);
 	response->response_length = min(sizeof(*response), cmd->driver_out_size);
 	cmd->context->is_open = true;
 	return 0;

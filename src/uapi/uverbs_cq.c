@@ -138,10 +138,11 @@ static int create(struct uverbs_call *cmd, const struct cq_request *request,
 static int create_cq_by_write(struct uverbs_call *cmd)
 {
 	const struct ib_uverbs_create_cq *in = cmd->in;
-	struct cq_request request = {
-		in->user_handle,	 in->comp_channel, in->cqe, in->comp_vector, 0,
-		cmd->context->event_file
-	};
+	/* This command has no flags to ask with, and the adapter stamps every entry. */
+	u32 flags = IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION;
+	struct cq_request request = { in->user_handle, in->comp_channel,
+				      in->cqe,	       in->comp_vector,
+				      flags,	       cmd->context->event_file };
 
 	return create(cmd, &request, cmd->out);
 }

@@ -7,7 +7,7 @@
 #define DRIVER_FLAGS                                                                      \
 	(MLX5_QP_FLAG_SIGNATURE | MLX5_QP_FLAG_SCATTER_CQE | MLX5_QP_FLAG_BFREG_INDEX |   \
 	 MLX5_QP_FLAG_TYPE_DCT | MLX5_QP_FLAG_TYPE_DCI | MLX5_QP_FLAG_ALLOW_SCATTER_CQE | \
-	 MLX5_QP_FLAG_UAR_PAGE_INDEX)
+	 MLX5_QP_FLAG_UAR_PAGE_INDEX | MLX5_QP_FLAG_DCI_STREAM)
 
 static struct uqp *by_slot[QP_SLOTS];
 

@@ -90,6 +90,8 @@ static int query_device_ex(struct uverbs_call *cmd)
 	};
 	driver->response_length = min(sizeof(*driver), cmd->driver_out_size);
 	driver->flags = MLX5_IB_QUERY_DEV_RESP_FLAGS_CQE_128B_PAD;
+	/* Streams may overtake each other, and need not. An error in any one fails the DCI. */
+	driver->dci_streams_caps = (struct mlx5_ib_dci_streams_caps){ .max_log_num_concurent = 4 };
 	return 0;
 }
 WRITE_COMMAND(EXTENDED(IB_USER_VERBS_EX_CMD_QUERY_DEVICE), "ibv_query_device_ex", query_device_ex,
