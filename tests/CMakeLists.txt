@@ -52,3 +52,6 @@ endforeach()
 # programs/: e2e/programs.bats builds these in its own ways. The target tells lint how to read them.
 file(GLOB programs CONFIGURE_DEPENDS programs/*.c)
 add_library(test-programs OBJECT EXCLUDE_FROM_ALL ${programs})
+
+add_library(no-ioctl MODULE shims/no_ioctl.c)
+target_link_libraries(no-ioctl ibweave-flags)

@@ -259,13 +259,12 @@ static void registered_memory_that_is_unmapped_fails_the_request(void **state)
 	struct pair *pair = *state;
 	struct contact a = side_contact(&pair->a), b = side_contact(&pair->b);
 
-	mprotect(pair->a.buffer, SIDE_BYTES, PROT_NONE);
+	munmap(pair->a.buffer, 4096);
 	post(&pair->a, b, IBV_WR_RDMA_WRITE, 8);
 	expect(&pair->a, IBV_WC_LOC_PROT_ERR);
 
 	side_set_state(&pair->a, IBV_QPS_RESET);
 	side_connect(&pair->a, b);
-	munmap(pair->a.buffer, 4096);
 	post(&pair->b, a, IBV_WR_RDMA_READ, 8);
 	expect(&pair->b, IBV_WC_REM_ACCESS_ERR);
 }

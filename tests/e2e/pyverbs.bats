@@ -1,0 +1,23 @@
+#!/usr/bin/env bats
+# rdma-core's own test suite, as Debian installs it.
+load common
+
+# A test may skip only for want of something that docs/compatibility.md lists.
+WANTING='Ethernet|RoCE|No supported port|dmabuf|cuda|huge pages|DevX|Extended QP is not supported'
+
+run_suite() {
+	[[ -d /usr/share/doc/rdma-core/tests ]] || skip "rdma-core's tests are not installed"
+	timeout -k 2 380 ibweave run --hosts 2 "$SOURCE/tests/pyverbs-runner" "$@" >results 2>errors
+	run -1 grep -P '\tFAIL\t' results
+}
+
+@test "the generic tests pass" {
+	run_suite 'test_[!m]*' 'test_mr'
+	run -1 grep -viE "$WANTING" <(grep -P '\tskip\t' results)
+	(($(grep -cP '\tpass\t' results) >= 144))
+}
+
+@test "the mlx5 tests pass, but for those that need DevX or Ethernet" {
+	run_suite 'test_mlx5_*'
+	(($(grep -cP '\tpass\t' results) >= 20))
+}
