@@ -1,0 +1,8 @@
+pkg_check_modules(VERBS REQUIRED IMPORTED_TARGET libibverbs)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_executable(bench-baseline baseline.c)
+target_link_libraries(bench-baseline ibweave-flags)
+
+add_executable(bench-many-qps many_qps.c)
+target_link_libraries(bench-many-qps ibweave-flags PkgConfig::VERBS)
