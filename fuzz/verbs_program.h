@@ -361,7 +361,8 @@ static size_t compose_write(const struct write_command *command, u8 choice)
 		core.response = extra.response;
 	at = mempcpy(mempcpy(at, &core, core_size), &driver, sizeof(driver));
 	*header = (struct ib_uverbs_cmd_hdr){ command->number,
-					      extended ? core_size / 8 : (at - (u8 *)header) / 4,
+					      extended ? core_size / 8 :
+							 (size_t)(at - (u8 *)header) / 4,
 					      extended ? 64 : 128 };
 	return at - (u8 *)header;
 }

@@ -259,7 +259,7 @@ static void step(struct sq *sq, struct lane *lane, struct qp *qp, enum ibv_qp_st
 	struct work_request wr;
 	bool well_formed = send_queue_read(qp, sq->next, &wr, &sq->cause);
 
-	if (sq->current.phase == SQ_FRESH && wr.opcode == WORK_WRITE &&
+	if (sq->current.phase == SQ_FRESH && !sq->current.fated && wr.opcode == WORK_WRITE &&
 	    (sq->executed_ahead || wr.blocks < (u16)(posted - sq->next)))
 		try_burst(sq, lane, qp, posted);
 	if (unlikely(sq->current.phase == SQ_UNANSWERED) && !is_flushing(state))

@@ -38,7 +38,7 @@ static bool would_succeed(struct sq *sq, struct request *req)
 	return !failed(requester_prepare(req)) && !failed(way_out(&sq->way, req)) &&
 	       !failed(admit(req, &target)) && !failed(way_back(req, &target)) &&
 	       (target.rq_psn & IB_PSN_MASK) == req->psn &&
-	       !failed(responder_check_write(req, &target, &where)) &&
+	       !failed(responder_check(req, &target, &where)) &&
 	       (req->wr->opcode != WORK_SEND || fits_next_receive(req, &target));
 }
 

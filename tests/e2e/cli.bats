@@ -113,7 +113,7 @@ server_is_listed() {
 
 	printf '\177ELF\1\1\1%060d' 0 >narrow
 	chmod +x narrow
-	run ibweave run ./narrow
+	run -127 ibweave run ./narrow
 	[[ $output == *warning*32-bit* ]]
 
 	((EUID == 0)) || skip "only root can make a program setuid to someone else"
