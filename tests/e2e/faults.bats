@@ -56,6 +56,20 @@ pinging() {
 	explained '.operation == "MAD"'
 }
 
+@test "a multicast is lost only for the member behind the fault" {
+	joined() { ibweave status --json | jq -e '[.cm_ids[].groups[]] | length == 2' >/dev/null; }
+	ibweave up --hosts 3
+	ibweave fault add drop --traffic data --link host3 --count 2
+	start lossy.log host3 mckey -m 239.1.1.1 -b host3
+	start whole.log host1 mckey -m 239.1.1.1 -b host1
+	whole=$!
+	eventually joined
+	on host2 mckey -m 239.1.1.1 -b host2 -s
+	wait "$whole"
+	explained '.operation == "multicast send" and .count == 2 and (.detail | contains("host3"))'
+	run ! grep 'test complete' lossy.log
+}
+
 @test "a delayed MAD is late, and may be too late" {
 	ibweave up
 	ibweave fault add delay --traffic mads --time 20ms
