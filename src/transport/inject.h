@@ -20,11 +20,15 @@ struct fate {
 	/* Of the last loss. */
 	const struct fault *dropper;
 	const struct port *dropped_at;
+	u16 next_request;
 	struct cause cause;
 };
 
 /* Stands in for requester_attempt(). To hold a request back, it sets the queue's deadline. */
 struct verdict inject_attempt(struct sq *sq, struct request *req);
+
+/* Whether a later request has shown up the loss that the one in hand is waiting out. */
+bool inject_loss_is_noticed(const struct sq *sq);
 
 /* Whether a multicast is lost on its way to one member's port. */
 bool inject_multicast_loss(const struct request *req, const struct port *to);

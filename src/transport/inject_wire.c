@@ -169,6 +169,9 @@ struct verdict inject_on_wire(struct sq *sq, struct request *req)
 				  fate->answer_lost && is_answer(verdict)) {
 		*req->cause = fate->cause;
 		verdict = VERDICT(VERDICT_SILENCE, 0);
+		sq->current.lost_by_chance =
+			fate->dropper && fate->dropper->rate < 1 && !sq->current.retries;
+		fate->next_request = req->wr->index + req->wr->blocks;
 	}
 	req->progress->lost = false;
 
@@ -177,6 +180,15 @@ struct verdict inject_on_wire(struct sq *sq, struct request *req)
 	if (!failed(verdict))
 		sq->current.deadline = fate->answers;
 	return verdict;
+}
+
+/*
+ * On a wire that loses only some packets, the next request would have arrived and drawn an answer.
+ * This changes when the retry happens and not its luck, which must not depend on timing.
+ */
+bool inject_loss_is_noticed(const struct sq *sq)
+{
+	return sq->current.lost_by_chance && sq->backlog.end != sq->fate.next_request;
 }
 
 /* The tree is taken to follow the member's unicast route. */

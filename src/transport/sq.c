@@ -122,7 +122,11 @@ static __cold void on_rnr(struct sq *sq, struct qp *qp, const struct work_reques
 /* The wait for an answer has run out. Retries that are used up start afresh on another path. */
 static __cold void on_timeout(struct sq *sq, struct qp *qp, const struct work_request *wr)
 {
-	counter_add(port_at(qp->path.port), COUNTER_LOCAL_ACK_TIMEOUT_ERR, 1);
+	counter_add(port_at(qp->path.port),
+		    inject_loss_is_noticed(sq) ? COUNTER_PACKET_SEQ_ERR :
+						 COUNTER_LOCAL_ACK_TIMEOUT_ERR,
+		    1);
+	sq->current.lost_by_chance = false;
 	sq->current.phase = SQ_WAITING;
 	if (sq->current.retries++ < qp->retry_count)
 		return;
@@ -286,6 +290,7 @@ static bool is_paused(struct sq *sq, enum ibv_qp_state state)
 	if (likely(!sq->current.deadline))
 		return false;
 	if (clock_now() < sq->current.deadline && !strict_is_released(sq) &&
+	    !inject_loss_is_noticed(sq) &&
 	    (!is_flushing(state) || sq->current.phase == SQ_EXECUTED))
 		return true;
 	sq->current.deadline = sq->current.until_waits = 0;

@@ -32,7 +32,8 @@ struct sq {
 		u8 status; /* once executed */
 		u8 retries, rnr_retries;
 		u8 times_busy;
-		bool fated; /* so @fate is about this request */
+		bool fated;	     /* so @fate is about this request */
+		bool lost_by_chance; /* on its last attempt, and for the first time */
 		u64 deadline;
 		u64 until_waits; /* in strict mode, what ends the pause sooner; or 0 */
 		struct progress progress;

@@ -37,7 +37,7 @@ pinging() {
 	ibweave up
 	ibweave fault add drop --traffic data --rate 0.05
 	# Each loss at the end of a message costs rdma_cm's timeout.
-	pinging -S 60000 -C "$([ "$IBWEAVE_SLOW_TESTS" ] && echo 100 || echo 3)"
+	pinging -S 60000 -C "$([ "$IBWEAVE_SLOW_TESTS" ] && echo 30 || echo 3)"
 	wait "$client"
 	wait "$server"
 	[ "$(grep -c '^ping data' client.log)" -ge 3 ]

@@ -114,6 +114,21 @@ static void long_messages_survive_a_rate(void **state)
 	assert_true(has_pattern(pair->a.buffer, SIDE_BYTES, 2));
 }
 
+/* The QP would wait for ever. */
+static void later_request_shows_up_a_loss(void **state)
+{
+	struct pair *pair = connect_with(state, IBV_QPT_RC, 0, 7);
+	uint64_t errors = read_counter(&pair->b, "counters/port_rcv_errors");
+
+	inject("drop --traffic data --rate 99.9999% --count 1");
+	post_a(pair, IBV_WR_RDMA_WRITE, 64);
+	expect_nothing(&pair->a);
+	post_a(pair, IBV_WR_RDMA_WRITE, 64);
+	expect(&pair->a, IBV_WC_SUCCESS);
+	expect(&pair->a, IBV_WC_SUCCESS);
+	assert_int_equal(read_counter(&pair->b, "counters/port_rcv_errors"), errors + 1);
+}
+
 static void lost_datagram_still_completes(void **state)
 {
 	struct pair *pair = connect_with(state, IBV_QPT_UD, 0, 0);
@@ -289,6 +304,7 @@ int main(void)
 		TEST(lost_answer_does_not_repeat_an_atomic),
 		TEST(lost_answer_does_not_repeat_a_send),
 		TEST(long_messages_survive_a_rate),
+		TEST(later_request_shows_up_a_loss),
 		TEST(lost_datagram_still_completes),
 		TEST(drop_elsewhere_spares_the_traffic),
 		TEST(delay_holds_both_ways),
