@@ -11,8 +11,6 @@
 #include "transport/responder.h"
 #include "transport/sq.h"
 
-#include <inttypes.h>
-
 /* Requests looked at behind a read: as many as can be outstanding. */
 #define REACH 16
 
@@ -58,25 +56,17 @@ static bool sends_from(const struct request *req, const struct spans *buffer)
 	return false;
 }
 
+/* Overwriting what the read is to fetch is not reported: a program may not mind which it gets. */
 static void check_hazard(struct sq *sq, const struct request *read, const struct request *req)
 {
-	const struct work_request *wr = req->wr;
 	struct cause cause;
 
-	if (!work_fetches(wr) && sends_from(req, &read->local))
-		cause_set(
-			&cause, "missing-fence",
-			"it sent its buffer before an earlier read had filled it: it needs IBV_SEND_FENCE");
-	else if (wr->opcode != WORK_SEND && wr->rkey == read->wr->rkey &&
-		 overlap(wr->remote_address, wr->length, read->wr->remote_address,
-			 read->wr->length))
-		cause_set(&cause, "missing-fence",
-			  "it changed the peer's memory at 0x%" PRIx64
-			  " before an earlier read had fetched it: it needs IBV_SEND_FENCE",
-			  wr->remote_address);
-	else
+	if (work_fetches(req->wr) || !sends_from(req, &read->local))
 		return;
-	sq_record(sq, req->qp, wr, FAILURE_MISUSE, "passed a read", &cause);
+	cause_set(
+		&cause, "missing-fence",
+		"it sent its buffer before an earlier read had filled it: it needs IBV_SEND_FENCE");
+	sq_record(sq, req->qp, req->wr, FAILURE_MISUSE, "passed a read", &cause);
 }
 
 /* Returns whether the request at @index is no obstacle to those behind it. */

@@ -83,6 +83,21 @@ static void unfenced_send_passes_the_read(void **state)
 	assert_int_equal(reports("missing-fence"), 1);
 }
 
+static void unfenced_write_changes_what_the_read_gets(void **state)
+{
+	struct pair *pair = *state;
+	struct work read, write;
+
+	fill_pattern(pair->a.buffer + PAGE, 64, 5);
+	work_init(&read, &pair->a, side_contact(&pair->b), IBV_WR_RDMA_READ, 64);
+	work_init(&write, &pair->a, side_contact(&pair->b), IBV_WR_RDMA_WRITE, 64);
+	write.sge.addr += PAGE;
+	read.wr.next = &write.wr;
+	work_post(&pair->a, &read);
+	expect(&pair->a, IBV_WC_SUCCESS);
+	assert_true(has_pattern(pair->a.buffer, 64, 5));
+}
+
 static void bad_write_does_not_fail_the_read_before_it(void **state)
 {
 	struct pair *pair = *state;
@@ -210,6 +225,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		PAIR_TEST(fenced_send_waits_for_the_read),
 		PAIR_TEST(unfenced_send_passes_the_read),
+		PAIR_TEST(unfenced_write_changes_what_the_read_gets),
 		PAIR_TEST(bad_write_does_not_fail_the_read_before_it),
 		PAIR_TEST(inline_buffer_is_free_at_once),
 		PAIR_TEST(intact_part_and_late_deregistration_are_no_fault),
