@@ -1,6 +1,6 @@
 #include "base/mappings.h"
 
-#include "base/sys.h"
+#include "base/lines.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,30 +37,18 @@ static bool read_line(const char *line, struct mapping *mapping)
 int mappings_walk(s32 tid, u64 start, u64 end, bool (*visit)(struct mapping mapping, void *arg),
 		  void *arg)
 {
-	int fd = open_in_proc(tid, "smaps");
+	struct lines smaps = { .fd = open_in_proc(tid, "smaps") };
 	struct mapping mapping = {};
-	char block[4096], line[160];
+	const char *line;
 	bool more = true;
-	size_t used = 0;
-	long size = 0;
 
-	if (fd < 0)
-		return fd;
-	while (more && (size = sys_read(fd, block, sizeof(block))) > 0) {
-		for (long i = 0; more && i < size; i++) {
-			if (used < sizeof(line) - 1)
-				line[used++] = block[i];
-			if (block[i] != '\n')
-				continue;
-			line[used] = '\0';
-			used = 0;
-			if (read_line(line, &mapping) && mapping.end > start)
-				more = mapping.start < end && visit(mapping, arg) &&
-				       mapping.end < end;
-		}
-	}
-	sys_close(fd);
-	return min(size, 0);
+	if (smaps.fd < 0)
+		return smaps.fd;
+	while (more && (line = lines_next(&smaps)))
+		if (read_line(line, &mapping) && mapping.end > start)
+			more = mapping.start < end && visit(mapping, arg) && mapping.end < end;
+	sys_close(smaps.fd);
+	return smaps.err;
 }
 
 u64 mappings_page_faults(s32 pid)

@@ -1,6 +1,6 @@
 #include "preload/range.h"
 
-#include "base/sys.h"
+#include "base/lines.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -38,24 +38,12 @@ static bool cover(const char *line, u64 *next, bool writable)
 
 static bool map_covers(u64 next, u64 end, bool writable)
 {
-	int fd = sys_open("/proc/thread-self/maps", O_RDONLY);
-	char block[4096], line[48];
-	bool good = true;
-	size_t used = 0;
-	long size;
+	struct lines maps = { .fd = sys_open("/proc/thread-self/maps", O_RDONLY) };
+	const char *line;
 
-	while (good && next < end && (size = sys_read(fd, block, sizeof(block))) > 0) {
-		for (long i = 0; i < size && good && next < end; i++) {
-			if (used < sizeof(line) - 1)
-				line[used++] = block[i];
-			if (block[i] != '\n')
-				continue;
-			line[used] = '\0';
-			used = 0;
-			good = cover(line, &next, writable);
-		}
-	}
-	sys_close(fd);
+	while (next < end && (line = lines_next(&maps)) && cover(line, &next, writable))
+		;
+	sys_close(maps.fd);
 	return next >= end;
 }
 
