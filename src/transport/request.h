@@ -96,6 +96,8 @@ struct request {
 	struct qp *qp; /* the requester; NULL for QP1 */
 	struct progress *progress;
 	struct cause *cause;
+	/* If set, a responder that has more to send calls this first: its ACK would go ahead. */
+	void (*acknowledge)(struct request *req);
 
 	/* The headers. */
 	const struct path *av;

@@ -159,53 +159,11 @@ static __cold void on_silence(struct sq *sq, struct qp *qp, const struct request
 	}
 }
 
-static struct verdict attempt_with_faults(struct sq *sq, struct request *req)
-{
-	if (!load_relaxed(&faults()->on_data))
-		return requester_attempt(&sq->way, req);
-	return inject_attempt(sq, req);
-}
-
-/* A request may be held back before it is executed, and again before it is completed. */
-static __cold struct verdict attempt_watched(struct sq *sq, struct request *req)
-{
-	if (fabric()->options.strict)
-		return strict_attempt(sq, req, attempt_with_faults);
-	return attempt_with_faults(sq, req);
-}
-
-static void attempt(struct sq *sq, struct lane *lane, struct qp *qp, const struct work_request *wr)
-{
-	struct verdict verdict;
-	struct request req;
-
-	req.lane = lane;
-	req.wr = wr;
-	req.qp = qp;
-	req.progress = &sq->current.progress;
-	req.cause = &sq->cause;
-	verdict = unlikely(sq->watched) ? attempt_watched(sq, &req) :
-					  requester_attempt(&sq->way, &req);
-	if (!failed(verdict)) {
-		succeed(sq, qp, &req);
-		return;
-	}
-
-	sq->current.phase = SQ_WAITING;
-	if (verdict.kind == VERDICT_BUSY)
-		wait_for_lock(sq);
-	else if (verdict.kind == VERDICT_RNR)
-		on_rnr(sq, qp, wr, verdict.status);
-	else if (verdict.kind == VERDICT_SILENCE)
-		on_silence(sq, qp, &req);
-	else if (verdict.kind != VERDICT_AGAIN)
-		fail(sq, qp, wr, verdict.status);
-}
-
 /* A list operation that succeeds has been completed on its SRQ's behalf. */
 static bool wants_completion(const struct sq *sq, const struct work_request *wr)
 {
-	return sq->current.status || (wr->signaled && wr->opcode < WORK_TAG_ADD);
+	return sq->current.status ||
+	       (wr->signaled && wr->opcode < WORK_TAG_ADD && !sq->current.completed);
 }
 
 static bool post_completion(struct sq *sq, struct lane *lane, struct qp *qp,
@@ -237,6 +195,58 @@ static bool post_completion(struct sq *sq, struct lane *lane, struct qp *qp,
 			    completion.status == IBV_WC_WR_FLUSH_ERR);
 	}
 	return true;
+}
+
+static __cold void complete_early(struct request *req)
+{
+	struct sq *sq = container_of(req->progress, struct sq, current.progress);
+
+	while (wants_completion(sq, req->wr) && !sq->current.deadline)
+		sq->current.completed = post_completion(sq, req->lane, req->qp, req->wr);
+}
+
+static struct verdict attempt_with_faults(struct sq *sq, struct request *req)
+{
+	if (!load_relaxed(&faults()->on_data))
+		return requester_attempt(&sq->way, req);
+	return inject_attempt(sq, req);
+}
+
+/* A request may be held back before it is executed, and again before it is completed. */
+static __cold struct verdict attempt_watched(struct sq *sq, struct request *req)
+{
+	if (fabric()->options.strict)
+		return strict_attempt(sq, req, attempt_with_faults);
+	return attempt_with_faults(sq, req);
+}
+
+static void attempt(struct sq *sq, struct lane *lane, struct qp *qp, const struct work_request *wr)
+{
+	struct verdict verdict;
+	struct request req;
+
+	req.lane = lane;
+	req.wr = wr;
+	req.qp = qp;
+	req.progress = &sq->current.progress;
+	req.cause = &sq->cause;
+	req.acknowledge = unlikely(sq->watched) ? NULL : complete_early;
+	verdict = unlikely(sq->watched) ? attempt_watched(sq, &req) :
+					  requester_attempt(&sq->way, &req);
+	if (!failed(verdict)) {
+		succeed(sq, qp, &req);
+		return;
+	}
+
+	sq->current.phase = SQ_WAITING;
+	if (verdict.kind == VERDICT_BUSY)
+		wait_for_lock(sq);
+	else if (verdict.kind == VERDICT_RNR)
+		on_rnr(sq, qp, wr, verdict.status);
+	else if (verdict.kind == VERDICT_SILENCE)
+		on_silence(sq, qp, &req);
+	else if (verdict.kind != VERDICT_AGAIN)
+		fail(sq, qp, wr, verdict.status);
 }
 
 static bool is_flushing(enum ibv_qp_state state)

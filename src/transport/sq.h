@@ -34,6 +34,7 @@ struct sq {
 		u8 times_busy;
 		bool fated;	     /* so @fate is about this request */
 		bool lost_by_chance; /* on its last attempt, and for the first time */
+		bool completed;	     /* ahead of the end of its execution */
 		u64 deadline;
 		u64 until_waits; /* in strict mode, what ends the pause sooner; or 0 */
 		struct progress progress;

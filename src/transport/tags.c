@@ -240,6 +240,8 @@ static void finish_rendezvous(struct request *req, struct target *target, struct
 	struct failure failure = failure_of_qp(target->qp, FAILURE_EVENT);
 	int err = -EAGAIN;
 
+	if (req->acknowledge)
+		req->acknowledge(req);
 	if (!fetch_data(req, target, &headers->rvh, matched->receive.sges[0]) ||
 	    !send_fin(req, target, headers)) {
 		failure.cause = *req->cause;
@@ -340,7 +342,6 @@ struct verdict tags_receive(struct request *req, struct target *target)
 		return deliver_matched(&delivery, &headers, tag);
 	}
 	delivery.completion.tag_event = TAG_UNEXPECTED;
-	delivery.completion.data_size = sizeof(headers.tmh);
 	delivery.step.commit = count_unexpected;
 	delivery.step.arg = target->srq;
 	return delivery_to_queue(&delivery, &req->local);
