@@ -152,6 +152,9 @@ static long serve(struct connection *connection, struct call *call, struct messa
 {
 	if (call->request.op != OP_GROW_REPORTS)
 		clients_read_reports();
+	/* What a dead process held must be gone for whoever looks or starts next. */
+	if (call->request.op == OP_COMMAND || call->request.op == OP_OPEN)
+		files_release_closed();
 	if (!connection->greeted)
 		return call->request.op == OP_HELLO ? greet(connection, call) : -EPROTO;
 
