@@ -12,7 +12,7 @@ set(environment FIXTURES=${fixtures} LLVM_BIN=${llvm_bin} GCNPATCH_LLVM_MC=${llv
 function(gcnpatch_test name)
 	add_test(NAME gcnpatch-${name} COMMAND ${ARGN})
 	set_tests_properties(gcnpatch-${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 300)
-	if(name STREQUAL fixtures)
+	if(name STREQUAL "fixtures")
 		set_tests_properties(gcnpatch-${name} PROPERTIES FIXTURES_SETUP gcnpatch)
 	else()
 		set_tests_properties(gcnpatch-${name} PROPERTIES FIXTURES_REQUIRED gcnpatch)
