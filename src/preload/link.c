@@ -15,11 +15,13 @@
 
 struct link_fds link_fds;
 
-static enum {
+enum {
 	DETACHED,
 	ATTACHED,
 	LOST
-} state;
+};
+
+static int state;
 static pthread_mutex_t attach_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t report_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t socket_lock = PTHREAD_MUTEX_INITIALIZER;

@@ -227,7 +227,7 @@ static int resize_cq(struct uverbs_call *cmd)
 	const struct ib_uverbs_resize_cq *request = cmd->in;
 	const struct mlx5_ib_resize_cq *driver = cmd->driver_in;
 	struct ucq *ucq = uobject_get(cmd, UOBJECT_CQ, request->cq_handle);
-	struct cq_buffer buffer;
+	struct cq_buffer buffer = {};
 	struct ring *ring = NULL;
 	int err;
 

@@ -183,7 +183,9 @@ server_is_listed() {
 	[[ $(readelf -d "$library" | sed -n 's/.*NEEDED.*\[\(.*\)\]/\1/p' | grep -v '^ld-linux') == libc.so.6 ]]
 
 	libc=$(ldd "$library" | awk '/libc\.so/ { print $3 }')
-	names() { nm -D --defined-only "$1" | awk '{ sub(/@.*/, "", $3); print $3 }' | sort -u; }
+	names() {
+		readelf -W --dyn-syms "$1" | awk '$6 == "DEFAULT" && $7 != "UND" { sub(/@.*/, "", $8); print $8 }' | sort -u
+	}
 	[[ $(comm -23 <(names "$library") <(names "$libc") | xargs) == 'ucp_config_read ucp_worker_progress' ]]
 }
 

@@ -5,9 +5,11 @@ static const uint32_t lengths[] = {
 	0, 1, 8, 31, 32, 33, 64, 65, 1023, 1024, 1025, 70000, SIDE_BYTES - 1
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared. */
 #define for_each_length(length)       \
 	for (uint32_t i_ = 0, length; \
 	     i_ < sizeof(lengths) / sizeof(*lengths) && (length = lengths[i_], 1); i_++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void check_arrival(struct side *to, uint32_t length)
 {
