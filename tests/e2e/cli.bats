@@ -4,7 +4,7 @@
 load common
 
 is_down() {
-	! ibweave status "$@" &>/dev/null
+	! ibweave status &>/dev/null
 }
 
 @test "run adds nothing to the output, and returns the command's status" {
