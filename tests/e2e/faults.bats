@@ -38,9 +38,8 @@ pinging() {
 	ibweave fault add drop --traffic data --rate 0.05
 	# Each loss at the end of a message costs rdma_cm's timeout.
 	pinging -S 60000 -C "$([ "$IBWEAVE_SLOW_TESTS" ] && echo 30 || echo 3)"
-	# On its way out, rping closes its event channel under a thread that may be about to read it.
-	wait "$client" || grep -q 'rdma_get_cm_event: Bad file' client.log
-	wait "$server" || grep -q 'rdma_get_cm_event: Bad file' server.log
+	wait "$client" || lost_teardown_race client.log
+	wait "$server" || lost_teardown_race server.log
 	run ! grep mismatch client.log
 	[ "$(grep -c '^ping data' client.log)" -ge 3 ]
 	[ "$(struck)" -gt 0 ]

@@ -39,7 +39,9 @@ across() {
 	before=$(surplus)
 	start server.log host1 "${server[@]}"
 	pid=$!
-	if ! { eventually "${READY:-listens}" && on host2 "${@:2}" >client.log 2>&1 && wait "$pid"; }; then
+	if ! { eventually "${READY:-listens}" &&
+		{ on host2 "${@:2}" >client.log 2>&1 || lost_teardown_race client.log; } &&
+		{ wait "$pid" || lost_teardown_race server.log; }; }; then
 		tail -n 20 server.log client.log
 		return 1
 	fi

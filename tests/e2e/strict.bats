@@ -36,8 +36,7 @@ across() {
 	server=$!
 	eventually $1
 	on host2 $3 >client.log 2>&1 && wait "$server" && return
-	# On its way out, rping closes its event channel under a thread that may be about to read it.
-	! grep -q 'rdma_get_cm_event: Bad file' server.log client.log || return 0
+	! lost_teardown_race server.log client.log || return 0
 	tail -n 20 server.log client.log
 	return 1
 }

@@ -4,6 +4,8 @@
 
 #include <err.h>
 #include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -111,11 +113,13 @@ static void detaches(void)
 
 /* The faults are for the sanitizers to find. */
 static volatile int shared;
+static atomic_bool counted;
 
 static void *count(void *unused)
 {
 	(void)unused;
 	shared++;
+	atomic_store_explicit(&counted, true, memory_order_relaxed);
 	return NULL;
 }
 
@@ -124,6 +128,9 @@ static void races(void)
 	pthread_t thread;
 
 	pthread_create(&thread, NULL, count, NULL);
+	/* ThreadSanitizer can miss two accesses at one instant. A relaxed flag orders nothing. */
+	while (!atomic_load_explicit(&counted, memory_order_relaxed))
+		;
 	count(NULL);
 	pthread_join(thread, NULL);
 }
