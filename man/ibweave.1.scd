@@ -102,10 +102,12 @@ description, a GUID or *lid:*_N_.
 *link* *down*|*up* _NODE_[:_PORT_]
 	Pulls a cable, or puts it back. Without a port it means all of the node's.
 
-*fault* *add* _KIND_ [_OPTION_...] | *list* | *clear*
+*fault* *add* _KIND_ [_OPTION_...] | *list* [*--json*] | *clear* [_ID_]
 	The kinds are *drop*, *delay*, *flap*, *degrade*, *completion*, *call*,
 	*cq-overrun*, *qp-fatal*, *device-fatal* and *host-crash*. Each takes
-	*--host*, *--after* and *--count*.
+	*--host*, *--node*, *--after*, *--count* and *--rate*. *ibweave fault --help*
+	lists each kind's own options. *add* prints an ID, which *clear* takes to end
+	just that fault.
 
 *console* [_SCRIPT_...]
 	Runs ibsim's console commands.
