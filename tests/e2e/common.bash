@@ -91,10 +91,10 @@ pair() {
 	return "$status"
 }
 
-# lost_teardown_race LOG: on its way out, rping closes its event channel under a thread that may be
+# lost_teardown_race LOG...: on its way out, rping closes its event channel under a thread that may be
 # about to read it, and that thread then exits with an error.
 lost_teardown_race() {
-	grep -q 'rdma_get_cm_event: Bad file' "$1"
+	grep -q 'rdma_get_cm_event: Bad file' "$@"
 }
 
 # require PROGRAM...: skips the test where an optional program is not installed.
