@@ -13,6 +13,7 @@
 
 #include <infiniband/verbs.h>
 #include <poll.h>
+#include <pthread.h>
 #include <rdma/ib_user_verbs.h>
 #include <string.h>
 
@@ -121,7 +122,7 @@ static void leave_token(int fd, struct fd_slot slot)
  * Waiting is a real read() of the pipe. So O_NONBLOCK, SA_RESTART and pthread_cancel() all work as
  * they do on the kernel's file, and no lock is held meanwhile.
  */
-static long operate(int fd, struct fd_slot slot, struct rpc *rpc)
+static long call_and_wait(int fd, struct fd_slot slot, struct rpc *rpc)
 {
 	watcher_before_call();
 	for (int restarts = 0;;) {
@@ -142,6 +143,25 @@ static long operate(int fd, struct fd_slot slot, struct rpc *rpc)
 			leave_token(fd, slot);
 		rpc->request.flags |= REQUEST_TOOK_TOKEN;
 	}
+}
+
+static void let_go(void *held)
+{
+	sys_close(*(int *)held);
+}
+
+/* As in the kernel, a call holds its file: it goes on if another thread closes the descriptor. */
+static long operate(int fd, struct fd_slot slot, struct rpc *rpc)
+{
+	int held = slot.kind == FILE_UVERBS ? -1 : fd_hold(fd);
+	long result;
+
+	if (held < 0)
+		return call_and_wait(fd, slot, rpc);
+	pthread_cleanup_push(let_go, &held);
+	result = call_and_wait(held, slot, rpc);
+	pthread_cleanup_pop(true);
+	return result;
 }
 
 static bool take_cq_event(u32 number, struct ib_uverbs_comp_event_desc *event)

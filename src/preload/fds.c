@@ -75,13 +75,18 @@ struct fd_slot fd_untrack(int fd)
 	return slot;
 }
 
+int fd_hold(int fd)
+{
+	return sys_call(fcntl, fd, F_DUPFD_CLOEXEC, PRIVATE_FD_FLOOR);
+}
+
 int private_fd_keep(int fd)
 {
 	int moved, err;
 
 	if (fd < 0)
 		return fd;
-	moved = sys_call(fcntl, fd, F_DUPFD_CLOEXEC, PRIVATE_FD_FLOOR);
+	moved = fd_hold(fd);
 	if (moved >= 0) {
 		sys_close(fd);
 		fd = moved;

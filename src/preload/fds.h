@@ -28,6 +28,9 @@ bool fds_are_ours(void);
 /* In the child, after fork(). */
 void fds_adopt(void);
 
+/* A passing copy of a descriptor, out of the program's way. */
+int fd_hold(int fd);
+
 /* Moves a descriptor of our own out of the program's way. Passes an error through. */
 int private_fd_keep(int fd);
 void private_fd_close(int fd);

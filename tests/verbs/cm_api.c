@@ -4,8 +4,11 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <infiniband/ib.h>
+#include <pthread.h>
 #include <rdma/rdma_verbs.h>
+#include <signal.h>
 #include <sys/epoll.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define PORT "7471"
@@ -153,6 +156,59 @@ static void channel_is_readable_exactly_while_an_event_waits(void **state)
 	drop_id(id);
 	assert_false(is_readable(active, 0));
 	close(epoll);
+}
+
+static _Atomic pid_t reader;
+
+static void *read_event(void *channel)
+{
+	struct rdma_cm_event *event;
+
+	reader = gettid();
+	return rdma_get_cm_event(channel, &event) ? NULL : event;
+}
+
+static long number_from(FILE *file)
+{
+	char line[256] = "";
+
+	must(!file || !fgets(line, sizeof(line), file));
+	return strtol(line, NULL, 10);
+}
+
+static bool reader_awaits_the_daemon(void)
+{
+	char path[64];
+	FILE *file;
+	long call;
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", reader);
+	file = fopen(path, "r");
+	call = number_from(file);
+	fclose(file);
+	return call == SYS_recvmsg;
+}
+
+static void a_call_outlives_the_closing_of_its_descriptor(void **state)
+{
+	FILE *status = popen("ibweave status --json | jq .pid", "r");
+	pid_t daemon = number_from(status);
+	struct rdma_cm_id *id = keep(new_id(active, RDMA_PS_TCP));
+	struct rdma_event_channel copy = { dup(active->fd) };
+	pthread_t thread;
+	void *event;
+
+	must(pclose(status) || daemon <= 0 || kill(daemon, SIGSTOP));
+	must(pthread_create(&thread, NULL, read_event, &copy));
+	while (!reader || !reader_awaits_the_daemon())
+		sched_yield();
+	close(copy.fd);
+	must(kill(daemon, SIGCONT));
+
+	must(rdma_resolve_addr(id, NULL, (struct sockaddr *)&own, RESOLVE_MS));
+	must(pthread_join(thread, &event));
+	assert_non_null(event);
+	must(rdma_ack_cm_event(event));
 }
 
 static void a_port_has_one_holder_in_each_space(void **state)
@@ -522,6 +578,7 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(channel_is_readable_exactly_while_an_event_waits),
+		TEST(a_call_outlives_the_closing_of_its_descriptor),
 		TEST(a_port_has_one_holder_in_each_space),
 		TEST(reuseaddr_shares_a_port_except_with_a_listener),
 		TEST(calls_out_of_order_are_refused),
