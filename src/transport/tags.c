@@ -7,6 +7,7 @@
 #include "transport/keys.h"
 #include "transport/qp_error.h"
 #include "transport/receive.h"
+#include "transport/tap.h"
 
 #include <infiniband/tm_types.h>
 
@@ -166,6 +167,52 @@ static struct verdict read_headers(struct request *req, struct headers *headers)
 			    verdict_ok();
 }
 
+/* A request that the responder's adapter makes by itself. It uses up no PSN. */
+static void begin_reply(struct request *reply, const struct request *req,
+			const struct target *target, const struct work_request *wr,
+			struct progress *progress)
+{
+	*reply = (struct request){
+		.lane = req->lane,
+		.wr = wr,
+		.qp = target->qp,
+		.progress = progress,
+		.cause = req->cause,
+		.av = &target->qp->path.av,
+		.from = req->to,
+		.to = req->from,
+		.source_qpn = target->qp->number,
+		.dest_qpn = req->source_qpn,
+		.psn = load_relaxed(&target->qp->sq_psn),
+		.packets = 1,
+		.slid = req->av->dlid,
+		.pkey = port_pkey(req->to, target->qp->path.pkey_index),
+		.mtu = req->mtu,
+		.type = QP_RC,
+	};
+	if (!req->av->is_global)
+		return;
+	reply->grh = req->grh;
+	reply->grh.sgid = req->grh.dgid;
+	reply->grh.dgid = req->grh.sgid;
+}
+
+static __cold void tap_fetch(const struct request *req, const struct target *target,
+			     struct sge source, const struct spans *data)
+{
+	struct work_request wr = { .opcode = WORK_READ,
+				   .remote_address = source.address,
+				   .rkey = source.key };
+	struct progress progress = {};
+	struct request read;
+
+	begin_reply(&read, req, target, &wr, &progress);
+	read.local = *data;
+	read.packets = ib_packets(data->length, read.mtu);
+	tap_request(&read, verdict_ok());
+	tap_answer(&read, &(struct target){ .qp = req->qp }, verdict_ok());
+}
+
 /* The responder reads the sender's buffer, through the sender's own QP. */
 static bool fetch_data(struct request *req, const struct target *target, const struct ibv_rvh *rvh,
 		       struct sge into)
@@ -190,6 +237,8 @@ static bool fetch_data(struct request *req, const struct target *target, const s
 
 	if (result.err)
 		copy_verdict(req, result, COPY_SOURCE, IBV_WC_REM_OP_ERR);
+	else if (fabric_is_watched(WATCHED_CAPTURE))
+		tap_fetch(req, target, source, &to);
 	return !result.err;
 }
 
@@ -198,26 +247,15 @@ static bool send_fin(const struct request *req, struct target *target, struct he
 {
 	static const struct work_request send = { .opcode = WORK_SEND };
 	struct progress progress = {};
-	struct request fin = {
-		.lane = req->lane,
-		.wr = &send,
-		.qp = target->qp,
-		.progress = &progress,
-		.cause = req->cause,
-		.av = &target->qp->path.av,
-		.from = req->to,
-		.to = req->from,
-		.source_qpn = target->qp->number,
-		.dest_qpn = req->source_qpn,
-		.slid = req->av->dlid,
-		.pkey = port_pkey(req->to, target->qp->path.pkey_index),
-		.type = QP_RC,
-	};
+	struct request fin;
 	struct verdict verdict = VERDICT(VERDICT_AGAIN, 0);
 	struct target sender;
 
 	headers->tmh.opcode = IBV_TMH_FIN;
+	begin_reply(&fin, req, target, &send, &progress);
 	spans_of_buffer(&fin.local, headers, req->local.length);
+	if (fabric_is_watched(WATCHED_CAPTURE))
+		tap_request(&fin, verdict_ok());
 	for (int i = 0; i < RENDEZVOUS_TRIES && failed(verdict) && verdict.kind != VERDICT_NAK;
 	     i++) {
 		memory_begin(req->lane);
@@ -229,6 +267,8 @@ static bool send_fin(const struct request *req, struct target *target, struct he
 		if (failed(verdict))
 			sys_yield();
 	}
+	if (progress.tapped && !failed(verdict))
+		tap_answer(&fin, &sender, verdict);
 	return !failed(verdict);
 }
 

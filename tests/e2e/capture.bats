@@ -198,3 +198,10 @@ write-last/2 ack/0 send-only/0 ack/0 compare-swap/0 atomic-ack/0 send-only/5 wri
 	run -0 ldd "$BUILD/bin/ibweave"
 	[[ $output != *pcap* ]]
 }
+
+@test "the read and the FIN of a tag-matching rendezvous" {
+	timeout 120 ibweave capture -w all.pcap --kind data --hosts 1 --adapters 2 -- verbs-late_fin
+	decode all
+	[[ $(shows 'map(select(.op != "ack"))[-4:][] | "\(.op)/\(.length)"') == \
+		'send-only/32 read/0 response-only/1000 send-only/32' ]]
+}
