@@ -66,3 +66,8 @@ perftest() {
 		grep -q '^ *8388608 ' client.log
 	done
 }
+
+@test "the demo" {
+	run -0 timeout 300 "$SOURCE/scripts/demo" "$BUILD"
+	[[ $output == *'1000 iters'*'RDMA_Write BW Test'*'none lost'* ]]
+}
