@@ -74,6 +74,21 @@ static inline void spans_add(struct spans *spans, struct span span)
 	spans->length += span.length;
 }
 
+/* @length bytes of a list, after @skip. */
+static inline void spans_slice(struct spans *part, const struct spans *whole, u64 skip, u64 length)
+{
+	spans_clear(part);
+	for (u32 i = 0; i < whole->count; i++) {
+		struct span span = whole->span[i];
+		u64 skipped = min(skip, span.length);
+
+		skip -= skipped;
+		span.address += skipped;
+		span.length = min(span.length - skipped, length - part->length);
+		spans_add(part, span);
+	}
+}
+
 static inline void spans_of_buffer(struct spans *spans, const void *buffer, u32 length)
 {
 	spans_clear(spans);
@@ -112,6 +127,15 @@ struct request {
 
 	struct spans local; /* the payload, or where the answer goes */
 };
+
+static inline struct ib_grh grh_of_reply(const struct request *req)
+{
+	struct ib_grh grh = req->grh;
+
+	grh.sgid = req->grh.dgid;
+	grh.dgid = req->grh.sgid;
+	return grh;
+}
 
 /* The responder's side of a request. */
 struct target {

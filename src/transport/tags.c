@@ -136,21 +136,6 @@ static void count_unexpected(void *srq)
 	((struct srq *)srq)->unexpected++;
 }
 
-/* @length bytes of a list, after @skip. */
-static void slice(struct spans *part, const struct spans *whole, u64 skip, u64 length)
-{
-	spans_clear(part);
-	for (u32 i = 0; i < whole->count; i++) {
-		struct span span = whole->span[i];
-		u64 skipped = min(skip, span.length);
-
-		skip -= skipped;
-		span.address += skipped;
-		span.length = min(span.length - skipped, length - part->length);
-		spans_add(part, span);
-	}
-}
-
 static struct verdict read_headers(struct request *req, struct headers *headers)
 {
 	struct spans start, buffer;
@@ -158,7 +143,7 @@ static struct verdict read_headers(struct request *req, struct headers *headers)
 	u64 moved = 0;
 
 	*headers = (struct headers){};
-	slice(&start, &req->local, 0, sizeof(*headers));
+	spans_slice(&start, &req->local, 0, sizeof(*headers));
 	spans_of_buffer(&buffer, headers, sizeof(*headers));
 	result = copy_spans(req->lane, &buffer, &start, &moved);
 	if (req->local.length < sizeof(headers->tmh))
@@ -190,11 +175,8 @@ static void begin_reply(struct request *reply, const struct request *req,
 		.mtu = req->mtu,
 		.type = QP_RC,
 	};
-	if (!req->av->is_global)
-		return;
-	reply->grh = req->grh;
-	reply->grh.sgid = req->grh.dgid;
-	reply->grh.dgid = req->grh.sgid;
+	if (req->av->is_global)
+		reply->grh = grh_of_reply(req);
 }
 
 static __cold void tap_fetch(const struct request *req, const struct target *target,
@@ -340,10 +322,10 @@ static struct verdict deliver_matched(struct delivery *delivery, struct headers 
 	delivery->step = (struct receive_step){ NULL, unlist, tag };
 	delivery->receive.num_sges = 1;
 	delivery->receive.sges[0] = (struct sge){ tag->address, tag->length, tag->lkey };
-	slice(&payload, &req->local, sizeof(headers->tmh),
-	      offloaded ? 0 :
-	      eager	? req->local.length :
-			  tag->length);
+	spans_slice(&payload, &req->local, sizeof(headers->tmh),
+		    offloaded ? 0 :
+		    eager     ? req->local.length :
+				tag->length);
 
 	completion->tag_index = tag - tags_of(delivery->target->srq);
 	completion->tag_event = eager	  ? TAG_MATCHED_WITH_DATA :

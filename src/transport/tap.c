@@ -71,9 +71,7 @@ static void turn_round(struct stream *stream, const struct qp *responder)
 	address->pkey = port_pkey(req->to, responder->path.pkey_index);
 	if (!address->grh)
 		return;
-	stream->grh = req->grh;
-	stream->grh.sgid = req->grh.dgid;
-	stream->grh.dgid = req->grh.sgid;
+	stream->grh = grh_of_reply(req);
 	address->grh = &stream->grh;
 }
 
@@ -113,20 +111,13 @@ static int read_span(const struct lane *lane, struct span span, void *to)
 static int add_payload(struct stream *stream, u32 index)
 {
 	const struct request *req = stream->req;
-	u64 room = ib_mtu_bytes(req->mtu), skip = index * room;
+	u64 mtu = ib_mtu_bytes(req->mtu);
+	struct spans share;
 	int err = 0;
 
-	for (u32 i = 0; !err && room && i < req->local.count; i++) {
-		struct span span = req->local.span[i];
-		u64 skipped = min(skip, span.length);
-
-		skip -= skipped;
-		span.address += skipped;
-		span.length = min(span.length - skipped, room);
-		room -= span.length;
-		if (span.length)
-			err = read_span(req->lane, span, wire_extend(&stream->packet, span.length));
-	}
+	spans_slice(&share, &req->local, index * mtu, mtu);
+	for (const struct span *span = share.span; !err && span < share.span + share.count; span++)
+		err = read_span(req->lane, *span, wire_extend(&stream->packet, span->length));
 	return err;
 }
 
