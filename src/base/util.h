@@ -21,12 +21,16 @@ typedef int64_t s64;
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
 #define __cold __attribute__((cold, noinline))
+#define __noinline __attribute__((noinline))
+/* For the data path: inlines all that the function calls in its own file. */
+#define __flatten __attribute__((flatten))
 #define __printf(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
-#define __cacheline __attribute__((aligned(64)))
+#define __cacheline __attribute__((aligned(CACHE_LINE_BYTES)))
 /* The preload library is there from the start, so its thread variables need no call to find. */
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
 #define PAGE_BYTES 4096UL
+#define CACHE_LINE_BYTES 64
 
 /* Each evaluates its arguments twice. */
 #define min(a, b) ((a) < (b) ? (a) : (b))

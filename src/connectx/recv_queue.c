@@ -28,7 +28,7 @@ static bool offers_receive(const struct rq *rq, u16 posted)
 	return (u16)(posted - rq->taken - 1) < rq->entries;
 }
 
-static int find_posted(struct rq_hold *hold)
+static __noinline int find_posted(struct rq_hold *hold)
 {
 	struct rq *rq = hold->rq;
 	u32 posted = load_acquire(&rq->posted);
@@ -48,11 +48,29 @@ static int find_posted(struct rq_hold *hold)
 	return 0;
 }
 
-static const void *entry_in_arena(const struct rq *rq, u32 slot)
+static const u8 *entry_in_arena(const struct rq *rq, u32 slot)
 {
 	const u8 *ring = arena_at(rq->ring, (size_t)rq->entries << rq->stride_shift);
 
 	return ring + ((size_t)(slot & (rq->entries - 1)) << rq->stride_shift);
+}
+
+/* For a queue that is consumed in order, with several entries to a cache line. */
+static const u8 *entry_in_line(struct rq *rq)
+{
+	size_t offset =
+		((size_t)(rq->taken & (rq->entries - 1)) << rq->stride_shift) % CACHE_LINE_BYTES;
+	u16 in_line = (CACHE_LINE_BYTES - offset) >> rq->stride_shift;
+	u16 posted = rq->posted_seen - rq->taken;
+
+	if ((u16)(rq->copied - rq->taken - 1) >= in_line) {
+		memcpy(rq->line, entry_in_arena(rq, rq->taken) - offset, CACHE_LINE_BYTES);
+		/* Release: a holder that dies here leaves no half of a line in use. */
+		store_release(&rq->copied, rq->taken + min(posted, in_line));
+		if (posted > in_line)
+			__builtin_prefetch(entry_in_arena(rq, rq->taken + in_line));
+	}
+	return rq->line + offset;
 }
 
 static int fetch_entry(struct rq_hold *hold, u32 slot, void *entry)
@@ -66,7 +84,7 @@ static int fetch_entry(struct rq_hold *hold, u32 slot, void *entry)
 	return rq_harden(hold) ? 0 : -EAGAIN;
 }
 
-static void decode(const struct rq *rq, const void *entry, struct receive *receive)
+static inline void decode(const struct rq *rq, const void *entry, struct receive *receive)
 {
 	const struct mlx5_wqe_data_seg *segment = entry;
 	const struct mlx5_wqe_data_seg *end = segment + BIT(rq->stride_shift) / sizeof(*segment);
@@ -84,29 +102,34 @@ static void decode(const struct rq *rq, const void *entry, struct receive *recei
 	}
 }
 
+static __noinline int peek_from_afar(struct rq_hold *hold, struct receive *receive)
+{
+	u64 entry[RECEIVE_MAX_BYTES / sizeof(u64)];
+	int err = fetch_entry(hold, receive->index, entry);
+
+	if (!err)
+		decode(hold->rq, entry, receive);
+	return err;
+}
+
 int rq_peek(struct rq_hold *hold, struct receive *receive)
 {
-	u64 fetched[RECEIVE_MAX_BYTES / sizeof(u64)];
 	struct rq *rq = hold->rq;
-	const void *entry = fetched;
-	int err = 0;
+	int err = rq->posted_seen == rq->taken ? find_posted(hold) : 0;
 
-	if (rq->posted_seen == rq->taken)
-		err = find_posted(hold);
 	if (err)
 		return err;
-
 	receive->index = rq->linked ? rq->head : rq->taken;
-	if (likely(rq->ring))
-		entry = entry_in_arena(rq, receive->index);
-	else
-		err = fetch_entry(hold, receive->index, fetched);
-	if (err)
-		return err;
-	decode(rq, entry, receive);
+	if (unlikely(!rq->ring))
+		return peek_from_afar(hold, receive);
+	if (!rq->linked && BIT(rq->stride_shift) < CACHE_LINE_BYTES) {
+		decode(rq, entry_in_line(rq), receive);
+		return 0;
+	}
 
+	decode(rq, entry_in_arena(rq, receive->index), receive);
 	/* The owner wrote the next entry, so it is in the owner's cache. */
-	if (rq->ring && (u16)(rq->posted_seen - rq->taken) > 1)
+	if ((u16)(rq->posted_seen - rq->taken) > 1)
 		__builtin_prefetch(entry_in_arena(rq, rq->linked ? receive->next : rq->taken + 1));
 	return 0;
 }

@@ -289,7 +289,8 @@ static __cold bool unsupported(const struct qp *qp, const struct work_request *w
 	return false;
 }
 
-bool send_queue_read(const struct qp *qp, u16 index, struct work_request *wr, struct cause *cause)
+__flatten bool send_queue_read(const struct qp *qp, u16 index, struct work_request *wr,
+			       struct cause *cause)
 {
 	const struct mlx5_wqe_ctrl_seg *control = (const void *)wr->raw;
 	const struct opcode *opcode;

@@ -147,3 +147,10 @@ struct completion {
 	bool tag_found;
 	u16 tag_index, tag_phase;
 };
+
+static inline void completion_carry(struct completion *completion, const void *payload, u8 size)
+{
+	completion->data = payload;
+	completion->data_size = size;
+	completion->data_is_payload = true;
+}

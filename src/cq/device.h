@@ -38,7 +38,6 @@ static inline struct cq_ticket cq_prepare(const struct cq_device *ring)
 {
 	u32 *last_word = (u32 *)(cq_op_own(&ring->buffer, ring->pi) + 1) - 1;
 
-	__builtin_prefetch(last_word, 1);
 	return (struct cq_ticket){ last_word, load_acquire(last_word) };
 }
 
@@ -49,14 +48,18 @@ static inline struct cq_ticket cq_prepare(const struct cq_device *ring)
 static inline bool cq_publish(struct cq_device *ring, struct cq_ticket ticket, const void *entry,
 			      size_t size)
 {
+	const u8 *tail = (const u8 *)entry + size - CQ_ENTRY_BYTES;
+	u8 *end = (u8 *)(ticket.last_word + 1);
 	union {
 		u32 word;
 		u8 bytes[4];
 	} last;
 
-	memcpy(&last, (const u8 *)entry + size - sizeof(last), sizeof(last));
+	memcpy(&last, tail + CQ_ENTRY_BYTES - sizeof(last), sizeof(last));
 	last.bytes[3] = (last.bytes[3] & ~CQ_OWNER_BIT) | cq_owner_bit(&ring->buffer, ring->pi);
-	memcpy((u8 *)(ticket.last_word + 1) - size, entry, size - sizeof(last));
+	if (size > CQ_ENTRY_BYTES)
+		memcpy(end - size, entry, CQ_ENTRY_BYTES);
+	memcpy(end - CQ_ENTRY_BYTES, tail, CQ_ENTRY_BYTES - sizeof(last));
 
 	/* Releases the entry: pairs with the consumer's acquire of the owner bit. */
 	if (unlikely(!compare_exchange(ticket.last_word, ticket.seen, last.word)))

@@ -13,6 +13,8 @@
 #include "base/arena.h"
 
 #define CQ_MAX_FRAGMENTS 8
+/* An entry has this many, or twice as many. */
+#define CQ_ENTRY_BYTES 64
 
 /* The opcodes that the ring itself gives a meaning. */
 #define CQ_OPCODE_RESIZE 0x5

@@ -8,8 +8,8 @@
 #define POISON SIZE_MAX
 
 /* The file takes one remote range a call, and reads nothing once the process has gone. */
-static long copy_by_file(int fd, const struct iovec *local, int num_local, u64 address,
-			 enum direction direction)
+static __noinline long copy_by_file(int fd, const struct iovec *local, int num_local, u64 address,
+				    enum direction direction)
 {
 	long done = direction == OUTWARD ? sys_call(pwritev, fd, local, num_local, address, 0) :
 					   sys_call(preadv, fd, local, num_local, address, 0);
@@ -79,8 +79,8 @@ static int fit_first_range(struct lane *lane, int num_local)
 	return n;
 }
 
-long memory_copy(struct lane *lane, u32 space, int num_local, int num_remote,
-		 enum direction direction)
+__flatten long memory_copy(struct lane *lane, u32 space, int num_local, int num_remote,
+			   enum direction direction)
 {
 	const struct process *process = process_find_alive(space);
 	int fd = peer_fd_cached(lane, FETCH_MEMORY, space);
@@ -131,10 +131,8 @@ static void stop_copy(struct lane *lane, u64 copy, bool wait)
 void memory_revoke(u32 space, bool wait)
 {
 	__atomic_fetch_add(&objects()->revocations, 1, __ATOMIC_SEQ_CST);
-	for_each_process(process)
-	{
-		for_each_lane(lane, process)
-		{
+	for_each_process(process) {
+		for_each_lane(lane, process) {
 			u64 copy = load_acquire(&lane->copy);
 
 			if (copy && ((u32)copy == space || process->number == space))

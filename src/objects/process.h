@@ -19,6 +19,7 @@ struct process {
 	u32 lanes_used;
 	u32 attention; /* set by anyone: one of its QPs has failed */
 
+	u32 napping; /* a futex (objects/nap.h) */
 	struct report_ring reports __cacheline;
 	struct lane lanes[LANES];
 };
@@ -42,12 +43,17 @@ static inline struct process *process_find(u32 number)
 	return record_find(objects()->processes, PROCESS_SLOTS, number, sizeof(struct process));
 }
 
+static inline bool process_is_alive(const struct process *process)
+{
+	return !(load_relaxed(&process->tid) & FUTEX_OWNER_DIED);
+}
+
 /* NULL also if it has died and the daemon has yet to notice. */
 static inline struct process *process_find_alive(u32 number)
 {
 	struct process *process = process_find(number);
 
-	return process && !(load_relaxed(&process->tid) & FUTEX_OWNER_DIED) ? process : NULL;
+	return process && process_is_alive(process) ? process : NULL;
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): @it is declared here. */

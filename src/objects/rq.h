@@ -26,6 +26,12 @@ struct rq {
 	u16 taken;
 	u16 head; /* the slot of the next receive, if linked */
 	u32 claims;
+	/*
+	 * The owner posts into the slots just consumed, which share a cache line with the next.
+	 * So that line is copied once, and holds the receives from @taken up to @copied.
+	 */
+	u16 copied;
+	u8 line[CACHE_LINE_BYTES] __cacheline;
 };
 
 /* An entry of a tag-matching list. */

@@ -5,6 +5,8 @@
 #include "connectx/recv_queue.h"
 #include "connectx/send_queue.h"
 #include "preload/fds.h"
+#include "preload/idle.h"
+#include "preload/paused.h"
 #include "preload/watcher.h"
 
 static struct ibv_context_ops stock;
@@ -43,7 +45,7 @@ static inline struct queue *send_queue_of(const struct ibv_qp *qp)
 	return likely(queue && queue->type == QUEUE_QP && queue->doorbell) ? queue : NULL;
 }
 
-static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
+static __flatten int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
 	struct queue *queue = send_queue_of(qp);
 	int result;
@@ -71,7 +73,7 @@ static int bind_mw(struct ibv_qp *qp, struct ibv_mw *window, struct ibv_mw_bind 
 	return result;
 }
 
-static int wr_complete(struct ibv_qp_ex *qp)
+static __flatten int wr_complete(struct ibv_qp_ex *qp)
 {
 	struct queue *queue = send_queue_of(&qp->qp_base);
 	int result;
@@ -149,10 +151,7 @@ static int poll_cq(struct ibv_cq *cq, int most, struct ibv_wc *completions)
 {
 	int found = stock.poll_cq(cq, most, completions);
 
-	if (found)
-		watcher_poll_hit();
-	else
-		watcher_poll_missed();
+	idle_note_poll(found);
 	return found;
 }
 
@@ -161,10 +160,7 @@ static int start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
 	struct queue *queue = queue_of(cq->handle);
 	int result = queue ? queue->start_poll(cq, attr) : ENOENT;
 
-	if (result == ENOENT)
-		watcher_poll_missed();
-	else
-		watcher_poll_hit();
+	idle_note_poll(result != ENOENT);
 	return result;
 }
 

@@ -25,8 +25,7 @@ struct queue {
 	struct shared_ring ring;
 	u64 doorbell; /* a QP's send record; a CQ's, if it has a channel; else 0 */
 
-	/* A queue is watched until a hook sees it used: the program may ring its doorbell itself.
-	 */
+	/* It is watched until a hook sees it used: the program may ring its doorbell itself. */
 	struct list watched;
 	bool hooked;
 
@@ -69,8 +68,3 @@ static inline void spin_unlock(u32 *lock)
 /* Whoever walks or changes the list of queues, or the watched ones, holds this. */
 extern u32 queues_lock;
 extern struct list all_queues;
-
-/* Runs a QP's send queue, whose lock the caller holds, and sees that it is resumed if it pauses. */
-void queue_run(struct queue *queue, struct lane *lane);
-/* Takes the lock, and does all that the QP is due: sends, and flushes of either queue. */
-void queue_tend(struct queue *queue, struct lane *lane);

@@ -3,6 +3,7 @@
 #include "connectx/doorbell.h"
 #include "preload/hooks.h"
 #include "preload/link.h"
+#include "preload/paused.h"
 #include "preload/queue_pool.h"
 #include "preload/ring.h"
 #include "preload/watcher.h"
@@ -18,6 +19,7 @@ static void unlink_queue(struct queue *queue)
 	store_release(&queues_by_handle[queue->handle], NULL);
 	list_del(&queue->link);
 	watcher_forget(queue);
+	paused_forget(queue);
 }
 
 static void free_queue(struct queue *queue)
@@ -76,6 +78,7 @@ static int create(u32 file, enum queue_type type, const struct effect *effect)
 
 	queue->handle = effect->handle;
 	queue->number = queue->sq.qpn = effect->value;
+	list_init(&queue->paused);
 	queue->file = file;
 	queue->type = type;
 	queue->doorbell = doorbell_to_watch(type, queue->number);
@@ -215,6 +218,7 @@ void queues_after_fork_in_parent(void)
 void queues_after_fork_in_child(void)
 {
 	watcher_after_fork();
+	paused_after_fork();
 	list_for_each_safe(struct queue, queue, &all_queues, link) {
 		unlink_queue(queue);
 		ring_unmap(&queue->ring, false);

@@ -1,4 +1,5 @@
 /* What UCX needs beyond an adapter. */
+#include "preload/idle.h"
 #include "preload/preload.h"
 #include "preload/watcher.h"
 
@@ -72,10 +73,7 @@ unsigned int ucp_worker_progress(void *worker)
 
 	watcher_progress();
 	events = real(worker);
-	if (events)
-		watcher_poll_hit();
-	else
-		watcher_poll_missed();
+	idle_note_poll(events);
 	return events;
 }
 

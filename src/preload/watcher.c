@@ -1,9 +1,8 @@
 #include "preload/watcher.h"
 
-#include "base/clock.h"
 #include "connectx/send_queue.h"
 #include "preload/helper.h"
-#include "transport/qp_error.h"
+#include "preload/paused.h"
 
 /*
  * Doorbells are looked at after an eighth of the time for which they have been quiet, within these
@@ -17,59 +16,14 @@
 /* A walk is followed by this much rest for each queue, so that its share of a core is bounded. */
 #define REST_PER_QUEUE_NS 500
 
-#define FLUSH_RETRY_NS NS_PER_MS
-
-/* Misses before a yield. Fewer, once a yield has shown that someone else wants the core. */
-#define MISSES_ALONE 512
-#define MISSES_CROWDED 4
-#define CROWDED_YIELD_NS (3 * NS_PER_US)
-
-THREAD_LOCAL u32 watcher_misses;
-static THREAD_LOCAL bool crowded;
-
 static LIST(watched);
 static u64 quiet_since, next_watch, next_survey;
 static u64 watch_rests_until, survey_rests_until;
 static u32 last_watched;
 static bool ever_rung, assisted, ever_used;
 
-static LIST(paused);
-static u32 paused_lock;
-static u64 next_resume = NEVER;
-
-static void resume_by(struct queue *queue, u64 deadline)
-{
-	spin_lock(&paused_lock);
-	queue->deadline = deadline;
-	if (list_empty(&queue->paused))
-		list_add_tail(&paused, &queue->paused);
-	store_relaxed(&next_resume, min(next_resume, deadline));
-	spin_unlock(&paused_lock);
-	helper_wake_by(deadline);
-}
-
-void queue_run(struct queue *queue, struct lane *lane)
-{
-	u64 deadline = sq_run(&queue->sq, lane);
-
-	if (unlikely(deadline != NEVER))
-		resume_by(queue, deadline);
-}
-
-void queue_tend(struct queue *queue, struct lane *lane)
-{
-	struct qp *qp = qp_find(queue->number);
-
-	spin_lock(&queue->busy);
-	queue_run(queue, lane);
-	spin_unlock(&queue->busy);
-	if (qp && qp_state(qp) == IBV_QPS_ERR && !qp_flush_receives(lane, qp))
-		resume_by(queue, min(clock_now() + FLUSH_RETRY_NS, queue->deadline ?: NEVER));
-}
-
 void watcher_add(struct queue *queue)
 {
-	list_init(&queue->paused);
 	list_init(&queue->watched);
 	if (queue->doorbell)
 		list_add_tail(&watched, &queue->watched);
@@ -80,17 +34,11 @@ void watcher_add(struct queue *queue)
 void watcher_forget(struct queue *queue)
 {
 	list_del(&queue->watched);
-	spin_lock(&paused_lock);
-	list_del(&queue->paused);
-	spin_unlock(&paused_lock);
 }
 
 void watcher_after_fork(void)
 {
-	list_init(&paused);
-	list_for_each(struct queue, queue, &all_queues, link)
-		list_init(&queue->paused);
-	paused_lock = ever_used = false;
+	ever_used = false;
 }
 
 void watcher_expect(const struct queue *queue)
@@ -105,33 +53,6 @@ void watcher_expect(const struct queue *queue)
 		store_relaxed(&next_watch, now + WATCH_ASSISTED_NS);
 		helper_wake_by(now + WATCH_ASSISTED_NS);
 	}
-}
-
-static void resume_due(struct lane *lane, u64 now)
-{
-	u64 earliest = NEVER;
-	struct queue *next;
-	LIST(due);
-
-	spin_lock(&paused_lock);
-	list_for_each_safe(struct queue, queue, &paused, paused) {
-		if (queue->deadline > now) {
-			earliest = min(earliest, queue->deadline);
-			continue;
-		}
-		list_del(&queue->paused);
-		list_add_tail(&due, &queue->paused);
-	}
-	store_relaxed(&next_resume, earliest);
-
-	while ((next = list_first(&due, struct queue, paused))) {
-		list_del(&next->paused);
-		next->deadline = 0;
-		spin_unlock(&paused_lock);
-		queue_tend(next, lane);
-		spin_lock(&paused_lock);
-	}
-	spin_unlock(&paused_lock);
 }
 
 static bool is_rung(const struct queue *queue)
@@ -206,8 +127,8 @@ static void do_what_is_due(u64 now)
 		next_survey = now + WATCH_UNUSED_NS;
 		survey(lane);
 	}
-	if (now >= load_relaxed(&next_resume))
-		resume_due(lane, now);
+	if (now >= paused_until())
+		paused_resume(lane, now);
 	lane_leave(lane);
 }
 
@@ -243,7 +164,7 @@ u64 watcher_round(void)
 	next = min(max(next, survey_rests_until),
 		   max(load_relaxed(&next_watch), watch_rests_until));
 	spin_unlock(&queues_lock);
-	return min(next, load_relaxed(&next_resume));
+	return min(next, paused_until());
 }
 
 void watcher_look_now(void)
@@ -276,7 +197,7 @@ static __cold void release_held_requests(u32 waits)
 	struct lane *lane = lane_enter();
 
 	strict_note_waits(waits);
-	resume_due(lane, NEVER);
+	paused_resume(lane, NEVER);
 	lane_leave(lane);
 }
 
@@ -290,28 +211,22 @@ void watcher_before_call(void)
 	spin_unlock(&queues_lock);
 }
 
-void watcher_poll_missed(void)
+bool watcher_is_in_use(void)
 {
-	u64 now;
+	return load_relaxed(&ever_used);
+}
 
-	if (likely(++watcher_misses < (crowded ? MISSES_CROWDED : MISSES_ALONE)))
-		return;
-	watcher_misses = 0;
-	if (!load_relaxed(&ever_used))
-		return;
-	if (unlikely(fabric()->options.strict) && load_relaxed(&next_resume) != NEVER &&
+bool watcher_help_out(u64 now)
+{
+	if (unlikely(fabric()->options.strict) && paused_until() != NEVER &&
 	    spin_trylock(&queues_lock)) {
 		release_held_requests(1);
 		spin_unlock(&queues_lock);
 	}
-
-	now = clock_now();
-	if ((now >= load_relaxed(&next_resume) || load_relaxed(&self.process->attention)) &&
-	    spin_trylock(&queues_lock)) {
-		do_what_is_due(now);
-		spin_unlock(&queues_lock);
-		return;
-	}
-	sys_yield();
-	crowded = clock_now() - now > CROWDED_YIELD_NS;
+	if ((now < paused_until() && !load_relaxed(&self.process->attention)) ||
+	    !spin_trylock(&queues_lock))
+		return false;
+	do_what_is_due(now);
+	spin_unlock(&queues_lock);
+	return true;
 }

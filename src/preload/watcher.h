@@ -26,11 +26,7 @@ void watcher_progress(void);
 /* Hardware sends what was posted long before a system call is over, so strict mode does too. */
 void watcher_before_call(void);
 
-/* A poll has found something, or nothing. A thread that goes on finding nothing yields its core. */
-void watcher_poll_missed(void);
-extern THREAD_LOCAL u32 watcher_misses;
-
-static inline void watcher_poll_hit(void)
-{
-	watcher_misses = 0;
-}
+/* Whether this process has ever had a queue. Until then it may not even have the arena. */
+bool watcher_is_in_use(void);
+/* For a thread that has been polling in vain. Returns whether it found work to do. */
+bool watcher_help_out(u64 now);

@@ -40,7 +40,8 @@ struct failure {
 	struct cause cause; /* last, so that a report can stop at the end of the detail */
 };
 
-void cause_set(struct cause *cause, const char *rule, const char *format, ...) __printf(3, 4);
+__cold __printf(3, 4) void cause_set(struct cause *cause, const char *rule, const char *format,
+				     ...);
 
 /* Fills in the operation and the outcome, and hands the record to the daemon. */
-void failure_record(struct failure *failure, const char *operation, const char *outcome);
+__cold void failure_record(struct failure *failure, const char *operation, const char *outcome);

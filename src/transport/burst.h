@@ -1,8 +1,8 @@
 /*
  * A run of short RDMA writes, in one system call.
  *
- * The call costs many times what a short copy does. Each write still passes every check, and
- * they land in order. A burst takes only what will succeed, and leaves the rest to the send queue.
+ * The call costs many times what a short copy does. Each write is checked as any express one is
+ * (transport/express.h), and they land in order.
  */
 #pragma once
 

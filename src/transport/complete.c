@@ -2,6 +2,7 @@
 
 #include "connectx/cqe.h"
 #include "connectx/doorbell.h"
+#include "objects/nap.h"
 #include "transport/qp_error.h"
 
 static bool looks_full(const struct cq *cq)
@@ -15,7 +16,7 @@ static bool looks_full(const struct cq *cq)
  * The consumer's index is in the owner's memory, so it is read only when the ring looks full: once
  * a lap. The ring has overrun if it was full before the reading and still is.
  */
-static __attribute__((noinline)) int catch_up_with_consumer(struct lane *lane, struct cq *cq)
+static __noinline int catch_up_with_consumer(struct lane *lane, struct cq *cq)
 {
 	u32 pi = load_acquire(&cq->ring.pi), consumer;
 	bool overrun;
@@ -77,10 +78,12 @@ static int notify(struct lane *lane, struct cq *cq, const struct completion *com
 	if (cq->channel && !err)
 		cq_notify(lane, cq, completion->solicited || completion->status);
 	lane->notifying = 0;
+	nap_end(cq->owner);
 	return err;
 }
 
-int complete(struct lane *lane, const struct recipient *to, const struct completion *completion)
+__flatten int complete(struct lane *lane, const struct recipient *to,
+		       const struct completion *completion)
 {
 	struct cq *cq = to->cq;
 	struct cqe cqe;
@@ -141,8 +144,8 @@ static int lock_for_receive(struct rq_hold *hold, struct cq *cq)
 	return err;
 }
 
-int complete_receive(struct rq_hold *hold, const struct recipient *to,
-		     const struct completion *completion, const struct receive_step *step)
+__flatten int complete_receive(struct rq_hold *hold, const struct recipient *to,
+			       const struct completion *completion, const struct receive_step *step)
 {
 	int err = lock_for_receive(hold, to->cq);
 	struct cqe cqe;

@@ -1,7 +1,5 @@
 #include "transport/keys.h"
 
-#include "objects/mkey.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 

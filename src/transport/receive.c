@@ -3,7 +3,6 @@
 #include "connectx/cqe.h"
 #include "fabric/counters.h"
 #include "transport/copy.h"
-#include "transport/keys.h"
 #include "transport/qp_error.h"
 
 #include <inttypes.h>
@@ -50,28 +49,37 @@ static enum completion_kind kind_of(const struct work_request *wr)
 	return wr->has_immediate ? COMPLETION_RECEIVE_IMMEDIATE : COMPLETION_RECEIVE;
 }
 
-struct verdict delivery_begin(struct delivery *delivery, struct request *req, struct target *target)
+void receive_describe(struct completion *completion, const struct request *req,
+		      const struct target *target)
 {
-	const struct work_request *wr = req->wr;
-	bool has_word = wr->has_immediate || wr->has_invalidate;
-
-	delivery->req = req;
-	delivery->target = target;
-	delivery->step = (struct receive_step){};
-	delivery->receive.index = 0;
-	delivery->completion = (struct completion){
-		.kind = kind_of(wr),
-		.solicited = wr->solicited,
+	*completion = (struct completion){
+		.kind = COMPLETION_RECEIVE,
 		.qpn = target->qp->number,
 		.user_index = target->user_index,
-		.length = req->local.length,
-		.immediate = has_word ? wr->immediate : cpu_to_be32(target->qp->path.pkey_index),
+		.immediate = cpu_to_be32(target->qp->path.pkey_index),
 		.source_qpn = req->source_qpn,
 		.slid = req->slid,
 		.sl = req->av->sl,
 		.path_bits = req->av->dlid & (BIT(req->to->lmc) - 1),
 		.has_grh = req->av->is_global && (req->type == QP_UD || req->type == QP_DCI),
 	};
+}
+
+struct verdict delivery_begin(struct delivery *delivery, struct request *req, struct target *target)
+{
+	const struct work_request *wr = req->wr;
+	struct completion *completion = &delivery->completion;
+
+	delivery->req = req;
+	delivery->target = target;
+	delivery->step = (struct receive_step){};
+	delivery->receive.index = 0;
+	receive_describe(completion, req, target);
+	completion->kind = kind_of(wr);
+	completion->solicited = wr->solicited;
+	completion->length = req->local.length;
+	if (wr->has_immediate || wr->has_invalidate)
+		completion->immediate = wr->immediate;
 	if (!rq_acquire(&delivery->hold, req->lane, target->rq))
 		return VERDICT(VERDICT_BUSY, 0);
 
@@ -95,7 +103,7 @@ static struct verdict next_receive(struct delivery *delivery)
 }
 
 /* The limit event is one-shot. The cached count is a lower bound, so it is usually enough. */
-static void check_srq_limit(struct lane *lane, struct srq *srq)
+void receive_check_limit(struct lane *lane, struct srq *srq)
 {
 	u32 limit = load_relaxed(&srq->limit);
 
@@ -115,7 +123,7 @@ static struct verdict finish(struct delivery *delivery)
 	if (unlikely(err))
 		return queue_verdict(delivery->req, target, err);
 	if (target->srq)
-		check_srq_limit(delivery->req->lane, target->srq);
+		receive_check_limit(delivery->req->lane, target->srq);
 	return verdict_ok();
 }
 
@@ -213,10 +221,8 @@ static bool holds(const struct receive *receive, u64 length)
 /* What the completion counts beyond the payload is left as it is: the room for an absent GRH. */
 struct verdict delivery_to_buffer(struct delivery *delivery, const struct spans *payload)
 {
-	const struct target *target = delivery->target;
 	const struct receive *receive = &delivery->receive;
-	struct key_use use = { target->qp->node, target->srq ? target->srq->pd : target->pd,
-			       target->qp->number, IBV_ACCESS_LOCAL_WRITE, "the receive buffer" };
+	struct key_use use = receive_key_use(delivery->target);
 	u64 length = delivery->completion.length;
 	struct spans buffer;
 
@@ -230,9 +236,8 @@ struct verdict delivery_to_buffer(struct delivery *delivery, const struct spans 
 		return finish(delivery);
 	if (!fits_in_completion(delivery, payload, &buffer))
 		return fill(delivery, &buffer, payload, IBV_WC_LOC_PROT_ERR);
-	delivery->completion.data = u64_to_ptr(payload->span[0].address);
-	delivery->completion.data_size = payload->length;
-	delivery->completion.data_is_payload = true;
+	completion_carry(&delivery->completion, u64_to_ptr(payload->span[0].address),
+			 payload->length);
 	return finish(delivery);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "transport/complete.h"
-#include "transport/request.h"
+#include "transport/keys.h"
 
 /* Scatters the payload over the next receive, and completes that. */
 struct verdict receive_send(struct request *req, struct target *target);
@@ -13,7 +13,20 @@ struct verdict receive_write(struct request *req, struct target *target, const s
 /* Completes the next receive, if there is one, with an error; and fails the QP. */
 bool receive_abort(struct request *req, struct target *target, enum ibv_wc_status status);
 
-/* The pieces of those, for tag matching. */
+/* The pieces of those, for tag matching and express sends. */
+
+/* What a completion says of the connection, as if for a plain send of no bytes. */
+void receive_describe(struct completion *completion, const struct request *req,
+		      const struct target *target);
+
+static inline struct key_use receive_key_use(const struct target *target)
+{
+	return (struct key_use){ target->qp->node, target->srq ? target->srq->pd : target->pd,
+				 target->qp->number, IBV_ACCESS_LOCAL_WRITE, "the receive buffer" };
+}
+
+/* After a receive has been taken from an SRQ. */
+void receive_check_limit(struct lane *lane, struct srq *srq);
 struct delivery {
 	struct request *req;
 	struct target *target;

@@ -62,6 +62,11 @@ struct spans {
 	struct span span[WORK_MAX_SGES + 1]; /* one more for a GRH */
 };
 
+static inline struct iovec span_iovec(struct span span)
+{
+	return (struct iovec){ u64_to_ptr(span.address), span.length };
+}
+
 static inline void spans_clear(struct spans *spans)
 {
 	spans->length = spans->count = 0;
@@ -143,6 +148,7 @@ struct target {
 	struct srq *srq;
 	struct rq *rq;
 	u64 rq_psn; /* as it was when the request arrived */
+	u32 serial; /* the QP's, likewise */
 	u32 pd, cq, user_index;
 };
 

@@ -100,7 +100,7 @@ static bool was_sent(struct verdict verdict)
 	       verdict.kind != VERDICT_LOCAL;
 }
 
-static struct verdict take_answer(struct request *req, const struct target *target,
+static struct verdict take_answer(struct way *way, struct request *req, const struct target *target,
 				  struct verdict answer)
 {
 	struct verdict verdict = way_back(req, target);
@@ -110,9 +110,11 @@ static struct verdict take_answer(struct request *req, const struct target *targ
 		req->progress->moved = 0;
 		return verdict;
 	}
-	if (!failed(answer) && work_is_atomic(req->wr))
-		return atomic_store_result(req);
-	return answer;
+	if (failed(answer))
+		return answer;
+	if (req->type == QP_RC)
+		express_open(way, req, target);
+	return work_is_atomic(req->wr) ? atomic_store_result(req) : answer;
 }
 
 static struct verdict transmit(struct way *way, struct request *req)
@@ -134,7 +136,7 @@ static struct verdict transmit(struct way *way, struct request *req)
 	way_count(req, verdict);
 	if (verdict.kind == VERDICT_SILENCE || !type_is_reliable(req->type))
 		return verdict;
-	return take_answer(req, &target, verdict);
+	return take_answer(way, req, &target, verdict);
 }
 
 struct verdict requester_attempt(struct way *way, struct request *req)

@@ -195,15 +195,16 @@ static __cold struct verdict refuse(struct request *req, struct target *target,
 	return verdict;
 }
 
-void responder_advance(const struct request *req, struct target *target, u32 packets, u32 messages)
+void responder_advance(const struct request *req, struct target *target)
 {
+	u64 next = (target->rq_psn & ~(u64)IB_PSN_MASK) | ib_psn_add(req->psn, req->packets);
 	struct qp *qp = target->qp;
 
 	if (req->type == QP_DCI)
 		return;
-	compare_exchange(&qp->rq_psn, target->rq_psn,
-			 (target->rq_psn & ~(u64)IB_PSN_MASK) | ib_psn_add(req->psn, packets));
-	store_relaxed(&qp->messages, qp->messages + messages);
+	if (compare_exchange(&qp->rq_psn, target->rq_psn, next))
+		target->rq_psn = next;
+	store_relaxed(&qp->messages, qp->messages + 1);
 	if (unlikely(!qp->established) && !exchange(&qp->established, true) &&
 	    qp_state(qp) == IBV_QPS_RTR)
 		raise_event(IBV_EVENT_COMM_EST, qp->number);
@@ -236,7 +237,7 @@ static struct verdict respond_afresh(struct request *req, struct target *target)
 		verdict = execute(req, target, &where);
 	if (!failed(verdict)) {
 		req->progress->executed = true;
-		responder_advance(req, target, req->packets, 1);
+		responder_advance(req, target);
 	}
 	return verdict;
 }

@@ -9,5 +9,5 @@ struct verdict respond(struct request *req, struct target *target);
 /* Only the checks of an admitted request, which change nothing. Finds the memory that it names. */
 struct verdict responder_check(struct request *req, struct target *target, struct spans *where);
 
-/* Counts @messages that have been executed, which took up @packets PSNs from req->psn on. */
-void responder_advance(const struct request *req, struct target *target, u32 packets, u32 messages);
+/* Counts a request that has been executed. */
+void responder_advance(const struct request *req, struct target *target);

@@ -231,8 +231,12 @@ static void attempt(struct sq *sq, struct lane *lane, struct qp *qp, const struc
 	req.progress = &sq->current.progress;
 	req.cause = &sq->cause;
 	req.acknowledge = unlikely(sq->watched) ? NULL : complete_early;
-	verdict = unlikely(sq->watched) ? attempt_watched(sq, &req) :
-					  requester_attempt(&sq->way, &req);
+	if (sq->current.phase == SQ_FRESH && express_attempt(&sq->way, &req))
+		verdict = verdict_ok();
+	else if (unlikely(sq->watched))
+		verdict = attempt_watched(sq, &req);
+	else
+		verdict = requester_attempt(&sq->way, &req);
 	if (!failed(verdict)) {
 		succeed(sq, qp, &req);
 		return;
@@ -257,8 +261,7 @@ static bool is_flushing(enum ibv_qp_state state)
 /* The requests of a burst are executed together, and then completed one by one. */
 static void try_burst(struct sq *sq, struct lane *lane, struct qp *qp, u16 posted)
 {
-	if (!sq->executed_ahead && qp->type == QP_RC && qp_state(qp) == IBV_QPS_RTS &&
-	    !fabric_is_watched(~0U))
+	if (!sq->executed_ahead && qp_state(qp) == IBV_QPS_RTS)
 		sq->executed_ahead = burst_writes(sq, lane, qp, posted);
 	if (sq->executed_ahead) {
 		sq->executed_ahead--;
@@ -350,7 +353,7 @@ static __cold void note_new_requests(struct sq *sq, struct lane *lane, struct qp
 			strict_note_request(sq, lane, qp, index);
 }
 
-u64 sq_run(struct sq *sq, struct lane *lane)
+__flatten u64 sq_run(struct sq *sq, struct lane *lane)
 {
 	for (;;) {
 		struct qp *qp = qp_find(sq->qpn);

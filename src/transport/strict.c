@@ -8,7 +8,6 @@
 
 #define EXECUTE_WITHIN_NS (1000 * NS_PER_US)
 #define COMPLETE_WITHIN_NS (1500 * NS_PER_US)
-#define CONSUMER_INDEX_MASK 0xffffff
 
 static u64 waits;
 
@@ -113,7 +112,7 @@ static bool can_drain(struct sq *sq, struct lane *lane, const struct qp *qp)
 	    doorbell_read(lane, cq->owner, cq->doorbell, &consumer))
 		return true;
 	return sq->strict.cq_index &&
-	       ((sq->strict.cq_index - consumer - 1) & CONSUMER_INDEX_MASK) < cq->ring.buffer.nent;
+	       ((sq->strict.cq_index - consumer - 1) & CQ_INDEX_MASK) < cq->ring.buffer.nent;
 }
 
 void strict_queue_is_full(struct sq *sq, struct lane *lane)

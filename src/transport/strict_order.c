@@ -7,7 +7,7 @@
 #include "connectx/send_queue.h"
 #include "fabric/fault.h"
 #include "transport/admit.h"
-#include "transport/keys.h"
+#include "transport/receive.h"
 #include "transport/responder.h"
 #include "transport/sq.h"
 
@@ -16,8 +16,7 @@
 
 static bool fits_next_receive(const struct request *req, const struct target *target)
 {
-	struct key_use use = { target->qp->node, target->srq ? target->srq->pd : target->pd,
-			       target->qp->number, IBV_ACCESS_LOCAL_WRITE, "the receive buffer" };
+	struct key_use use = receive_key_use(target);
 	struct receive receive;
 	struct spans buffer;
 

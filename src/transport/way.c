@@ -27,13 +27,12 @@ void way_address(struct request *req, u16 pkey)
 
 static bool is_current(const struct way *way, const struct request *req)
 {
-	return way->generation == load_acquire(&fabric()->generation) &&
-	       way->serial == load_acquire(&req->qp->serial) && way->dlid == req->av->dlid &&
+	return way_is_current(way, req->qp) && way->dlid == req->av->dlid &&
 	       way->path_bits == req->av->path_bits;
 }
 
 /* What was sent so far went the old way, so it is counted first. */
-static __attribute__((noinline)) bool find_again(struct way *way, struct request *req)
+static __noinline bool find_again(struct way *way, struct request *req)
 {
 	struct qp *qp = req->qp;
 	struct tally *tally = &qp->tally;
@@ -41,6 +40,7 @@ static __attribute__((noinline)) bool find_again(struct way *way, struct request
 	if (!lock_try(req->lane, &tally->lock, RANK_TALLY))
 		return false;
 	tally_fold(tally);
+	way->express.epoch = 0;
 
 	way->generation = load_acquire(&fabric()->generation);
 	way->serial = load_acquire(&qp->serial);
@@ -144,16 +144,4 @@ void way_count(const struct request *req, struct verdict answer)
 		  packet_bytes(req, packets,
 			       min(packets, 2) * IB_AETH_BYTES +
 				       (returns_data ? req->local.length : 0)));
-}
-
-void way_count_writes(const struct request *req, u32 writes, u32 packets, u64 payload)
-{
-	struct tally *tally = &req->qp->tally;
-
-	tally_add(tally, TALLY_WRITES, writes);
-	tally_add(tally, TALLY_OUT_PACKETS, packets);
-	tally_add(tally, TALLY_OUT_BYTES,
-		  packet_bytes(req, packets, payload + writes * IB_RETH_BYTES));
-	tally_add(tally, TALLY_BACK_PACKETS, writes);
-	tally_add(tally, TALLY_BACK_BYTES, packet_bytes(req, writes, writes * IB_AETH_BYTES));
 }

@@ -1,7 +1,7 @@
 /* The way from a QP to its destination and back, remembered until something changes. */
 #pragma once
 
-#include "transport/request.h"
+#include "transport/express.h"
 
 /* What the routes in the QP's tally were found for. */
 struct way {
@@ -9,7 +9,14 @@ struct way {
 	u16 dlid;
 	u8 path_bits;
 	u16 pkey;
+	struct express express; /* what is at its end */
 };
+
+static inline bool way_is_current(const struct way *way, const struct qp *qp)
+{
+	return way->generation == load_acquire(&fabric()->generation) &&
+	       way->serial == load_acquire(&qp->serial);
+}
 
 /* Fills in the request's addresses, P_Key and GRH. */
 void way_address(struct request *req, u16 pkey);
@@ -25,6 +32,3 @@ u64 way_request_bytes(const struct request *req);
 
 /* Counts the request's packets, and those of the responder's answer, if it gave one. */
 void way_count(const struct request *req, struct verdict answer);
-
-/* The same for writes that were all acknowledged. @payload includes each one's padding. */
-void way_count_writes(const struct request *req, u32 writes, u32 packets, u64 payload);

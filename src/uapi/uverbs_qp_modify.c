@@ -205,7 +205,7 @@ static int reset(struct uverbs_call *cmd, struct uqp *uqp)
 	exchange(&qp->state, IBV_QPS_RESET);
 	if (qp->rq.doorbell)
 		memory_access(lane, qp->owner, qp->rq.doorbell, zeros, sizeof(zeros), OUTWARD);
-	qp->rq.posted = qp->rq.posted_seen = qp->rq.taken = 0;
+	qp->rq.posted = qp->rq.posted_seen = qp->rq.taken = qp->rq.copied = 0;
 	qp->access = qp->messages = qp->established = qp->draining = 0;
 	qp->migration = IBV_MIG_MIGRATED;
 	qp->alt_path = (struct qp_path){};

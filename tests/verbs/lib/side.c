@@ -27,7 +27,8 @@ struct ibv_qp *side_create_qp(const struct side *side)
 		.send_cq = side->cq,
 		.recv_cq = side->cq,
 		.srq = side->srq,
-		.cap = { side->options.depth, side->options.depth, 4, 4, 128 },
+		.cap = { side->options.depth, side->options.depth, 4, side->options.receive_sges,
+			 128 },
 		.qp_type = side->options.type,
 		.comp_mask = IBV_QP_INIT_ATTR_PD |
 			     (side->options.send_ops ? IBV_QP_INIT_ATTR_SEND_OPS_FLAGS : 0),
@@ -62,6 +63,7 @@ void side_open(struct side *side, struct side_options options)
 {
 	options.type = options.type ?: IBV_QPT_RC;
 	options.depth = options.depth ?: 64;
+	options.receive_sges = options.receive_sges ?: 4;
 	options.cq_size = options.cq_size ?: 4 * options.depth;
 	*side = (struct side){
 		.context = open_adapter(options.adapter),

@@ -27,7 +27,7 @@
 struct side_options {
 	int adapter;
 	enum ibv_qp_type type;
-	int depth, cq_size;
+	int depth, cq_size, receive_sges;
 	bool with_channel, with_srq;
 	uint64_t send_ops; /* for the ibv_wr_* functions */
 };
