@@ -119,9 +119,9 @@ branches and PC-relative references (*s_getpc_b64*, *s_add_u32*, *s_addc_u32*).
 A use of *s_getpc_b64* in any other form gets a warning. Debug and unwind
 information is not updated.
 
-In a linked host file, a _.hip_fatbin_ that no longer fits moves to a new
-segment, so the file grows by that section's size. GNU *strip*(1)
-damages such a file: strip before patching.
+In a linked host file, a _.hip_fatbin_ that no longer fits moves behind _.bss_,
+to the end of the last segment. The file grows by the size of both sections, and
+the bundles are then in writable memory. The result can still be stripped.
 
 # LISTINGS
 
@@ -222,8 +222,9 @@ returns 0 if the kernels are the same, 1 if they differ and 2 for a failure.
 can be listed and extracted.
 
 New code and its text may have 256 MiB each, and a file's compressed bundles may
-unpack to 16 GiB together. *llvm-mc* gets 15 seconds of processor time, and one
-more for each 100 kB that it reads.
+unpack to 16 GiB together. A host file whose _.hip_fatbin_ has to move may have
+2 GiB of _.bss_. *llvm-mc* gets 15 seconds of processor time, and one more for
+each 100 kB that it reads.
 
 # SEE ALSO
 

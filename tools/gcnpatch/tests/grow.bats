@@ -119,7 +119,39 @@ unbundle() {
 		LD_PRELOAD=./$library /bin/true >loaded
 		gcnpatch diff $library loaded
 	done
-	[[ $(llvm-readelf -l once.so | grep -c LOAD) == "$(llvm-readelf -l twice.so | grep -c LOAD)" ]]
+	[[ $(field twice.so offset) == "$(field once.so offset)" ]]
+}
+
+@test "a grown host library can be stripped" {
+	grow in/libhost.so 3000 grown.so -k lookup -t gfx803
+	for tool in strip llvm-strip; do
+		$tool grown.so -o stripped.so 2>complaints
+		diff /dev/null complaints
+		LD_PRELOAD=./stripped.so /bin/true >loaded
+		gcnpatch diff grown.so loaded
+	done
+}
+
+@test "a grown host program keeps its data and its zeros, wherever the linker put them" {
+	cat >main.c <<-END
+		char zeros[50000], one = 1;
+		int main(void)
+		{
+			for (int i = 0; i < sizeof(zeros); i++)
+				one += zeros[i]++;
+			return one != 1;
+		}
+	END
+	# The last of these gives .bss a segment of its own.
+	for option in -pie -fuse-ld=lld -Wl,-Tbss=0x800000; do
+		cc $option main.c in/host.o "$BATS_TEST_DIRNAME/fixtures/runtime.c" -o program
+		grow program 3000 grown -k lookup -t gfx803
+		strip grown -o stripped
+		for file in grown stripped; do
+			./$file >loaded
+			gcnpatch diff grown loaded
+		done
+	done
 }
 
 @test "a grown host program runs, and a grown host object links" {

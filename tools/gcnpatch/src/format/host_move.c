@@ -1,16 +1,18 @@
 /*
- * Linked host code cannot shift, so .hip_fatbin moves to a new segment at the end of the file.
- * The segment table needs one more entry, and moves there too:
+ * Linked host code cannot shift, so .hip_fatbin moves to the end of the last loaded segment, and
+ * the .bss before it is written out as zeros:
  *
- *	| the old file, with zeros for the section | segment table | .hip_fatbin |
+ *	| the old segments, with zeros for the section | .bss | .hip_fatbin | what is not loaded |
  *
- * A file that already ends this way has its last segment written again.
+ * A segment of its own would need a longer segment table, which fits only away from the file's
+ * header, and GNU strip damages such a file. A section that already ends the segment grows there.
  */
 #include "format/bundle.h"
 #include "format/host.h"
 
 #define MAX_PAGE (2 << 20)
-#define MAX_GAP_MIB 1024
+/* All that x86-64's default code model can address. */
+#define MAX_BSS_GIB 2
 
 /* A record of .hipFatBinSegment, which the host code passes to the runtime. */
 enum {
@@ -23,71 +25,60 @@ struct move {
 	const struct section *section;
 	size_t pivot, growth;
 	const struct segment *last; /* of those that are loaded */
-	bool again;
-	size_t segment_count;
-	GElf_Phdr segment;
-	size_t lead; /* from the segment's start to the section */
+	uint64_t page;		    /* the strictest alignment of any of them */
+	size_t start;		    /* of the last segment, in the new file */
+	uint64_t lead;		    /* from there to the section */
+	size_t split;		    /* where the old file is cut open */
+	size_t step;		    /* how far what lies behind that moves */
 };
 
-static const struct segment *find_segment(const struct image *image, uint32_t type)
-{
-	for (size_t i = 0; i < image->segments.count; i++) {
-		if (image->segments.at[i].hdr.p_type == type)
-			return &image->segments.at[i];
-	}
-	return NULL;
-}
-
-static int place_new_segment(struct move *move)
+static int find_last_segment(struct move *move)
 {
 	const struct image *image = move->image;
-	const GElf_Phdr *first = &find_segment(image, PT_LOAD)->hdr, *last = &move->last->hdr;
-	GElf_Phdr *segment = &move->segment;
 
-	if (!powerof2(last->p_align) || last->p_align > MAX_PAGE)
-		return fail(EINVAL, "damaged ELF file: a segment's alignment is no page size");
-	*segment = (GElf_Phdr){ .p_type = PT_LOAD, .p_flags = PF_R };
-	segment->p_align = MAX(last->p_align, BUNDLE_ALIGNMENT);
-	segment->p_offset = align_up(image->bytes.size, segment->p_align);
-	segment->p_vaddr = align_up(last->p_vaddr + last->p_memsz, segment->p_align);
+	move->page = BUNDLE_ALIGNMENT;
+	for (size_t i = 0; i < image->segments.count; i++) {
+		const GElf_Phdr *hdr = &image->segments.at[i].hdr;
 
-	/* Before Linux 5.18, a program's segment table must lie at its base plus e_phoff. */
-	if (find_segment(image, PT_INTERP)) {
-		uint64_t base = first->p_vaddr - first->p_offset;
-
-		segment->p_offset = MAX(segment->p_offset, segment->p_vaddr - base);
-		segment->p_vaddr = segment->p_offset + base;
-		if (segment->p_offset - image->bytes.size > (uint64_t)MAX_GAP_MIB << 20)
-			return fail(EFBIG, "cannot add a segment behind more than %d MiB of .bss",
-				    MAX_GAP_MIB);
+		if (hdr->p_type != PT_LOAD)
+			continue;
+		if (!powerof2(hdr->p_align) || hdr->p_align > MAX_PAGE ||
+		    hdr->p_filesz > hdr->p_memsz)
+			return fail(EINVAL, "damaged ELF file: segment %zu cannot be loaded", i);
+		move->last = &image->segments.at[i];
+		move->page = MAX(move->page, hdr->p_align);
+		if (hdr->p_filesz)
+			move->split = hdr->p_offset + hdr->p_filesz;
 	}
-	segment->p_paddr = segment->p_vaddr;
+	if (!image->wide || !move->last)
+		return fail(ENOTSUP, "can move .hip_fatbin only in a loadable 64-bit file");
 	return 0;
 }
 
 static int plan(struct move *move, size_t size)
 {
-	const struct image *image = move->image;
 	const GElf_Shdr *section = &move->section->hdr;
-	int err = 0;
+	const GElf_Phdr *last;
+	uint64_t end;
+	int err = find_last_segment(move);
 
-	for (size_t i = 0; i < image->segments.count; i++) {
-		if (image->segments.at[i].hdr.p_type == PT_LOAD)
-			move->last = &image->segments.at[i];
-	}
-	if (!image->wide || !move->last)
-		return fail(ENOTSUP, "can add a segment only to a loadable 64-bit file");
-	move->segment = move->last->hdr;
-	move->again = move->segment.p_offset == image->hdr.e_phoff &&
-		      move->segment.p_offset < section->sh_offset &&
-		      image->hdr.e_shoff < move->segment.p_offset &&
-		      section->sh_offset + section->sh_size == image->bytes.size;
-	move->segment_count = image->segments.count + !move->again;
-	move->lead = align_up(move->segment_count * sizeof(Elf64_Phdr), BUNDLE_ALIGNMENT);
-	if (!move->again)
-		err = place_new_segment(move);
-	move->segment.p_filesz = move->segment.p_memsz = move->lead + size;
-	return err;
+	if (err)
+		return err;
+	last = &move->last->hdr;
+	if (last->p_memsz - last->p_filesz > (uint64_t)MAX_BSS_GIB << 30)
+		return fail(EFBIG, "cannot move .hip_fatbin behind more than %d GiB of .bss",
+			    MAX_BSS_GIB);
+
+	/* A segment that is all .bss has had no place in the file, whatever its offset says. */
+	move->start = last->p_filesz ? last->p_offset :
+				       move->split + (last->p_vaddr - move->split) % move->page;
+	end = last->p_vaddr + last->p_memsz;
+	if (section->sh_addr + section->sh_size == end && section->sh_size <= last->p_filesz)
+		move->lead = last->p_memsz - section->sh_size;
+	else
+		move->lead = align_up(end, BUNDLE_ALIGNMENT) - last->p_vaddr;
+	move->step = align_up(move->start + move->lead + size - move->split, move->page);
+	return 0;
 }
 
 static bool moves(const struct move *move, uint64_t address)
@@ -99,7 +90,7 @@ static uint64_t new_address(const struct move *move, uint64_t address)
 {
 	uint64_t offset = address - move->section->hdr.sh_addr;
 
-	return move->segment.p_vaddr + move->lead + offset +
+	return move->last->hdr.p_vaddr + move->lead + offset +
 	       (offset >= move->pivot ? move->growth : 0);
 }
 
@@ -151,46 +142,62 @@ static void move_symbols(const struct move *move, uint8_t *out)
 	}
 }
 
-static void put_segment(const struct image *image, uint8_t *record, const GElf_Phdr *hdr)
+static uint64_t new_offset(const struct move *move, uint64_t offset)
 {
-	IMAGE_SET(image, record, Phdr, p_type, hdr->p_type);
-	IMAGE_SET(image, record, Phdr, p_flags, hdr->p_flags);
-	IMAGE_SET(image, record, Phdr, p_offset, hdr->p_offset);
-	IMAGE_SET(image, record, Phdr, p_vaddr, hdr->p_vaddr);
-	IMAGE_SET(image, record, Phdr, p_paddr, hdr->p_paddr);
-	IMAGE_SET(image, record, Phdr, p_filesz, hdr->p_filesz);
-	IMAGE_SET(image, record, Phdr, p_memsz, hdr->p_memsz);
-	IMAGE_SET(image, record, Phdr, p_align, hdr->p_align);
+	return offset >= move->split ? offset + move->step : offset;
 }
 
-static void write_segment_table(const struct move *move, uint8_t *out)
+/* What has no bytes in the file, such as .bss, keeps its place in its segment. */
+static void move_headers(const struct move *move, size_t size, uint8_t *out)
 {
 	const struct image *image = move->image;
-	uint8_t *record = out + move->segment.p_offset;
+	uint8_t *record;
 
-	for (size_t i = 0; i < image->segments.count; i++, record += sizeof(Elf64_Phdr)) {
-		GElf_Phdr hdr = image->segments.at[i].hdr;
+	IMAGE_SET(image, out, Ehdr, e_phoff, new_offset(move, image->hdr.e_phoff));
+	IMAGE_SET(image, out, Ehdr, e_shoff, new_offset(move, image->hdr.e_shoff));
+	for (size_t i = 0; i < image->sections.count; i++) {
+		const struct section *section = &image->sections.at[i];
 
-		if (hdr.p_type == PT_PHDR) {
-			hdr.p_offset = move->segment.p_offset;
-			hdr.p_vaddr = hdr.p_paddr = move->segment.p_vaddr;
-			hdr.p_filesz = hdr.p_memsz = move->segment_count * sizeof(Elf64_Phdr);
-		}
-		put_segment(image, record, &hdr);
-		if (&image->segments.at[i] == move->last) {
-			record += move->again ? 0 : sizeof(Elf64_Phdr);
-			put_segment(image, record, &move->segment);
-		}
+		if (image_contents(image, section).size || !(section->hdr.sh_flags & SHF_ALLOC))
+			IMAGE_SET(image, out + section->at, Shdr, sh_offset,
+				  new_offset(move, section->hdr.sh_offset));
 	}
-	IMAGE_SET(image, out, Ehdr, e_phoff, move->segment.p_offset);
-	IMAGE_SET(image, out, Ehdr, e_phnum, move->segment_count);
+	for (size_t i = 0; i < image->segments.count; i++) {
+		const struct segment *segment = &image->segments.at[i];
+
+		if (segment->hdr.p_filesz)
+			IMAGE_SET(image, out + segment->at, Phdr, p_offset,
+				  new_offset(move, segment->hdr.p_offset));
+	}
+
+	record = out + move->last->at;
+	IMAGE_SET(image, record, Phdr, p_offset, move->start);
+	IMAGE_SET(image, record, Phdr, p_filesz, move->lead + size);
+	IMAGE_SET(image, record, Phdr, p_memsz, move->lead + size);
+	record = out + move->section->at;
+	IMAGE_SET(image, record, Shdr, sh_addr, move->last->hdr.p_vaddr + move->lead);
+	IMAGE_SET(image, record, Shdr, sh_offset, move->start + move->lead);
+	IMAGE_SET(image, record, Shdr, sh_size, size);
+}
+
+/* Not buffer_resize(): the file's own word for its .bss must not be able to abort us. */
+static int open_gap(const struct move *move, struct gcnpatch_buffer *out)
+{
+	uint8_t *data = calloc(out->size + move->step + 1, 1);
+
+	if (!data)
+		return fail(ENOMEM, "no memory for %zu more bytes", move->step);
+	memcpy(data, out->data, move->split);
+	memcpy(data + move->split + move->step, out->data + move->split, out->size - move->split);
+	free(out->data);
+	*out = (struct gcnpatch_buffer){ data, out->size + move->step };
+	return 0;
 }
 
 int host_move_section(const struct image *image, const struct section *section,
 		      struct span contents, size_t pivot, struct gcnpatch_buffer *out)
 {
 	struct move move = { .image = image, .section = section, .pivot = pivot };
-	size_t offset;
 	int err = plan(&move, contents.size);
 
 	if (err)
@@ -201,14 +208,11 @@ int host_move_section(const struct image *image, const struct section *section,
 			ENOTSUP,
 			"the bundle has to move, but no record in .hipFatBinSegment points at it");
 	move_symbols(&move, out->data);
-
-	offset = move.segment.p_offset + move.lead;
-	IMAGE_SET(image, out->data + section->at, Shdr, sh_addr, move.segment.p_vaddr + move.lead);
-	IMAGE_SET(image, out->data + section->at, Shdr, sh_offset, offset);
-	IMAGE_SET(image, out->data + section->at, Shdr, sh_size, contents.size);
+	move_headers(&move, contents.size, out->data);
 	memset(out->data + section->hdr.sh_offset, 0, section->hdr.sh_size);
-	buffer_resize(out, out->size, offset + contents.size - out->size);
-	write_segment_table(&move, out->data);
-	memcpy(out->data + offset, contents.data, contents.size);
-	return 0;
+
+	err = open_gap(&move, out);
+	if (!err)
+		memcpy(out->data + move.start + move.lead, contents.data, contents.size);
+	return err;
 }
