@@ -132,6 +132,8 @@ static int addr2line(struct input *input)
 		status |= look_up(input, line, true, &count);
 		fflush(stdout);
 	}
+	if (ferror(stdin))
+		return fail("standard input: %m");
 	return count ? status : fail("standard input has no address, and no frame in BPF code");
 }
 

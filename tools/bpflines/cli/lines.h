@@ -6,8 +6,8 @@
 
 #define LINE_SIZE 1024
 
-/* The next line that is not blank, without its indent or its end, be that LF, CR or both. */
-static inline bool read_line(FILE *in, char line[LINE_SIZE])
-{
-	return fscanf(in, " %1023[^\r\n]", line) == 1;
-}
+/*
+ * The next line that is not blank, without its indent or its end, be that LF, CR or both, and
+ * without an editor's byte order mark or a terminal's colours. False at the end, and on an error.
+ */
+bool read_line(FILE *in, char line[LINE_SIZE]);

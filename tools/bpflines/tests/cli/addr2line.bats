@@ -45,6 +45,20 @@ places() {
 	places <<<$'/src/demo.bpf.c:12\n/src/demo.bpf.c:22'
 }
 
+@test "a byte order mark or a terminal's colours hide no frame" {
+	fake programs snapshot
+	printf '%b\n' '\xef\xbb\xbfffffffffc0000808' '\e[32m[ 1.5]\e[0m ? 0xffffffffc0001030\e[m\e[K' \
+		"\e[1;31m$MAIN+0x10/0x61\e[0m" '\e[' >trace
+	ok addr2line programs <trace
+	places <<<$'/src/demo.bpf.c:12\n/src/demo.bpf.c:23\n/src/parse.h:5'
+}
+
+@test "a trace that cannot be read gets the cause" {
+	fake programs snapshot
+	exits 1 addr2line programs <.
+	says "standard input: Is a directory"
+}
+
 @test "an address that was reused gives each tenant" {
 	fake perf.data successor
 	ok addr2line perf.data ffffffffc0000810

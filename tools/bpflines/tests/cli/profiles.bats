@@ -117,6 +117,9 @@ load common
 		'ffffffff81000000 T _text' '  ffffffff81000100 T hook' 'ffffffff81000200 T entry' >kallsyms
 	ok folded --kallsyms kallsyms perf.data
 	[[ $output == *'[user];entry;hook;classify_incoming_packet (demo.bpf.c:22);helper 10'* ]]
+	{ printf '\xef\xbb\xbf' && tail -n 3 kallsyms; } >marked
+	ok folded --kallsyms marked perf.data
+	[[ $output == *'[user];entry;hook;'* ]]
 	sed s/f81/f92/ kallsyms >moved
 	exits 1 folded --kallsyms moved perf.data
 	says "another boot"
