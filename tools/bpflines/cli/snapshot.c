@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* 0, which is no program's id, if the text is not one. */
@@ -13,6 +14,22 @@ static uint32_t parse_id(const char *text)
 	unsigned long long id = strtoull(text, &end, 10);
 
 	return isdigit((unsigned char)*text) && !*end && id <= UINT32_MAX ? id : 0;
+}
+
+/* A snapshot holds no samples, so it must not take the place of the recording that it is from. */
+static bool replaces_recording(const struct options *options)
+{
+	struct bpflines_file *file;
+	struct stat from, output;
+	bool is_recording;
+
+	if (!options->from || stat(options->from, &from) || stat(options->output, &output) ||
+	    !S_ISREG(from.st_mode) || from.st_dev != output.st_dev ||
+	    from.st_ino != output.st_ino || bpflines_file_open(options->from, NULL, NULL, &file))
+		return false;
+	is_recording = !bpflines_file_is_snapshot(file);
+	bpflines_file_close(file);
+	return is_recording;
 }
 
 static int check_options(const struct options *options)
@@ -25,6 +42,10 @@ static int check_options(const struct options *options)
 		return usage_error("--all and --from each stand alone");
 	if (!strcmp(options->output, "-") && isatty(STDOUT_FILENO))
 		return usage_error("a snapshot is binary, and standard output is a terminal");
+	if (replaces_recording(options))
+		return usage_error(
+			"%s is the recording, whose samples would be lost; choose another name",
+			options->output);
 	for (size_t i = 0; i < options->ids.count; i++)
 		if (!parse_id(options->ids.list[i]))
 			return usage_error("'%s' is not a program's id; see 'bpflines list'",

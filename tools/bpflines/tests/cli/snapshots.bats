@@ -32,6 +32,16 @@ load common
 	[[ -L link && $(head -c 8 programs) == BPFLINES ]]
 }
 
+@test "a snapshot does not replace the recording that it is from" {
+	fake perf.data
+	cp perf.data before
+	exits 2 snapshot --from perf.data -o ./perf.data
+	says "samples would be lost"
+	cmp before perf.data
+	fake programs snapshot
+	ok snapshot --from programs -o programs
+}
+
 @test "a later version is refused, and a truncated snapshot gives what it holds" {
 	fake programs snapshot
 	head -c -10 programs >short
