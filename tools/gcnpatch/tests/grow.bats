@@ -55,6 +55,15 @@ unbundle() {
 	diff <(reached in/default.hsaco) <(reached linked)
 }
 
+@test "thousands of relocations each follow their own literal" {
+	referrer 5000 many.o
+	grow many.o 2 out -k k
+	llvm-objdump -r many.o | awk '/_REL32_/ { print "0x" $1, $2, $3 }' |
+		xargs printf '%d %s %s\n' | awk '{ printf "%016x %s %s\n", $1 + 8, $2, $3 }' >expected
+	[[ $(wc -l <expected) == 10000 ]]
+	llvm-objdump -r out | awk '/_REL32_/ { print $1, $2, $3 }' | diff expected -
+}
+
 @test "relocations go when their literals do, and a doubtful case is refused" {
 	gcnpatch disasm in/unlinked.hsaco -k lookup | sed '0,/s_addc_u32.*/s///' >code.s
 	refuses "keep them all" patch in/unlinked.hsaco -k lookup --asm code.s -o out

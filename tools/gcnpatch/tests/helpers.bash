@@ -40,6 +40,12 @@ grow() {
 	without_llvm gcnpatch patch "$1" "${@:4}" --code grown.code --grow -o "$3"
 }
 
+# referrer COUNT OBJECT: an unlinked kernel "k" whose references reach successive words of a table.
+referrer() {
+	llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx900 -filetype=obj --defsym=COUNT="$1" \
+		"$BATS_TEST_DIRNAME/fixtures/referrer.s" -o "$2"
+}
+
 # field FILE NAME OPTION...: from the list's row for the options' kernel.
 field() {
 	gcnpatch list --json "$1" "${@:3}" | jq -r ".[0].$2"

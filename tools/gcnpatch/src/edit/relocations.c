@@ -9,53 +9,88 @@
 
 #define DROPPED SIZE_MAX
 
-struct offsets {
-	VECTOR(size_t) list;
+struct literal {
+	uint32_t value;
+	size_t at;
+	size_t rank, peers; /* it is the Nth, from 0, of so many with this value */
+};
+
+struct literals {
+	VECTOR(struct literal) list; /* by value, then by offset */
 };
 
 struct carry {
-	struct program old, new;
+	struct span old_code, new_code;
+	struct literals old_literals, new_literals;
 	uint64_t start; /* the r_offset of the code's first byte */
 	const struct section *section;
 	size_t dropped;
 };
 
-static struct offsets literals_with(const struct program *program, uint32_t value)
+static int compare_values(const void *a, const void *b)
 {
-	struct offsets offsets = { 0 };
+	return compare_u64(((const struct literal *)a)->value, ((const struct literal *)b)->value);
+}
 
-	for (size_t i = 0; i < program->insns.count; i++) {
-		const struct insn *insn = &program->insns.at[i];
-		size_t at = insn->at + insn->size - 4;
+static int compare_literals(const void *left, const void *right)
+{
+	const struct literal *a = left, *b = right;
 
-		if (insn->literal && get32(program->code.data + at) == value)
-			vector_push(&offsets.list, at);
+	return a->value != b->value ? compare_values(a, b) : compare_u64(a->at, b->at);
+}
+
+static struct literals literals_of(const struct chip *chip, struct span code)
+{
+	struct literals literals = { 0 };
+	struct literal *list;
+	struct insn insn;
+
+	for (size_t at = 0; insn_decode(chip, code, at, &insn); at += insn.size) {
+		size_t last = at + insn.size - 4;
+
+		if (insn.literal)
+			vector_push(
+				&literals.list,
+				(struct literal){ .value = get32(code.data + last), .at = last });
 	}
-	return offsets;
+	vector_sort(&literals.list, compare_literals);
+	list = literals.list.at;
+	for (size_t first = 0, end = 0; first < literals.list.count; first = end) {
+		while (end < literals.list.count && list[end].value == list[first].value)
+			end++;
+		for (size_t i = first; i < end; i++)
+			list[i] = (struct literal){ list[i].value, list[i].at, i - first,
+						    end - first };
+	}
+	return literals;
+}
+
+static int follow_literal(const struct carry *carry, const struct literal *old, size_t *at)
+{
+	const struct literal *peer = vector_search(&carry->new_literals.list, old, compare_values);
+
+	if (peer && peer->peers != old->peers)
+		return fail(
+			EINVAL,
+			"relocations fill in literals of value 0x%x, of which the old code has %zu and the new %zu: keep them all, in order, or none",
+			old->value, old->peers, peer->peers);
+	*at = peer ? (peer - peer->rank + old->rank)->at : DROPPED;
+	return 0;
 }
 
 static int follow(const struct carry *carry, size_t *at)
 {
-	uint32_t value = get32(carry->old.code.data + *at);
-	AUTO_FREE struct offsets old = literals_with(&carry->old, value);
-	AUTO_FREE struct offsets new = literals_with(&carry->new, value);
+	const struct literal key = { .value = get32(carry->old_code.data + *at), .at = *at };
+	const struct literal *old =
+		vector_search(&carry->old_literals.list, &key, compare_literals);
 
-	for (size_t i = 0; i < old.list.count; i++) {
-		if (old.list.at[i] != *at)
-			continue;
-		if (new.list.count &&new.list.count != old.list.count)
-			return fail(
-				EINVAL,
-				"relocations fill in literals of value 0x%x, of which the old code has %zu and the new %zu: keep them all, in order, or none",
-				value, old.list.count, new.list.count);
-		*at = new.list.count ? new.list.at[i] : DROPPED;
-		return 0;
-	}
-	if (value == S_NOP) { /* an earlier patch left it in the padding */
+	if (old)
+		return follow_literal(carry, old, at);
+	if (key.value == S_NOP) { /* an earlier patch left it in the padding */
 		*at = DROPPED;
 		return 0;
 	}
-	if (span_holds(carry->new.code, *at, 4) && get32(carry->new.code.data + *at) == value)
+	if (span_holds(carry->new_code, *at, 4) && get32(carry->new_code.data + *at) == key.value)
 		return 0;
 	return fail(
 		EINVAL,
@@ -69,7 +104,7 @@ static int place(const struct carry *carry, size_t *at)
 	size_t old = *at;
 	int err = follow(carry, at);
 
-	if (*at == DROPPED && old >= carry->new.code.size)
+	if (*at == DROPPED && old >= carry->new_code.size)
 		*at = old;
 	return err;
 }
@@ -79,7 +114,7 @@ static bool is_ours(const struct carry *carry, const struct image *image,
 {
 	if (image->hdr.e_type == ET_REL && entry->table->hdr.sh_info != carry->section->index)
 		return false;
-	return span_holds(carry->old.code, entry->rela.r_offset - carry->start, 4);
+	return span_holds(carry->old_code, entry->rela.r_offset - carry->start, 4);
 }
 
 /* Later entries of a table close the gap that a dropped one leaves. */
@@ -116,7 +151,7 @@ static int rewrite_tables(struct carry *carry, const struct image *image, uint8_
 int carry_relocations(const struct edit *edit, struct span code, struct gcnpatch_buffer *bytes)
 {
 	const struct kernel *kernel = edit->kernel;
-	struct carry carry = { 0 };
+	struct carry carry = { .old_code = kernel_code(kernel), .new_code = code };
 	AUTO_IMAGE image = { 0 };
 	int err = image_snapshot(&image, span_of(bytes));
 
@@ -126,11 +161,11 @@ int carry_relocations(const struct edit *edit, struct span code, struct gcnpatch
 	if (!carry.section)
 		return fail(EINVAL, "no section holds the code");
 	carry.start = image_base(&image, carry.section) + kernel->at - carry.section->hdr.sh_offset;
-	carry.old = program_decode(kernel->isa.chip, kernel_code(kernel));
-	carry.new = program_decode(kernel->isa.chip, code);
+	carry.old_literals = literals_of(kernel->isa.chip, carry.old_code);
+	carry.new_literals = literals_of(kernel->isa.chip, carry.new_code);
 	err = rewrite_tables(&carry, &image, bytes->data);
-	free(carry.old.insns.at);
-	free(carry.new.insns.at);
+	free(carry.old_literals.list.at);
+	free(carry.new_literals.list.at);
 	if (!err && carry.dropped)
 		warning(edit->request,
 			"removed %zu relocations whose literals are not in the new code",
