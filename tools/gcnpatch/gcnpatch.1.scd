@@ -136,6 +136,8 @@ the text in a comment.
 A reference written as a plain number, or given with *--code*, counts from where
 the kernel lies now. If it has moved within the code but still has the distance
 of an old reference, *patch* corrects it to reach the same data, and says so.
+If that distance now leads to other data that the old code reached, such as the
+next variable, either may be meant: it stays, with a warning.
 
 In unlinked objects and OpenCL 2.0 binaries, relocations fill in some literals.
 They follow their placeholder values, in order: keep all the literals that have

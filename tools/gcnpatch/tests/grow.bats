@@ -47,6 +47,17 @@ unbundle() {
 	diff <(reached in/default.hsaco) <(reached twice)
 }
 
+@test "a moved reference that lands on the next variable gets a warning" {
+	referrer 2 two.o
+	ld.lld -shared two.o -o two
+	run -0 grow two 1 out -k k
+	[[ $output == *"at offset 0x4 has the distance of the old one at 0x0, but reaches another's data"* ]]
+	[[ $output == *"from offset 0x14 has moved to 0x18: its distance was corrected"* ]]
+	gcnpatch disasm two | sed 's/^.Lkernel:/&\ns_nop 0/' >code.s
+	run -0 gcnpatch patch two -k k --asm code.s --grow -o out
+	[[ -z $output ]]
+}
+
 @test "a grown unlinked object links to the same references" {
 	grow in/unlinked.hsaco 70 out -k lookup
 	llvm_accepts out
