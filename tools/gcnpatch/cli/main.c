@@ -4,6 +4,8 @@
 
 #include "cli.h"
 
+#define MAX_NUMBER 1000000
+
 static const char usage[] =
 	"usage: gcnpatch list [--json] FILE\n"
 	"       gcnpatch info FILE\n"
@@ -94,9 +96,9 @@ static int parse_number(int letter, const char *text, unsigned int *number)
 	char *end;
 	unsigned long value = strtoul(text, &end, 10);
 
-	if (*end || !value || value > 1000000)
-		return complain("--%s takes a number from 1 up, not \"%s\"", option_name(letter),
-				text);
+	if (*end || !value || value > MAX_NUMBER)
+		return complain("--%s takes a number from 1 to %d, not \"%s\"", option_name(letter),
+				MAX_NUMBER, text);
 	*number = value;
 	return STATUS_OK;
 }

@@ -47,7 +47,9 @@ own() {
 	refuses_code "byte 24, outside" bf820005 bf810000
 	refuses_code "byte -4, outside" bf82fffe bf810000
 	refuses_code "middle of an instruction" bf820001 be8000ff bf810000 bf810000
-	refuses "is an ELF file" patch in/default.hsaco -k first --code in/unlinked.hsaco --grow -o out
+	gcnpatch disasm in/default.hsaco -k first -o code.s
+	refuses "is text*--asm" patch in/default.hsaco -k first --code code.s -o out
+	refuses "is an ELF file" patch in/default.hsaco -k first --code in/unlinked.hsaco -o out
 }
 
 @test "code may end in a backward branch" {

@@ -97,4 +97,6 @@ rows() {
 	run -2 gcnpatch patch in/catalyst.bin -k first -o out
 	[[ $output == *"either --code or --asm"* ]]
 	run -2 gcnpatch patch in/catalyst.bin -k first --code code --vgprs many -o out
+	run -2 gcnpatch list in/catalyst.bin --copy 2000000
+	[[ $output == *"from 1 to 1000000"* ]]
 }

@@ -169,19 +169,38 @@ static int check_registers(const struct check *check, const struct gcnpatch_regi
 		     check_count("SGPRs", "--sgprs", needed->sgprs, reserved, declared->sgprs);
 }
 
-int check_code(const struct edit *edit, struct span code, const struct gcnpatch_registers *declared)
+/* No code is all ASCII: whatever ends it has the top bit set. */
+static bool is_text(struct span code)
 {
-	CLEANUP(check_free) struct check check = { .edit = edit };
-	int err = kernel_check_chip(edit->kernel);
+	for (size_t i = 0; i < code.size; i++) {
+		if (!code.data[i] || code.data[i] > '~')
+			return false;
+	}
+	return true;
+}
 
-	if (err)
-		return err;
+int check_form(struct span code)
+{
 	if (!code.size)
 		return fail(EINVAL, "the code is empty");
 	if (span_starts_with(code, "\177ELF"))
 		return fail(
 			EINVAL,
 			"the code is an ELF file, not bare instructions: take them out with \"gcnpatch extract\" or \"objcopy -O binary -j .text\"");
+	if (is_text(code))
+		return fail(EINVAL, "the code is text, not machine code: assembly goes with --asm");
+	return 0;
+}
+
+int check_code(const struct edit *edit, struct span code, const struct gcnpatch_registers *declared)
+{
+	CLEANUP(check_free) struct check check = { .edit = edit };
+	int err = kernel_check_chip(edit->kernel);
+
+	if (!err)
+		err = check_form(code);
+	if (err)
+		return err;
 	check.program = program_decode(edit->kernel->isa.chip, code);
 	if (check.program.decoded < code.size)
 		return fail(

@@ -21,12 +21,14 @@ static int check_size(const struct edit *edit)
 		return fail(E2BIG, "the code is larger than the limit of %d MiB", MAX_CODE_MIB);
 	if (!slot || slot % 4)
 		return fail(EINVAL, "the kernel's own %zu bytes are not whole instructions", slot);
-	if (size > slot && !edit->request->grow)
-		return fail(
-			EFBIG,
-			"the new code has %zu bytes, but the kernel has room for %zu: add --grow",
-			size, slot);
-	return 0;
+	if (size <= slot || edit->request->grow)
+		return 0;
+	/* --grow would be the wrong advice for a listing or an ELF file. */
+	if (check_form(new_code(edit)))
+		return -EINVAL;
+	return fail(EFBIG,
+		    "the new code has %zu bytes, but the kernel has room for %zu: add --grow", size,
+		    slot);
 }
 
 static int check(const struct edit *edit)
