@@ -12,8 +12,7 @@
 static const char *const perf_record[] = {
 	"perf",
 	"record",
-	/* Programs run for any task and in interrupts, and a kernel thread reports their unloading.
-	 */
+	/* Programs run for any task and in interrupts, and a kernel thread reports unloads. */
 	"--all-cpus",
 	/* The callers of subprograms and helpers. User stacks would only make the file larger. */
 	"-g",

@@ -104,8 +104,8 @@ struct bpflines_program {
 	const struct bpflines_block *block;
 	uint32_t stored_info_len; /* as the block was in its file, before it was aligned */
 	uint32_t stored_data_len;
-	const struct bpflines_function
-		*functions; /* the entry first; none if addresses are hidden */
+	/* The entry comes first. There are none if addresses are hidden. */
+	const struct bpflines_function *functions;
 	size_t nr_functions;
 	const char *why_no_lines; /* the cause and the remedy, or NULL if it has lines */
 };

@@ -17,8 +17,7 @@ struct cursor {
 	bool overrun;
 };
 
-/* For code that runs once a record: GCC copies a returned cursor by way of the stack, and stalls.
- */
+/* For code that runs once a record: GCC stalls, copying a returned cursor through the stack. */
 static inline void cursor_set(struct cursor *c, const void *data, size_t size, bool swapped)
 {
 	c->data = data;

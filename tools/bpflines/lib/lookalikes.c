@@ -95,8 +95,7 @@ const struct lookalike *bl_lookalikes_find(const struct lookalikes *lookalikes,
 {
 	uint32_t id = load ? load->id : 0;
 	const struct lookalike *found;
-	/* The program's tag is better: a subprogram's is taken after map addresses are filled in.
-	 */
+	/* The program's tag is better: a subprogram's covers the addresses of its maps. */
 	struct lookalike key = {
 		.tag = id ? load->tag : bl_symbol_tag(symbol->name),
 		.name = symbol->function_name == symbol->name ? "" : symbol->function_name,

@@ -7,8 +7,8 @@
 struct reader {
 	struct source *source;
 	struct bpflines_programs *set;
-	size_t first_btf; /* the set's earlier ones came from elsewhere, and their ids mean nothing
-			   */
+	/* The set's earlier BTFs came from elsewhere, so their ids mean nothing here. */
+	size_t first_btf;
 };
 
 /* Reads the entry at the cursor, which is at this file offset. -ENODATA if it is not all there. */
@@ -19,7 +19,7 @@ static bool has_aligned_types(struct cursor raw)
 {
 	raw.swapped = false;
 	raw.swapped = cursor_u16(&raw) != BTF_MAGIC;
-	cursor_u16(&raw);
+	cursor_u16(&raw); /* version and flags */
 	return cursor_u32(&raw) % sizeof(uint32_t) == 0;
 }
 

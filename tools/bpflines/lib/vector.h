@@ -38,7 +38,7 @@ static inline void vector_sort(void *items, size_t count, size_t size, compare_f
 }
 
 /*
- * How many elements of a sorted array are less than the key. Most of a report's time goes here, and
+ * How many elements of a sorted array are less than the key. It runs twice for each sample, and
  * where samples fall cannot be predicted: so it makes three comparisons at once, and no branch on
  * them.
  */

@@ -40,8 +40,5 @@ int read_input(const char *path, struct gcnpatch_buffer *contents);
 /* Writes options->output whole or not at all, and never over an input. */
 int write_output(const struct options *options, const void *data, size_t size, bool executable);
 
-/* The options' kernels, in an array to free(). Without any option, there may be none. */
-int select_kernels(const struct options *options, const struct gcnpatch_kernel ***kernels,
-		   size_t *count);
 /* A set of enum gcnpatch_form. */
 unsigned int forms_held(const struct gcnpatch_file *file);

@@ -2,8 +2,9 @@
 
 #include "cli.h"
 
-int select_kernels(const struct options *options, const struct gcnpatch_kernel ***kernels,
-		   size_t *count)
+/* The options' kernels, in an array to free(). Without any option, there may be none. */
+static int select_kernels(const struct options *options, const struct gcnpatch_kernel ***kernels,
+			  size_t *count)
 {
 	const struct gcnpatch_query *query = &options->query;
 

@@ -150,8 +150,7 @@ static void llvm_takes_every_text_back_to_its_bytes(void **state)
 	assert_int_equal(lines_disassemble(&lines), 0);
 	assert_int_equal(lines_verify(&lines), 0);
 
-	/* A flipped bit may make something illegal, which LLVM refuses, but never something else.
-	 */
+	/* With a flipped bit LLVM may refuse the text, but must never give other bytes. */
 	for (size_t i = 0; i < samples.plain.count; i++) {
 		const struct line *line = &lines.list.at[i];
 

@@ -10,8 +10,7 @@
 /* All of it lasts until the next reading. */
 struct reading {
 	int err;
-	/* For each sample "FUNCTION:LINE", or "-" outside BPF, with "<" before each caller; then "
-	 * ". */
+	/* A word a sample: FUNCTION:LINE, or - outside BPF, with < before each caller. */
 	const char *samples;
 	const char *messages; /* a line each */
 };

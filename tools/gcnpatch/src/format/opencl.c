@@ -1,6 +1,7 @@
 /*
- * Its .text holds the kernels in one of three ways: a CAL ELF file each (1.2), a stub and code
- * each (early 2.0), or a single HSA code object (later 2.0). Beside it lies the IR they came from.
+ * An OpenCL binary's .text holds the kernels in one of three ways: a CAL ELF file each (1.2), a
+ * stub and code each (early 2.0), or a single HSA code object (later 2.0). Beside it lies the IR
+ * that they came from.
  */
 #include "format/opencl.h"
 

@@ -1,5 +1,4 @@
-/* A kernel of the early OpenCL 2.0 drivers: a stub, which starts with its length, a header, code.
- */
+/* A kernel of early OpenCL 2.0 drivers: a stub that starts with its length, a header, the code. */
 #include "format/kernel.h"
 
 #define STUB_MIN_SIZE 0x9f0
