@@ -1,4 +1,6 @@
 /* The performance management agent: each attribute is a view of the port counters. */
+#include "agents/pma.h"
+
 #include "fabric/counters.h"
 #include "mad/firmware.h"
 #include "objects/tally.h"
@@ -9,6 +11,7 @@
 #define PMA_CLASS_VERSION 1
 #define ALL_PORTS 0xff
 #define RESPONSE_TIME 18
+#define DATA_UNIT_BYTES 4
 
 /* ClassPortInfo's capabilities. */
 #define CAN_SELECT_ALL_PORTS BIT(8)
@@ -57,7 +60,7 @@ static const struct field basic_fields[] = {
 	{},
 };
 
-/* Unicast packets are all packets less the multicast ones, which a Set must clear first. */
+/* Unicast packets are all packets less the multicast ones. */
 static const struct field extended_fields[] = {
 	FIELD(EXT_XMT_BYTES, XMIT_BYTES, 64, 0),
 	FIELD(EXT_RCV_BYTES, RCV_BYTES, 64, 1),
@@ -99,29 +102,77 @@ static const struct view {
 	enum MAD_FIELDS select2;
 	u16 id;
 } views[] = {
-	{ basic_fields, IB_PC_COUNTER_SELECT2_F, IB_GSI_PORT_COUNTERS },
-	{ extended_fields, IB_PC_EXT_COUNTER_SELECT2_F, IB_GSI_PORT_COUNTERS_EXT },
-	{ discard_details, IB_NO_FIELD, IB_GSI_PORT_XMIT_DISCARD_DETAILS },
-	{ receive_error_details, IB_NO_FIELD, IB_GSI_PORT_RCV_ERROR_DETAILS },
+	[PMA_PORT_COUNTERS] = { basic_fields, IB_PC_COUNTER_SELECT2_F, IB_GSI_PORT_COUNTERS },
+	[PMA_PORT_COUNTERS_EXTENDED] = { extended_fields, IB_PC_EXT_COUNTER_SELECT2_F,
+					 IB_GSI_PORT_COUNTERS_EXT },
+	[PMA_XMIT_DISCARD_DETAILS] = { discard_details, IB_NO_FIELD,
+				       IB_GSI_PORT_XMIT_DISCARD_DETAILS },
+	[PMA_RCV_ERROR_DETAILS] = { receive_error_details, IB_NO_FIELD,
+				    IB_GSI_PORT_RCV_ERROR_DETAILS },
 };
 
-/* The part of the field's counter that the field leaves out. */
-static u64 excluded(const struct port *port, const struct field *field)
+/* For each direction, the count of all packets and the one of those that were multicast. */
+static const struct packet_counters {
+	enum counter all, multicast;
+} directions[] = {
+	{ COUNTER_XMIT_PACKETS, COUNTER_MULTICAST_XMIT_PACKETS },
+	{ COUNTER_RCV_PACKETS, COUNTER_MULTICAST_RCV_PACKETS },
+};
+
+/* NULL unless the field counts packets. */
+static const struct packet_counters *packet_counters_of(const struct field *field)
 {
-	if (!field->unicast)
-		return 0;
-	return counter_read(port, field->counter == COUNTER_XMIT_PACKETS ?
-					  COUNTER_MULTICAST_XMIT_PACKETS :
-					  COUNTER_MULTICAST_RCV_PACKETS);
+	for (size_t i = 0; i < ARRAY_SIZE(directions); i++)
+		if (field->counter == directions[i].all ||
+		    field->counter == directions[i].multicast)
+			return &directions[i];
+	return NULL;
+}
+
+static u64 unit_of(const struct field *field)
+{
+	bool is_data = field->counter == COUNTER_XMIT_BYTES || field->counter == COUNTER_RCV_BYTES;
+
+	return is_data ? DATA_UNIT_BYTES : 1;
 }
 
 static u64 field_read(const struct port *port, const struct field *field)
 {
-	u64 value = counter_read(port, field->counter), less = excluded(port, field);
+	u64 value = counter_read(port, field->counter) / unit_of(field);
+	u64 multicast =
+		field->unicast ? counter_read(port, packet_counters_of(field)->multicast) : 0;
 
-	if (field->counter == COUNTER_XMIT_BYTES || field->counter == COUNTER_RCV_BYTES)
-		return value / 4;
-	return value - min(value, less);
+	return value - min(value, multicast);
+}
+
+/* All packets remain the sum of the unicast and the multicast ones, whichever of the three is set.
+ */
+static void field_write(const struct port *port, const struct field *field, u64 value)
+{
+	const struct packet_counters *packets = packet_counters_of(field);
+	u64 multicast = packets ? counter_read(port, packets->multicast) : 0;
+
+	if (field->unicast)
+		value += multicast;
+	else if (packets && field->counter == packets->multicast)
+		counter_add(port, packets->all, value - multicast);
+	else if (value < multicast)
+		counter_set(port, packets->multicast, value);
+	counter_set(port, field->counter, min(value, UINT64_MAX / unit_of(field)) * unit_of(field));
+}
+
+const char *pma_field_name(enum pma_attribute attribute, unsigned int index)
+{
+	enum MAD_FIELDS name = views[attribute].fields[index].name;
+
+	return name ? mad_field_name(name) : NULL;
+}
+
+void pma_field_set(const struct port *port, enum pma_attribute attribute, unsigned int index,
+		   u64 value)
+{
+	tally_fold_all();
+	field_write(port, &views[attribute].fields[index], value);
 }
 
 /* Counters stop at their greatest value. */
@@ -163,7 +214,7 @@ static u16 serve_counters(const struct view *view, struct port *own, u8 *data, b
 
 		for (const struct port *port = first; port <= last; port++) {
 			if (clear >> field->select & 1)
-				counter_set(port, field->counter, excluded(port, field));
+				field_write(port, field, 0);
 			sum += field_read(port, field);
 		}
 		field_encode(data, field, sum);

@@ -1,15 +1,12 @@
 /* The console commands that change cables, addresses and counters. */
+#include "agents/pma.h"
 #include "daemon/console.h"
 #include "daemon/faults.h"
 #include "fabric/change.h"
-#include "fabric/counters.h"
-#include "objects/tally.h"
 #include "topology/ibsim.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-#define DATA_UNIT_BYTES 4
 
 static bool is_linked(const struct port *port)
 {
@@ -164,68 +161,13 @@ int console_error(struct console_call *call)
 	return 0;
 }
 
-enum field_kind {
-	BASIC = BIT(0),	   /* in PortCounters */
-	EXTENDED = BIT(1), /* in PortCountersExtended, which shows the same counter in more bits */
-	DATA = BIT(2),
-};
-
-/* A total of packets is the sum of two fields, so setting one of those keeps the other. */
-static const struct field {
-	const char *name;
-	enum counter counter;
-	unsigned int kind;
-	enum counter multicast, total;
-} fields[] = {
-#define FIELD(text, which, ...)                                                 \
-	{                                                                       \
-		.name = (text), .counter = COUNTER_##which, .kind = __VA_ARGS__ \
-	}
-	FIELD("SymbolErrorCounter", SYMBOL_ERRORS, BASIC),
-	FIELD("LinkErrorRecoveryCounter", LINK_ERROR_RECOVERY, BASIC),
-	FIELD("LinkDownedCounter", LINK_DOWNED, BASIC),
-	FIELD("PortRcvErrors", RCV_ERRORS, BASIC),
-	FIELD("PortRcvRemotePhysicalErrors", RCV_REMOTE_PHYSICAL_ERRORS, BASIC),
-	FIELD("PortRcvSwitchRelayErrors", RCV_SWITCH_RELAY_ERRORS, BASIC),
-	FIELD("PortXmitDiscards", XMIT_DISCARDS, BASIC),
-	FIELD("PortXmitConstraintErrors", XMIT_CONSTRAINT_ERRORS, BASIC),
-	FIELD("PortRcvConstraintErrors", RCV_CONSTRAINT_ERRORS, BASIC),
-	FIELD("LocalLinkIntegrityErrors", LOCAL_LINK_INTEGRITY_ERRORS, BASIC),
-	FIELD("ExcessiveBufferOverrunErrors", EXCESSIVE_BUFFER_OVERRUNS, BASIC),
-	FIELD("VL15Dropped", VL15_DROPPED, BASIC),
-	FIELD("PortXmitWait", XMIT_WAIT, BASIC),
-	FIELD("PortXmitData", XMIT_BYTES, BASIC | EXTENDED | DATA),
-	FIELD("PortRcvData", RCV_BYTES, BASIC | EXTENDED | DATA),
-	FIELD("PortXmitPkts", XMIT_PACKETS, BASIC | EXTENDED),
-	FIELD("PortRcvPkts", RCV_PACKETS, BASIC | EXTENDED),
-	FIELD("PortUnicastXmitPkts", XMIT_PACKETS, EXTENDED,
-	      .multicast = COUNTER_MULTICAST_XMIT_PACKETS),
-	FIELD("PortUnicastRcvPkts", RCV_PACKETS, EXTENDED,
-	      .multicast = COUNTER_MULTICAST_RCV_PACKETS),
-	FIELD("PortMulticastXmitPkts", MULTICAST_XMIT_PACKETS, EXTENDED,
-	      .total = COUNTER_XMIT_PACKETS),
-	FIELD("PortMulticastRcvPkts", MULTICAST_RCV_PACKETS, EXTENDED,
-	      .total = COUNTER_RCV_PACKETS),
-#undef FIELD
-};
-
-static void set_field(const struct port *port, const struct field *field, u64 value)
-{
-	tally_fold_all();
-	if (field->kind & DATA)
-		value = min(value, UINT64_MAX / DATA_UNIT_BYTES) * DATA_UNIT_BYTES;
-	if (field->multicast)
-		value += counter_read(port, field->multicast);
-	if (field->total)
-		counter_add(port, field->total, value - counter_read(port, field->counter));
-	counter_set(port, field->counter, value);
-}
-
 int console_performance_set(struct console_call *call)
 {
 	const struct console_command *c = call->command;
 	const struct port *port = call->targets[0].port;
 	bool basic = !strcasecmp(c->attribute, "PortCounters");
+	enum pma_attribute attribute = basic ? PMA_PORT_COUNTERS : PMA_PORT_COUNTERS_EXTENDED;
+	const char *name;
 	size_t used;
 
 	if (need_port(call, &call->targets[0]))
@@ -237,19 +179,16 @@ int console_performance_set(struct console_call *call)
 
 	used = snprintf(call->why, sizeof(call->why), "%s has no %s; it has:", c->attribute,
 			c->field);
-	for (const struct field *field = fields; field < fields + ARRAY_SIZE(fields); field++) {
-		if (!(field->kind & (basic ? BASIC : EXTENDED)))
-			continue;
-		if (!strcasecmp(field->name, c->field)) {
-			set_field(port, field, c->numbers[0]);
+	for (unsigned int i = 0; (name = pma_field_name(attribute, i)); i++) {
+		if (!strcasecmp(name, c->field)) {
+			pma_field_set(port, attribute, i, c->numbers[0]);
 			fprintf(call->out, "%s[%u] %s.%s has been set to %" PRIu64 "\n",
 				ibsim_id(port_node(port)).text, port->num, c->attribute, c->field,
 				c->numbers[0]);
 			return 0;
 		}
 		if (used < sizeof(call->why))
-			used += snprintf(call->why + used, sizeof(call->why) - used, " %s",
-					 field->name);
+			used += snprintf(call->why + used, sizeof(call->why) - used, " %s", name);
 	}
 	return -EINVAL;
 }

@@ -109,3 +109,19 @@ check_diagnostics() {
 	ibweave up --fat-tree 4,2
 	on host1 verbs-umad_crowd 200
 }
+
+@test "all packets stay the sum of unicast and multicast, whichever count is cleared" {
+	# Nothing but these queries reaches host2, and each sends a few packets.
+	sent() { on host2 cat "/sys/class/infiniband/mlx5_0/ports/1/counters/$1_xmit_packets"; }
+	set_multicast() {
+		ibweave console <<<'PerformanceSet host2[1] PortCountersExtended.PortMulticastXmitPkts=1000'
+		(($(sent multicast) == 1000 && $(sent port) == 1000 + $(sent unicast)))
+	}
+	ibweave up --hosts 2
+	set_multicast
+	on host1 perfquery -R 2 1
+	[[ $(sent multicast) == 0 && $(sent unicast) == [0-9] ]]
+	set_multicast
+	on host1 perfquery -x -R 2 1 0x40
+	[[ $(sent multicast) == 0 && $(sent unicast) == [0-9] ]]
+}

@@ -73,6 +73,12 @@ attached_at() { SIM_HOST=$1 timeout 60 ibweave run smpquery -D nodedesc 0 | sed 
 	grep -x 'PortGuid:\.*0x000000000000abc2' info
 	on Ant perfquery 40 2 | grep -x 'PortRcvErrors:\.*7'
 	on Ant perfquery -x 40 2 | grep -x 'PortMulticastRcvPkts:\.*5000000000'
+	console 'PerformanceSet West[8] PortCounters.PortXmitData=11' \
+		'PerformanceSet West[8] PortCountersExtended.PortUnicastRcvPkts=12'
+	on Ant perfquery -x "$(on Ant smpquery -D portinfo 0,1 0 | sed -n 's/^Lid:\.*//p')" 8 >counters
+	[[ $(grep -cxE 'PortXmitData:\.*11|Port(Unicast)?RcvPkts:\.*12' counters) == 3 ]]
+	run -1 console 'PerformanceSet "Cat"[2] PortCountersExtended.Typo=1'
+	[[ $output == *'has no Typo; it has: PortXmitData '*' PortXmitWait' ]]
 }
 
 @test "Route and Dump show paths, ports and tables" {
