@@ -1,6 +1,7 @@
 /* `ibweave capture`: its options, and how long it lasts. */
 #include "trace/capture.h"
 
+#include "cli/call.h"
 #include "cli/cli.h"
 #include "cli/launch.h"
 #include "cli/recorder.h"

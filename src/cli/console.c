@@ -1,6 +1,7 @@
 /* ibsim's console. What concerns the fabric goes to its daemon, a line at a time. */
 #include "topology/console.h"
 
+#include "cli/call.h"
 #include "cli/cli.h"
 #include "daemon/command.h"
 #include "topology/text.h"

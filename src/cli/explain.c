@@ -1,6 +1,8 @@
 /* `ibweave explain`: a fabric's failures, from its daemon or from the file that it left. */
+#include "cli/call.h"
 #include "cli/cli.h"
 #include "cli/explanation.h"
+#include "cli/json.h"
 #include "daemon/daemon.h"
 #include "daemon/failures.h"
 #include "proto/paths.h"
@@ -18,7 +20,7 @@ static json_t *read_file(const char *path)
 {
 	json_error_t error;
 	json_t *journal = json_load_file(path, 0, &error);
-	int version = json_integer_value(json_object_get(journal, "version"));
+	int version = number_of(journal, "version");
 
 	if (!journal)
 		log_error("%s: at byte %d: %s", path, error.position, error.text);
@@ -90,7 +92,7 @@ static int explain_main(int argc, char **argv)
 		json_array_foreach(failures, i, record)
 			explanation_print(stdout, record, true);
 	fflush(stdout);
-	explanation_note_omitted(json_integer_value(json_object_get(journal, "omitted")));
+	explanation_note_omitted(number_of(journal, "omitted"));
 	json_decref(journal);
 	return status;
 }

@@ -1,26 +1,9 @@
 #include "cli/explanation.h"
 
 #include "base/log.h"
+#include "cli/json.h"
 
 #include <inttypes.h>
-
-struct text {
-	char text[512];
-};
-
-static struct text text_of(const json_t *record, const char *key, const char *absent)
-{
-	struct text copy;
-
-	printable(copy.text, sizeof(copy.text),
-		  json_string_value(json_object_get(record, key)) ?: absent);
-	return copy;
-}
-
-static u64 number_of(const json_t *record, const char *key)
-{
-	return json_integer_value(json_object_get(record, key));
-}
 
 /* Large wr_ids are pointers or packed fields. */
 static void print_wr_id(FILE *to, u64 id)
@@ -33,29 +16,31 @@ static void print_wr_id(FILE *to, u64 id)
 
 static void print_heading(FILE *to, const json_t *record, bool with_wr_id)
 {
-	fputs(text_of(record, "host", "fabric").text, to);
+	struct member_text host = text_of(record, "host");
+
+	fputs(*host.text ? host.text : "fabric", to);
 	if (number_of(record, "pid"))
-		fprintf(to, " pid %" PRIu64, number_of(record, "pid"));
+		fprintf(to, " pid %lld", number_of(record, "pid"));
 	if (number_of(record, "qpn"))
-		fprintf(to, " qp %#" PRIx64, number_of(record, "qpn"));
-	fprintf(to, ": %s", text_of(record, "operation", "").text);
+		fprintf(to, " qp %#llx", number_of(record, "qpn"));
+	fprintf(to, ": %s", text_of(record, "operation").text);
 	if (with_wr_id && json_is_integer(json_object_get(record, "wr_id")))
 		print_wr_id(to, number_of(record, "wr_id"));
-	fprintf(to, ": %s", text_of(record, "outcome", "").text);
+	fprintf(to, ": %s", text_of(record, "outcome").text);
 }
 
 void explanation_print(FILE *to, const json_t *record, bool repeats)
 {
 	print_heading(to, record, true);
-	fprintf(to, "\n  %s\n", text_of(record, "detail", "").text);
+	fprintf(to, "\n  %s\n", text_of(record, "detail").text);
 	if (repeats && number_of(record, "count") > 1)
-		fprintf(to, "  (and %" PRIu64 " more like it)\n", number_of(record, "count") - 1);
+		fprintf(to, "  (and %lld more like it)\n", number_of(record, "count") - 1);
 }
 
 void explanation_print_repeats(FILE *to, const json_t *record)
 {
 	print_heading(to, record, false);
-	fprintf(to, " (%" PRIu64 " more like it)\n", number_of(record, "count") - 1);
+	fprintf(to, " (%lld more like it)\n", number_of(record, "count") - 1);
 }
 
 void explanation_note_omitted(u64 omitted)

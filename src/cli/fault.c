@@ -1,7 +1,9 @@
 /* `ibweave fault`. The daemon reads the faults' own options (daemon/fault_options.c). */
 #include "cli/fault.h"
 
+#include "cli/call.h"
 #include "cli/cli.h"
+#include "cli/json.h"
 #include "daemon/command.h"
 #include "proto/paths.h"
 
@@ -38,15 +40,10 @@ int fault_inject_for_run(const char *fabric, json_t *list)
 	return reply ? 0 : -EINVAL;
 }
 
-static json_int_t number_of(const json_t *fault, const char *key)
-{
-	return json_integer_value(json_object_get(fault, key));
-}
-
 /* @argv starts at "add". It prints the fault's id. */
 static int add(const char *fabric, bool json, int argc, char **argv)
 {
-	json_t *words = json_array(), *reply;
+	json_t *words = json_array(), *reply, *added;
 
 	for (int i = 1; i < argc; i++) {
 		if (!strcmp(argv[i], "--json"))
@@ -62,17 +59,18 @@ static int add(const char *fabric, bool json, int argc, char **argv)
 			 NULL);
 	if (!reply)
 		return EXIT_FAILURE;
-	if (json)
-		return cli_print_json(json_array_get(reply, 0));
-	printf("%lld\n", number_of(json_array_get(reply, 0), "id"));
+	added = json_incref(json_array_get(reply, 0));
 	json_decref(reply);
+	if (json)
+		return cli_print_json(added);
+	printf("%lld\n", number_of(added, "id"));
+	json_decref(added);
 	return EXIT_SUCCESS;
 }
 
 static int list(const char *fabric, bool json)
 {
 	json_t *reply = cli_call(fabric, json_pack("{s:s}", "command", "fault-list"), NULL), *fault;
-	char text[512];
 	size_t i;
 
 	if (!reply)
@@ -84,8 +82,7 @@ static int list(const char *fabric, bool json)
 	json_array_foreach(reply, i, fault)
 		printf("%4lld %10lld %10lld  %s\n", number_of(fault, "id"),
 		       number_of(fault, "seen"), number_of(fault, "struck"),
-		       printable(text, sizeof(text),
-				 json_string_value(json_object_get(fault, "fault"))));
+		       text_of(fault, "fault").text);
 	json_decref(reply);
 	return EXIT_SUCCESS;
 }
@@ -110,6 +107,7 @@ static int fault_main(int argc, char **argv)
 	bool json = false;
 	int adding = 1;
 
+	/* What follows "add" is for the daemon to read, and must be kept from getopt. */
 	while (adding < argc &&
 	       (strcmp(argv[adding], "add") != 0 || !strcmp(argv[adding - 1], "--fabric")))
 		adding++;

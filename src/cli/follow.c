@@ -1,7 +1,8 @@
 #include "cli/follow.h"
 
+#include "base/log.h"
 #include "base/sys.h"
-#include "cli/cli.h"
+#include "cli/call.h"
 #include "cli/explanation.h"
 #include "daemon/failures.h"
 #include "daemon/followers.h"

@@ -1,5 +1,6 @@
 #include "cli/graph.h"
 
+#include "cli/call.h"
 #include "cli/cli.h"
 #include "fabric/counters.h"
 #include "fabric/names.h"
@@ -12,7 +13,7 @@
 
 #define SHELL_NOT_FOUND 127
 
-struct rpc_request {
+struct graph_request {
 	const char *fabric, *from, *to;
 	u64 seconds;
 	bool svg, all_hosts;
@@ -39,7 +40,7 @@ static const struct port *find_end_port(const char *text)
 	return found.port;
 }
 
-static int find_route(const struct rpc_request *request, struct graph_options *options,
+static int find_route(const struct graph_request *request, struct graph_options *options,
 		      struct route *route)
 {
 	options->from = find_end_port(request->from);
@@ -82,7 +83,7 @@ static int write_svg(const struct graph_options *options)
 	return status ? -EIO : err;
 }
 
-static int draw(const struct rpc_request *request, u64 *sent)
+static int draw(const struct graph_request *request, u64 *sent)
 {
 	char period[32] = "so far";
 	struct graph_options options = { request->all_hosts, sent, .period = period };
@@ -101,7 +102,7 @@ static int draw(const struct rpc_request *request, u64 *sent)
 	return request->svg ? write_svg(&options) : graph_write(stdout, &options);
 }
 
-static int parse_options(int argc, char **argv, struct rpc_request *request)
+static int parse_options(int argc, char **argv, struct graph_request *request)
 {
 	static const struct option options[] = {
 		{ "fabric", required_argument, NULL, 'f' },
@@ -134,7 +135,7 @@ static int parse_options(int argc, char **argv, struct rpc_request *request)
 
 static int graph_main(int argc, char **argv)
 {
-	struct rpc_request request = { .fabric = cli_fabric(NULL) };
+	struct graph_request request = { .fabric = cli_fabric(NULL) };
 	u64 *sent;
 	int err;
 

@@ -1,3 +1,4 @@
+#include "cli/call.h"
 #include "cli/cli.h"
 #include "daemon/command.h"
 

@@ -1,7 +1,9 @@
 #include "cli/recorder.h"
 
+#include "base/log.h"
 #include "base/sys.h"
-#include "cli/cli.h"
+#include "cli/call.h"
+#include "cli/json.h"
 #include "cli/library.h"
 #include "cli/pcap/writer.h"
 #include "trace/capture.h"
@@ -81,7 +83,7 @@ static int start_capture(const char *fabric)
 
 	if (!reply)
 		return -EIO;
-	capture = arena_at(json_integer_value(json_object_get(reply, "capture")), sizeof(*capture));
+	capture = arena_at(number_of(reply, "capture"), sizeof(*capture));
 	recorder.ring = &capture->ring;
 	json_decref(reply);
 	return 0;

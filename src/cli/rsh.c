@@ -1,4 +1,5 @@
 /* `ibweave rsh`: what mpirun and other launchers call in place of ssh. */
+#include "cli/call.h"
 #include "cli/cli.h"
 #include "fabric/address.h"
 

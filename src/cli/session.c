@@ -1,5 +1,6 @@
 #include "cli/session.h"
 
+#include "cli/call.h"
 #include "cli/cli.h"
 #include "cli/environment.h"
 #include "daemon/daemon.h"

@@ -1,5 +1,6 @@
 #include "cli/shape.h"
 
+#include "cli/call.h"
 #include "cli/cli.h"
 #include "daemon/daemon.h"
 #include "proto/paths.h"

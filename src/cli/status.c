@@ -1,27 +1,11 @@
+#include "cli/call.h"
 #include "cli/cli.h"
+#include "cli/json.h"
 #include "cli/status_fabric.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-struct text {
-	char text[80];
-};
-
-static struct text text_of(const json_t *object, const char *key)
-{
-	struct text copy;
-
-	printable(copy.text, sizeof(copy.text),
-		  json_string_value(json_object_get(object, key)) ?: "");
-	return copy;
-}
-
-static int number_of(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
 
 static void print_host(const json_t *host)
 {
@@ -30,7 +14,7 @@ static void print_host(const json_t *host)
 
 	json_array_foreach(json_object_get(host, "adapters"), i, adapter) {
 		json_array_foreach(json_object_get(adapter, "ports"), j, port) {
-			printf("%-16s %-15s %s:%-3d %5d  %-12s %dx %s\n",
+			printf("%-16s %-15s %s:%-3lld %5lld  %-12s %lldx %s\n",
 			       text_of(host, "name").text, text_of(host, "address").text,
 			       text_of(adapter, "name").text, number_of(port, "port"),
 			       number_of(port, "lid"), text_of(port, "state").text,
@@ -43,7 +27,7 @@ static void print_link(const json_t *link)
 {
 	const json_t *from = json_object_get(link, "from"), *to = json_object_get(link, "to");
 
-	printf("  \"%s\" port %d - \"%s\" port %d: %s\n", text_of(from, "node").text,
+	printf("  \"%s\" port %lld - \"%s\" port %lld: %s\n", text_of(from, "node").text,
 	       number_of(from, "port"), text_of(to, "node").text, number_of(to, "port"),
 	       text_of(link, "state").text);
 }
@@ -68,19 +52,19 @@ static void print_process(const json_t *process)
 	const json_t *queue;
 	size_t i;
 
-	printf("\n%s pid %d: %s\n", text_of(process, "host").text, number_of(process, "pid"),
+	printf("\n%s pid %lld: %s\n", text_of(process, "host").text, number_of(process, "pid"),
 	       text_of(process, "name").text);
 	json_array_foreach(json_object_get(process, "qps"), i, queue) {
-		printf("  qp %#x on %s: %s, %s", number_of(queue, "qpn"),
+		printf("  qp %#llx on %s: %s, %s", number_of(queue, "qpn"),
 		       text_of(queue, "device").text, text_of(queue, "type").text,
 		       text_of(queue, "state").text);
 		if (number_of(queue, "dest_qpn"))
-			printf(", to qp %#x at LID %d", number_of(queue, "dest_qpn"),
+			printf(", to qp %#llx at LID %lld", number_of(queue, "dest_qpn"),
 			       number_of(queue, "dest_lid"));
 		putchar('\n');
 	}
 	json_array_foreach(json_object_get(process, "cqs"), i, queue)
-		printf("  cq %#x on %s: %d entries%s\n", number_of(queue, "cqn"),
+		printf("  cq %#llx on %s: %lld entries%s\n", number_of(queue, "cqn"),
 		       text_of(queue, "device").text, number_of(queue, "size"),
 		       json_is_true(json_object_get(queue, "overrun")) ? ", overrun" : "");
 }
@@ -93,12 +77,12 @@ static void print_cm_ids(const json_t *ids)
 	json_array_foreach(ids, i, id) {
 		if (!i)
 			puts("\nrdma_cm ids:");
-		printf("  %s pid %d: %s, %s %s port %d", text_of(id, "host").text,
+		printf("  %s pid %lld: %s, %s %s port %lld", text_of(id, "host").text,
 		       number_of(id, "pid"), text_of(id, "state").text,
 		       text_of(id, "port_space").text, text_of(id, "address").text,
 		       number_of(id, "port"));
 		if (number_of(id, "peer_port"))
-			printf(", to %s port %d", text_of(id, "peer_address").text,
+			printf(", to %s port %lld", text_of(id, "peer_address").text,
 			       number_of(id, "peer_port"));
 		putchar('\n');
 	}
@@ -116,7 +100,7 @@ static void print_status(const json_t *status)
 	const json_t *item;
 	size_t i;
 
-	printf("Fabric %s (pid %d): ", text_of(status, "fabric").text, number_of(status, "pid"));
+	printf("Fabric %s (pid %lld): ", text_of(status, "fabric").text, number_of(status, "pid"));
 	print_count(status, "host", "hosts", ", ");
 	print_count(status, "switch", "switches", ", ");
 	print_count(status, "link", "links", ", ");

@@ -1,7 +1,9 @@
 #include "cli/top_sample.h"
 
 #include "base/clock.h"
-#include "cli/cli.h"
+#include "base/log.h"
+#include "cli/call.h"
+#include "cli/json.h"
 #include "fabric/counters.h"
 #include "objects/process.h"
 
@@ -118,12 +120,11 @@ static int add_failures(struct sample *sample, const char *fabric)
 	if (!journal)
 		return -EIO;
 	json_array_foreach(json_object_get(journal, "failures"), i, record) {
-		struct qp_row *row =
-			find_qp(sample, json_integer_value(json_object_get(record, "qpn")));
+		struct qp_row *row = find_qp(sample, number_of(record, "qpn"));
 
-		if (!row || row->pid != json_integer_value(json_object_get(record, "pid")))
+		if (!row || row->pid != number_of(record, "pid"))
 			continue;
-		row->traffic.errors += json_integer_value(json_object_get(record, "count"));
+		row->traffic.errors += number_of(record, "count");
 		printable(row->last_rule, sizeof(row->last_rule),
 			  json_string_value(json_object_get(record, "rule")));
 	}

@@ -1,6 +1,8 @@
 #include "topology/topology.h"
 
+#include "cli/call.h"
 #include "cli/cli.h"
+#include "cli/json.h"
 #include "topology/hosts.h"
 
 #include <getopt.h>

@@ -3,15 +3,13 @@
 #include "connectx/cqe.h"
 #include "daemon/command.h"
 #include "daemon/faults.h"
+#include "daemon/values.h"
 #include "fabric/names.h"
 #include "uapi/uverbs_fault.h"
 
-#include <ctype.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define LONGEST_TIME (3600 * NS_PER_S)
 #define FLAP_DOWN_TIME (100 * NS_PER_MS)
 #define FLAP_UP_TIME NS_PER_S
 #define LAST_ERRNO EHWPOISON
@@ -19,92 +17,6 @@
 #define ANY_KIND (BIT(FAULT_KINDS) - 1)
 #define ON_PACKETS (BIT(FAULT_DROP) | BIT(FAULT_DELAY))
 #define ON_CABLES (ON_PACKETS | BIT(FAULT_FLAP) | BIT(FAULT_DEGRADE))
-
-/* The names that would have been valid, for an error. */
-struct choices {
-	const char *names[256];
-	size_t count;
-};
-
-static void add_choice(const char *name, void *arg)
-{
-	struct choices *choices = arg;
-
-	for (size_t i = 0; i < choices->count; i++)
-		if (!strcmp(choices->names[i], name))
-			return;
-	if (choices->count < ARRAY_SIZE(choices->names))
-		choices->names[choices->count++] = name;
-}
-
-static json_t *unknown(const char *what, const char *text, const struct choices *choices)
-{
-	json_t *message = json_sprintf("'%.64s' is no %s; the choices are:", text, what);
-
-	for (size_t i = 0; message && i < choices->count; i++) {
-		json_t *longer =
-			json_sprintf("%s %s", json_string_value(message), choices->names[i]);
-
-		json_decref(message);
-		message = longer;
-	}
-	return message ? json_pack("{s:o}", "error", message) : command_error("unknown %s", what);
-}
-
-/* Letter case does not matter, nor whether words are joined by '-' or '_'. */
-static bool is_named(const char *text, const char *name)
-{
-	for (; *text && *name; text++, name++)
-		if (tolower((u8)*text) != tolower((u8)*name) &&
-		    !(strchr("-_", *text) && strchr("-_", *name)))
-			return false;
-	return !*text && !*name;
-}
-
-/* Finds @text among @count names, of which any may be NULL. */
-static json_t *choose(const char *what, const char *text, const char *(*name_of)(int), int count,
-		      int *chosen)
-{
-	struct choices choices = {};
-
-	for (*chosen = 0; *chosen < count; ++*chosen) {
-		const char *name = name_of(*chosen);
-
-		if (name && is_named(text, name))
-			return NULL;
-		if (name)
-			add_choice(name, &choices);
-	}
-	*chosen = 0;
-	return unknown(what, text, &choices);
-}
-
-static json_t *read_number(const char *text, u64 low, u64 high, u64 *value)
-{
-	char *end;
-
-	errno = 0;
-	*value = strtoull(text, &end, strncasecmp(text, "0x", 2) ? 10 : 16);
-	if (isdigit((u8)*text) && !*end && !errno && *value >= low && *value <= high)
-		return NULL;
-	return command_error("'%s' is not a number from %" PRIu64 " to %" PRIu64, text, low, high);
-}
-
-static json_t *read_time(const char *text, u64 *time)
-{
-	char *unit;
-	double ns = strtod(text, &unit);
-
-	ns *= !strcasecmp(unit, "us") ? NS_PER_US :
-	      !strcasecmp(unit, "ms") ? NS_PER_MS :
-	      !strcasecmp(unit, "s")  ? NS_PER_S :
-					0;
-	if (!(ns >= NS_PER_US && ns <= LONGEST_TIME))
-		return command_error(
-			"'%s' is not a time from 1us to 3600s, such as 50us, 10ms or 2s", text);
-	*time = ns;
-	return NULL;
-}
 
 static json_t *set_host(struct fault *fault, const char *text)
 {
@@ -139,17 +51,17 @@ static json_t *set_link(struct fault *fault, const char *text)
 
 static json_t *set_after(struct fault *fault, const char *text)
 {
-	return read_number(text, 0, INT64_MAX, &fault->after);
+	return value_number(text, 0, INT64_MAX, &fault->after);
 }
 
 static json_t *set_count(struct fault *fault, const char *text)
 {
-	return read_number(text, 1, INT64_MAX, &fault->count);
+	return value_number(text, 1, INT64_MAX, &fault->count);
 }
 
 static json_t *set_seed(struct fault *fault, const char *text)
 {
-	return read_number(text, 0, UINT64_MAX, &fault->seed);
+	return value_number(text, 0, UINT64_MAX, &fault->seed);
 }
 
 static json_t *set_rate(struct fault *fault, const char *text)
@@ -174,8 +86,8 @@ static const char *traffic_name(int traffic)
 static json_t *set_traffic(struct fault *fault, const char *text)
 {
 	int traffic;
-	json_t *error = choose("kind of traffic", text, traffic_name,
-			       (TRAFFIC_DATA | TRAFFIC_MADS) + 1, &traffic);
+	json_t *error = value_choose("kind of traffic", text, traffic_name,
+				     (TRAFFIC_DATA | TRAFFIC_MADS) + 1, &traffic);
 
 	fault->traffic = traffic;
 	return error;
@@ -184,7 +96,7 @@ static json_t *set_traffic(struct fault *fault, const char *text)
 static json_t *set_attribute(struct fault *fault, const char *text)
 {
 	u64 attribute;
-	json_t *error = read_number(text, 1, UINT16_MAX, &attribute);
+	json_t *error = value_number(text, 1, UINT16_MAX, &attribute);
 
 	fault->attribute = attribute;
 	return error;
@@ -192,12 +104,12 @@ static json_t *set_attribute(struct fault *fault, const char *text)
 
 static json_t *set_time(struct fault *fault, const char *text)
 {
-	return read_time(text, &fault->time);
+	return value_time(text, &fault->time);
 }
 
 static json_t *set_up_time(struct fault *fault, const char *text)
 {
-	return read_time(text, &fault->up_time);
+	return value_time(text, &fault->up_time);
 }
 
 static const char *width_name(int lanes)
@@ -209,7 +121,8 @@ static json_t *set_width(struct fault *fault, const char *text)
 {
 	const char with_x[] = { *text, 'x', '\0' };
 	int lanes;
-	json_t *error = choose("width", strlen(text) == 1 ? with_x : text, width_name, 9, &lanes);
+	json_t *error =
+		value_choose("width", strlen(text) == 1 ? with_x : text, width_name, 9, &lanes);
 
 	fault->width = lanes;
 	return error;
@@ -223,7 +136,7 @@ static const char *speed_name(int speed)
 static json_t *set_speed(struct fault *fault, const char *text)
 {
 	int speed;
-	json_t *error = choose("speed", text, speed_name, SPEED_COUNT, &speed);
+	json_t *error = value_choose("speed", text, speed_name, SPEED_COUNT, &speed);
 
 	fault->speed = speed;
 	return error;
@@ -231,7 +144,7 @@ static json_t *set_speed(struct fault *fault, const char *text)
 
 static json_t *set_symbol_errors(struct fault *fault, const char *text)
 {
-	return read_number(text, 1, UINT32_MAX, &fault->symbol_errors);
+	return value_number(text, 1, UINT32_MAX, &fault->symbol_errors);
 }
 
 /* Those that a ConnectX can give a send queue. */
@@ -254,8 +167,8 @@ static json_t *set_status(struct fault *fault, const char *text)
 {
 	size_t prefix = strncasecmp(text, "IBV_WC_", strlen("IBV_WC_")) ? 0 : strlen("IBV_WC_");
 	int status;
-	json_t *error =
-		choose("status", text + prefix, status_name, IBV_WC_REM_ABORT_ERR + 1, &status);
+	json_t *error = value_choose("status", text + prefix, status_name, IBV_WC_REM_ABORT_ERR + 1,
+				     &status);
 
 	fault->status = status;
 	return error;
@@ -269,8 +182,8 @@ static const char *errno_name(int error)
 
 static json_t *set_errno(struct fault *fault, const char *text)
 {
-	return choose("errno", is_named(text, "ENOTSUP") ? "EOPNOTSUPP" : text, errno_name,
-		      LAST_ERRNO + 1, &fault->error);
+	return value_choose("errno", value_is_named(text, "ENOTSUP") ? "EOPNOTSUPP" : text,
+			    errno_name, LAST_ERRNO + 1, &fault->error);
 }
 
 static int compare_names(const void *a, const void *b)
@@ -282,7 +195,7 @@ static json_t *set_verb(struct fault *fault, const char *text)
 {
 	struct choices choices = {};
 
-	uverbs_for_each_verb(add_choice, &choices);
+	uverbs_for_each_verb(choices_add, &choices);
 	for (size_t i = 0; i < choices.count; i++) {
 		if (uverbs_verbs_match(choices.names[i], text)) {
 			snprintf(fault->verb, sizeof(fault->verb), "%s", choices.names[i]);
@@ -290,7 +203,7 @@ static json_t *set_verb(struct fault *fault, const char *text)
 		}
 	}
 	qsort(choices.names, choices.count, sizeof(*choices.names), compare_names);
-	return unknown("verb that calls the kernel", text, &choices);
+	return choices_refuse("verb that calls the kernel", text, &choices);
 }
 
 static const struct fault_option {
@@ -335,7 +248,7 @@ static json_t *read_option(const json_t *words, size_t *index, struct fault *fau
 
 		if (!(options[i].kinds & BIT(fault->kind)))
 			continue;
-		add_choice(name, &choices);
+		choices_add(name, &choices);
 		if (strlen(name) != length || strncmp(name, word, length) != 0)
 			continue;
 		*given |= BIT(i);
@@ -343,7 +256,7 @@ static json_t *read_option(const json_t *words, size_t *index, struct fault *fau
 		return value ? options[i].set(fault, value) :
 			       command_error("%s needs a value", name);
 	}
-	return unknown("option of this kind of fault", word, &choices);
+	return choices_refuse("option of this kind of fault", word, &choices);
 }
 
 static json_t *complete(struct fault *fault, u32 given)
@@ -365,6 +278,7 @@ static json_t *complete(struct fault *fault, u32 given)
 					     host_at(fault->host)->name);
 		fault->host = node_at(fault->node)->host;
 	}
+	/* It strikes once. For a flap, --count is how often the link then goes down. */
 	if (fault_is_lasting(fault)) {
 		fault->flaps = fault->count;
 		fault->count = 1;
@@ -398,8 +312,8 @@ json_t *fault_parse(const json_t *words, struct fault *fault)
 {
 	u32 given = 0;
 	int kind;
-	json_t *error =
-		choose("kind of fault", word_at(words, 0) ?: "", kind_name, FAULT_KINDS, &kind);
+	json_t *error = value_choose("kind of fault", word_at(words, 0) ?: "", kind_name,
+				     FAULT_KINDS, &kind);
 
 	*fault = fault_template(kind);
 	for (size_t index = 1; !error && index < json_array_size(words);)

@@ -1,6 +1,7 @@
 /* A fabric's lock and folder. */
 #include "base/sys.h"
 #include "daemon/daemon.h"
+#include "daemon/failures.h"
 #include "proto/paths.h"
 
 #include <ftw.h>
@@ -38,6 +39,6 @@ void fabric_remove_files(const char *name, bool is_private)
 		nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 	if (is_private && !fabric_path(path, name, ".lock"))
 		unlink(path);
-	if (is_private && !fabric_path(path, name, ".failures"))
+	if (is_private && !fabric_path(path, name, FAILURES_SUFFIX))
 		unlink(path);
 }

@@ -31,7 +31,7 @@ void users_check(void)
 	if (daemon_state.persistent || holds || !list_empty(&clients))
 		return;
 	if (fabric_lock(daemon_state.name, false) != -EWOULDBLOCK) {
-		daemon_state.persistent = true;
+		daemon_state.persistent = true; /* so that no later check stops it again */
 		daemon_stop();
 		return;
 	}

@@ -170,3 +170,11 @@ bool scan_port(char **s, u64 *num)
 	*s = at;
 	return true;
 }
+
+bool text_is_number(const char *text, u64 low, u64 high, u64 *value)
+{
+	char *rest = (char *)text;
+
+	*value = 0;
+	return scan_number(&rest, value) && !*rest && *value >= low && *value <= high;
+}

@@ -50,3 +50,6 @@ bool scan_hex(char **s, u64 *value);
 bool scan_quoted(char **s, char **string);
 /* A number in square brackets. */
 bool scan_port(char **s, u64 *num);
+
+/* Whether all of @text, such as an option's value, is a number from @low to @high. */
+bool text_is_number(const char *text, u64 low, u64 high, u64 *value);
