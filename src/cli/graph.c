@@ -1,3 +1,4 @@
+/* `ibweave graph`: its options, and the load and the route that it marks. */
 #include "cli/graph.h"
 
 #include "cli/call.h"
@@ -67,27 +68,31 @@ static void subtract_from_counters(u64 *sent)
 	}
 }
 
-static int write_svg(const struct graph_options *options)
+static int write_svg(const struct picture *picture)
 {
 	FILE *dot = popen("exec dot -Tsvg", "we");
-	int err, status;
+	int status;
 
-	if (!dot)
-		return -errno;
+	if (!dot) {
+		log_error("cannot start dot: %m");
+		return -EIO;
+	}
 	signal(SIGPIPE, SIG_IGN);
-	err = graph_write(dot, options);
+	picture_write_dot(dot, picture);
 	status = pclose(dot);
 	if (WIFEXITED(status) && WEXITSTATUS(status) == SHELL_NOT_FOUND)
 		log_error(
 			"--svg needs Graphviz's dot; install graphviz, or leave --svg out for DOT");
-	return status ? -EIO : err;
+	return status ? -EIO : 0;
 }
 
 static int draw(const struct graph_request *request, u64 *sent)
 {
 	char period[32] = "so far";
 	struct graph_options options = { request->all_hosts, sent, .period = period };
+	struct picture picture;
 	struct route route;
+	int err;
 
 	if (request->seconds) {
 		snprintf(period, sizeof(period), "in %u s", (unsigned int)request->seconds);
@@ -99,7 +104,14 @@ static int draw(const struct graph_request *request, u64 *sent)
 	subtract_from_counters(sent);
 	if (request->from && find_route(request, &options, &route))
 		return -ENOENT;
-	return request->svg ? write_svg(&options) : graph_write(stdout, &options);
+
+	err = picture_make(&picture, &options);
+	if (!err && request->svg)
+		err = write_svg(&picture);
+	else if (!err)
+		picture_write_dot(stdout, &picture);
+	picture_free(&picture);
+	return err;
 }
 
 static int parse_options(int argc, char **argv, struct graph_request *request)
