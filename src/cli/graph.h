@@ -17,7 +17,7 @@ struct graph_options {
 };
 
 struct box {
-	const char *first, *last; /* host names, of a group */
+	const char *first, *last, *newest; /* host names, of a group */
 	u32 members;
 	u32 level; /* hosts are at 0, and leaf switches at 1 */
 	bool drawn, singled_out, has_line_up, has_line_down;

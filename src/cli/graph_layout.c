@@ -91,23 +91,18 @@ static void find_levels(struct picture *p, u32 *queue)
 	}
 }
 
-static u32 enter_box(struct picture *p, const struct port *port)
+static void add_member(struct box *group, const char *name)
 {
-	u32 id = box_of(p, port);
-	struct box *box = &p->boxes[id];
-
-	box->drawn = true;
-	if (box_is_group(id)) {
-		const char *name = host_at(port_node(port)->host)->name;
-
-		if (!box->members++)
-			box->first = box->last = name;
-		if (strverscmp(name, box->first) < 0)
-			box->first = name;
-		if (strverscmp(name, box->last) > 0)
-			box->last = name;
-	}
-	return id;
+	/* A host's adapters are consecutive nodes, so it can only be repeated at once. */
+	if (name == group->newest)
+		return;
+	group->newest = name;
+	if (!group->members++)
+		group->first = group->last = name;
+	if (strverscmp(name, group->first) < 0)
+		group->first = name;
+	if (strverscmp(name, group->last) > 0)
+		group->last = name;
 }
 
 static enum line_state cable_state(const struct route *route, const struct port *port)
@@ -122,11 +117,12 @@ static enum line_state cable_state(const struct route *route, const struct port 
 
 static void add_cable(struct picture *p, const struct port *port)
 {
-	u32 a = enter_box(p, port), b = enter_box(p, port_at(port->peer));
+	u32 a = box_of(p, port), b = box_of(p, port_at(port->peer));
 	bool a_above = p->boxes[a].level == p->boxes[b].level ?
 			       a < b :
 			       p->boxes[a].level > p->boxes[b].level;
 
+	p->boxes[a].drawn = p->boxes[b].drawn = true;
 	p->lines[p->num_lines++] = (struct line){
 		.upper = a_above ? a : b,
 		.lower = a_above ? b : a,
@@ -205,8 +201,11 @@ static void collect(struct picture *p)
 
 		for_each_port(port, node) {
 			cabled |= port->peer;
-			if (port->peer >= port_id(port) && !is_hidden(p, port) &&
-			    !is_hidden(p, port_at(port->peer)))
+			if (!port->peer || is_hidden(p, port) || is_hidden(p, port_at(port->peer)))
+				continue;
+			if (box_is_group(box_of(p, port)))
+				add_member(&p->boxes[box_of(p, port)], host_at(node->host)->name);
+			if (port->peer >= port_id(port))
 				add_cable(p, port);
 		}
 		p->boxes[own_box(node)].drawn |= !cabled || node->type == NODE_SWITCH;

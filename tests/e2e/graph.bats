@@ -43,6 +43,10 @@ setup() {
 	[[ $(ibweave graph --all-hosts | gc -n | awk '{ print $1 }') == 702 ]]
 }
 
+@test "a shared box counts hosts, not their adapters" {
+	ibweave run --hosts 30 --adapters 2 ibweave graph | grep -F 'host1 … host9  (9)'
+}
+
 @test "a description stays text" {
 	printf 'Switch 2 "s" # "a"]; x <b>&amp; \\N \\" base port 0 lid 1\n[1] "h"\nCa 1 "h"\n[1] "s"[1]\n' >odd.net
 	ibweave run --topology odd.net ibweave graph --svg --from h --to lid:1 >odd.svg
