@@ -80,7 +80,8 @@ static json_t *links_json(void)
 	for (u32 id = 1; id < fabric()->num_ports; id++) {
 		const struct port *port = port_at(id);
 
-		if (port->peer > id)
+		/* Each cable at its lower end. A loopback plug has only one. */
+		if (port->peer >= id)
 			json_array_append_new(
 				links, json_pack("{s:o, s:o, s:s}", "from", link_end_json(port),
 						 "to", link_end_json(port_at(port->peer)), "state",

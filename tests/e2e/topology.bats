@@ -84,6 +84,12 @@ rediscover() {
 	[[ $(states) == '4: ACTIVE 4: ACTIVE' ]]
 }
 
+@test "check and status both count a loopback plug as a link" {
+	printf 'Switch 2 "s"\n[1] "h"\n[2] "s"[2]\nCa 1 "h"\n[1] "s"[1]\n' >plug.net
+	[[ $(ibweave topology check --json plug.net | jq .links) == 2 ]]
+	[[ $(ibweave run --topology plug.net ibweave status --json | jq '.links | length') == 2 ]]
+}
+
 @test "link names what it cannot find" {
 	ibweave up
 	run -1 ibweave link down host9
