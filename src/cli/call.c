@@ -27,6 +27,25 @@ int cli_check_fabric(const char *fabric)
 	return err;
 }
 
+static bool has_file(const char *fabric, const char *suffix)
+{
+	char path[FABRIC_PATH_BYTES];
+
+	return !fabric_path(path, fabric, suffix) && !access(path, F_OK);
+}
+
+/* A cleaner of /tmp may have taken the lock of a fabric that is still up. */
+bool cli_fabric_has_existed(const char *fabric)
+{
+	return !strcmp(fabric, DEFAULT_FABRIC) || has_file(fabric, ".lock") || has_file(fabric, "");
+}
+
+int cli_not_up(const char *fabric)
+{
+	log_error("fabric '%s' is not up; `ibweave up` starts one", fabric);
+	return -ECONNREFUSED;
+}
+
 int cli_connect(const char *fabric)
 {
 	char folder[FABRIC_PATH_BYTES];
@@ -79,7 +98,7 @@ json_t *cli_call(const char *fabric, json_t *request, int *fd)
 	if (!text)
 		log_error("an argument is not valid UTF-8");
 	if (socket == -ECONNREFUSED)
-		log_error("fabric '%s' is not up", fabric);
+		cli_not_up(fabric);
 	if (socket >= 0) {
 		reply = exchange_json(socket, text, fd);
 		close(socket);

@@ -1,10 +1,21 @@
 /* Reaching a fabric's daemon from the command line. */
 #pragma once
 
+#include "base/util.h"
+
 #include <jansson.h>
 
 /* Checks a fabric's name, and that the runtime folder is private. It reports failure. */
 int cli_check_fabric(const char *fabric);
+
+/*
+ * False for a name under which no fabric has ever been started. Such a name must not be locked: the
+ * lock would stay, and `explain` would then find a fabric on which nothing has failed.
+ */
+bool cli_fabric_has_existed(const char *fabric);
+
+/* Says that the fabric is not up, and returns -ECONNREFUSED. */
+int cli_not_up(const char *fabric);
 
 /* Connects to a fabric's daemon. It reports every failure but -ECONNREFUSED: it is not up. */
 int cli_connect(const char *fabric);

@@ -1,5 +1,6 @@
 /* `ibweave down`. It goes by a signal, so that it stops a daemon of any version. */
 #include "base/sys.h"
+#include "cli/call.h"
 #include "cli/cli.h"
 #include "cli/shape.h"
 #include "daemon/daemon.h"
@@ -22,6 +23,12 @@ static int stop(pid_t pid)
 	return 0;
 }
 
+static int not_up(const char *name)
+{
+	log_error("fabric '%s' is not up", name);
+	return EXIT_FAILURE;
+}
+
 static int down_main(int argc, char **argv)
 {
 	char folder[FABRIC_PATH_BYTES];
@@ -30,6 +37,10 @@ static int down_main(int argc, char **argv)
 
 	if (cli_parse_options(argc, argv, &name, NULL) || optind != argc)
 		return cli_usage();
+	if (cli_check_fabric(name))
+		return EXIT_FAILURE;
+	if (!cli_fabric_has_existed(name))
+		return not_up(name);
 	if (shape_lock(name) < 0)
 		return EXIT_FAILURE;
 
@@ -39,10 +50,10 @@ static int down_main(int argc, char **argv)
 	if (result == -ECONNREFUSED) {
 		/* A daemon that was killed has left its folder behind. */
 		fabric_remove_files(name, false);
-		log_error("fabric '%s' is not up", name);
-	} else if (result) {
-		log_error("cannot stop fabric '%s': %s", name, strerror(-result));
+		return not_up(name);
 	}
+	if (result)
+		log_error("cannot stop fabric '%s': %s", name, strerror(-result));
 	return result ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

@@ -35,14 +35,14 @@ static json_t *read_file(const char *path)
 	return NULL;
 }
 
-/* Every shared fabric leaves its lock, and only one that had failures leaves a journal. */
+/* Only a fabric that had failures leaves a journal. */
 static json_t *read_stopped(const char *fabric)
 {
 	char path[FABRIC_PATH_BYTES];
 
 	if (has_file(fabric, FAILURES_SUFFIX, path))
 		return read_file(path);
-	if (!strcmp(fabric, DEFAULT_FABRIC) || has_file(fabric, ".lock", path))
+	if (cli_fabric_has_existed(fabric))
 		return json_pack("{s:[]}", "failures");
 	log_error("there has been no fabric '%s'", fabric);
 	return NULL;

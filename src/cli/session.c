@@ -93,6 +93,8 @@ int session_enter(struct session *session)
 		return -EINVAL;
 	}
 	choose_fabric(session);
+	if (!session->shape.given && !cli_fabric_has_existed(session->fabric))
+		return cli_check_fabric(session->fabric) ?: cli_not_up(session->fabric);
 	lock = shape_lock(session->fabric);
 	if (lock < 0)
 		return lock;

@@ -116,6 +116,11 @@ bugs() {
 	ibweave up --fabric lab
 	ibweave down --fabric lab
 	[[ $(ibweave explain --fabric lab --json) == '[]' ]]
+}
+
+@test "a mistyped name does not become a fabric on which nothing has failed" {
+	run -125 ibweave run --fabric lba true
+	run -1 ibweave down --fabric lba
 	run -1 ibweave explain --fabric lba
 	[[ $output == *"no fabric 'lba'" ]]
 }

@@ -51,7 +51,7 @@ stream_shows() {
 
 @test "the sysfs folder follows counters and links by itself" {
 	run -1 ibweave sysfs host1
-	[[ $output == *'is not up' ]]
+	[[ $output == *'is not up; `ibweave up` starts one' ]]
 	ibweave up
 	run -1 ibweave sysfs host3
 	[[ $output == *'the 2 hosts are host1 and host2' ]]
