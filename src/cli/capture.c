@@ -175,6 +175,7 @@ static const struct subcommand capture_subcommand = {
 		"  --host HOST,...          only packets from or to these hosts\n"
 		"  --kind KIND,...          " KIND_NAMES "\n"
 		"  -c, --count N            stop after N packets\n\n" SHAPE_HELP,
+	.takes_command = true,
 	.main = capture_main,
 };
 SUBCOMMAND(capture_subcommand);

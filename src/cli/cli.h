@@ -11,8 +11,9 @@ struct subcommand {
 	const char *name;
 	const char *usage; /* what follows the name; each further line is another form */
 	const char *summary;
-	const char *help; /* the options, for --help; or NULL */
-	/* @argv starts at the subcommand's name, and getopt is ready. Returns the exit status. */
+	const char *help;   /* the options, for --help; or NULL */
+	bool takes_command; /* its arguments end in another program's */
+	/* Its arguments start at @argv[1], and getopt is ready. Returns the exit status. */
 	int (*main)(int argc, char **argv);
 };
 

@@ -28,6 +28,7 @@ static void print_usage(FILE *to)
 int cli_usage(void)
 {
 	print_usage(stderr);
+	fprintf(stderr, "See `ibweave %s --help`.\n", running->name);
 	return EXIT_USAGE;
 }
 
@@ -57,7 +58,18 @@ static bool is_help(const char *word)
 	return word && (!strcmp(word, "--help") || !strcmp(word, "-h"));
 }
 
-static int run_subcommand(int argc, char **argv)
+/* After the first argument, a --help might be meant for the user's command. */
+static bool asks_for_help(char **arguments)
+{
+	if (running->takes_command)
+		return is_help(*arguments);
+	for (; *arguments && strcmp(*arguments, "--") != 0; arguments++)
+		if (is_help(*arguments))
+			return true;
+	return false;
+}
+
+static int run_subcommand(int argc, char **argv, bool only_help)
 {
 	for_each_registered(struct subcommand, it, subcommands)
 		if (!strcmp(it->name, argv[0]))
@@ -67,8 +79,10 @@ static int run_subcommand(int argc, char **argv)
 		print_overview(stderr);
 		return EXIT_USAGE;
 	}
-	if (!is_help(argv[1]))
+	if (!only_help && !asks_for_help(argv + 1)) {
+		argv[0] = "ibweave"; /* which getopt starts its messages with */
 		return running->main(argc, argv);
+	}
 
 	print_usage(stdout);
 	printf("\n%s.\n", running->summary);
@@ -96,12 +110,14 @@ int main(int argc, char **argv)
 		print_overview(stderr);
 		return EXIT_USAGE;
 	}
-	if (is_help(argv[1]) || !strcmp(argv[1], "help"))
+	if (argc > 2 && !strcmp(argv[1], "help"))
+		status = run_subcommand(argc - 2, argv + 2, true);
+	else if (is_help(argv[1]) || !strcmp(argv[1], "help"))
 		print_overview(stdout);
 	else if (!strcmp(argv[1], "--version"))
 		printf("ibweave %s\n", ibweave_version);
 	else
-		status = run_subcommand(argc - 1, argv + 1);
+		status = run_subcommand(argc - 1, argv + 1, false);
 
 	if (fflush(stdout) && !status) {
 		log_error("cannot write the output: %m");

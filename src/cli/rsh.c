@@ -91,6 +91,7 @@ static const struct subcommand rsh = {
 	.help = "  -n    give the command no input\n"
 		"\n"
 		"ssh's other common options, and a USER@ before the host, are ignored.\n",
+	.takes_command = true,
 	.main = rsh_main,
 };
 SUBCOMMAND(rsh);

@@ -124,6 +124,7 @@ static const struct subcommand run_subcommand = {
 		"  --explain                say on standard error why operations fail, as they do\n"
 		"  --fail-on-error          exit with 1 if any did, and list leaked objects\n"
 		"  --json                   print those as one JSON object a line\n\n" SHAPE_HELP,
+	.takes_command = true,
 	.main = run_main,
 };
 SUBCOMMAND(run_subcommand);

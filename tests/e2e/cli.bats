@@ -29,6 +29,18 @@ is_down() {
 	run -125 ibweave run --fabric ../escape true
 }
 
+@test "--help works after a subcommand's own words, and stays a command's own" {
+	local line
+	for line in 'fault add --help' 'topology check -h' 'link down host1 --help' 'help fault'; do
+		# shellcheck disable=SC2086
+		run -0 ibweave $line
+		[[ $output == 'usage: ibweave '[a-z]* ]]
+	done
+	[[ $(ibweave run sh -c 'echo $0' --help) == --help ]]
+	run -2 ibweave status --typo
+	[[ ${lines[0]} == 'ibweave: '*--typo* && ${lines[-1]} == 'See `ibweave status --help`.' ]]
+}
+
 @test "run passes signals on" {
 	local shape
 	for shape in '' '--hosts 2'; do
