@@ -119,9 +119,10 @@ int main(int argc, char **argv)
 	else
 		status = run_subcommand(argc - 1, argv + 1, false);
 
-	if (fflush(stdout) && !status) {
-		log_error("cannot write the output: %m");
-		return EXIT_FAILURE;
+	/* A subcommand may have flushed already, and then only the stream's flag tells. */
+	if (fflush(stdout) || ferror(stdout)) {
+		log_error("cannot write to standard output");
+		return status ?: EXIT_FAILURE;
 	}
 	return status;
 }

@@ -172,10 +172,8 @@ static int run_batch(struct top *top)
 		if (done && !top->json)
 			putchar('\n');
 		(top->json ? top_print_json : top_print_tables)(&top->sample, &top->view);
-		if (fflush(stdout)) {
-			log_error("cannot write the output: %m");
+		if (fflush(stdout))
 			return -EIO;
-		}
 	}
 	return 0;
 }

@@ -99,6 +99,15 @@ is_down() {
 	run -1 ibweave down --fabric lab
 }
 
+@test "output that cannot be written is a failure, with a message" {
+	local line
+	ibweave up --hosts 100
+	for line in 'console <<<Help' 'status --json' 'top -d 0.01' graph 'address host1'; do
+		run -1 bash -c "ibweave $line >/dev/full"
+		[[ $output == 'ibweave: cannot write to standard output' ]]
+	done
+}
+
 server_is_listed() {
 	ibweave status --json | jq -e '.processes[0] | .name == "ibv_rc_pingpong" and
 		.host == "host2" and .qps[0].state == "INIT" and .cqs[0].size > 500' >/dev/null
