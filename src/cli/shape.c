@@ -22,15 +22,16 @@ void shape_init(struct shape *shape)
 static int parse_fat_tree(struct shape *shape, const char *text)
 {
 	const char *comma = strchr(text, ',');
-	char radix[32];
+	char *radix;
 
 	if (!comma) {
 		log_error("--fat-tree takes RADIX,LEVELS, such as 36,2, not '%s'", text);
 		return -EINVAL;
 	}
-	snprintf(radix, sizeof(radix), "%.*s", (int)(comma - text), text);
+	radix = strndupa(text, comma - text);
 	return cli_number("--fat-tree's radix", radix, 2, TOPOLOGY_MAX_PORTS, &shape->radix) ?:
-		       cli_number("--fat-tree's levels", comma + 1, 1, 16, &shape->levels);
+		       cli_number("--fat-tree's levels", comma + 1, 1, TOPOLOGY_MAX_LEVELS,
+				  &shape->levels);
 }
 
 static int parse_bytes(const char *option, const char *text, u64 *bytes)
@@ -39,13 +40,16 @@ static int parse_bytes(const char *option, const char *text, u64 *bytes)
 	size_t length = strlen(text);
 	const char *unit = length > 1 ? strchr(units, toupper((u8)text[length - 1])) : NULL;
 	unsigned int shift = unit ? 10 * (unit - units + 1) : 0;
-	char number[32];
-	int err;
+	char *number = strndupa(text, length - !!unit);
 
-	snprintf(number, sizeof(number), "%.*s", (int)length - !!unit, text);
-	err = cli_number(option, number, 0, (UINT64_MAX >> 1) >> shift, bytes);
+	if (!text_is_number(number, 0, INT64_MAX >> shift, bytes)) {
+		log_error(
+			"%s takes a whole number of bytes, such as 65536 or 64K (also M, G and T), not '%s'",
+			option, text);
+		return -EINVAL;
+	}
 	*bytes <<= shift;
-	return err;
+	return 0;
 }
 
 static int parse_sm(struct shape *shape, const char *text)

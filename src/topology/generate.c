@@ -12,16 +12,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define MAX_LEVELS 8
 #define DEFAULT_RADIX 36
 #define GUID_STRIDE 16ULL
 
 struct tree {
 	unsigned int radix, levels;
 	u64 hosts, adapters;
-	u64 switches[MAX_LEVELS];
-	u32 first[MAX_LEVELS]; /* the index of each level's first switch */
-	unsigned int trunk;    /* parallel cables to each top switch, which save top switches */
+	u64 switches[TOPOLOGY_MAX_LEVELS];
+	u32 first[TOPOLOGY_MAX_LEVELS]; /* the index of each level's first switch */
+	unsigned int trunk; /* parallel cables to each top switch, which save top switches */
 };
 
 static u64 capacity(unsigned int radix, unsigned int levels)
@@ -176,8 +175,8 @@ int topology_generate_fat_tree(struct topology **t, unsigned int radix, unsigned
 			  TOPOLOGY_MAX_PORTS, radix);
 		return -EINVAL;
 	}
-	if (!levels || levels > MAX_LEVELS) {
-		log_error("a fat tree has 1 to %u levels, not %u", MAX_LEVELS, levels);
+	if (!levels || levels > TOPOLOGY_MAX_LEVELS) {
+		log_error("a fat tree has 1 to %u levels, not %u", TOPOLOGY_MAX_LEVELS, levels);
 		return -EINVAL;
 	}
 	tree.hosts = capacity(radix, levels) / adapters;

@@ -12,6 +12,7 @@
 #define TOPOLOGY_MAX_NODES IB_LID_UNICAST_MAX
 #define TOPOLOGY_MAX_PORTS 254
 #define TOPOLOGY_MAX_LMC 7
+#define TOPOLOGY_MAX_LEVELS 8 /* of a fat tree */
 /* libibumad lists no more than this many devices. */
 #define HOST_MAX_ADAPTERS 32
 

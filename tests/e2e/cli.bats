@@ -24,6 +24,10 @@ is_down() {
 	[[ $output == *"no host 'host9'"*host1*host2* ]]
 	run -125 ibweave run --hosts many true
 	[[ $output == *--hosts*many* ]]
+	run -125 ibweave run --fat-tree 4,17 true
+	[[ $output == *'from 1 to 8,'* ]]
+	run -125 ibweave run --memlock 1.5G true
+	[[ $output == *"64K"*"not '1.5G'"* ]]
 	run -125 ibweave run --fabric absent true
 	[[ $output == *"'absent' is not up"* ]]
 	run -125 ibweave run --fabric ../escape true

@@ -160,7 +160,7 @@ pinging() {
 }
 
 @test "--memlock limits what a process registers" {
-	run -1 ibweave run --memlock 65536 --explain ibv_rc_pingpong -s 100000
+	run -1 ibweave run --memlock 64K --explain ibv_rc_pingpong -s 100000
 	[[ $output == *"Couldn't register MR"* && $output == *"the limit is 65536"* ]]
 	ibweave up --memlock 65536
 	pair ibv_rc_pingpong -e -s 60000 -n 5
