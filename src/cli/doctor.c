@@ -15,6 +15,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -85,9 +86,13 @@ static struct finding check_proc(void)
 static struct finding check_runtime_folder(void)
 {
 	char path[FABRIC_PATH_BYTES];
-	int err = runtime_path(path) ?: runtime_check();
+	int err = runtime_path(path);
 
-	if (err && err != -ENOENT)
+	if (!err && mkdir(path, 0700) && errno != EEXIST)
+		return found(FAILURE, "set " ENV_RUNTIME_DIR " to a folder that you can make",
+			     "%s: %s", path, strerror(errno));
+	err = err ?: runtime_check();
+	if (err)
 		return found(FAILURE,
 			     "remove it, or set " ENV_RUNTIME_DIR " to a folder with mode 0700",
 			     "%s: %s", path,
@@ -229,8 +234,9 @@ static bool runs_on_fabric(const char *command, const char *expected)
 
 	if (!child) {
 		dup2(output, STDOUT_FILENO);
-		execl("/proc/self/exe", "ibweave", "run", "--hosts", "1", "sh", "-c", command,
-		      NULL);
+		/* Naming the host overrides a SIM_HOST that is meant for another fabric. */
+		execl("/proc/self/exe", "ibweave", "run", "--hosts", "1", "--host", "host1", "sh",
+		      "-c", command, NULL);
 		_exit(EXIT_FAILURE);
 	}
 	if (child > 0)

@@ -74,7 +74,7 @@ offers() {
 }
 
 @test "doctor passes this machine, and leaves no fabric behind" {
-	run -0 ibweave doctor
+	SIM_HOST=elsewhere run -0 ibweave doctor
 	[[ $output =~ ok\ +provider && $output =~ ok\ +preload && $output =~ ok\ +adapter ]]
 	[[ -z $(ls "$IBWEAVE_RUNTIME_DIR") ]]
 }
@@ -88,6 +88,8 @@ offers() {
 	mkdir -m 755 open
 	IBWEAVE_RUNTIME_DIR=$PWD/open run -1 ibweave doctor
 	[[ $output =~ FAILED\ +folder && $output == *0700* ]]
+	IBWEAVE_RUNTIME_DIR=$PWD/no/parent run -1 ibweave doctor
+	[[ $output =~ FAILED\ +folder && $output == *"No such file"* ]]
 
 	touch libmlx5.so.1
 	LD_LIBRARY_PATH=$PWD run -1 ibweave doctor
@@ -99,6 +101,30 @@ offers() {
 
 	run -0 bash -c 'ulimit -n 1000; ibweave doctor'
 	[[ $output =~ warning\ +limits\ +1000\ open ]]
+}
+
+# doctor_with_yama SCOPE: where process_vm_writev is forbidden, and Yama's setting reads so.
+doctor_with_yama() {
+	# shellcheck disable=SC2016 # The inner shell's.
+	unshare --map-root-user --mount sh -ec '
+		mount -t tmpfs none /proc/sys/kernel
+		mkdir /proc/sys/kernel/yama
+		echo "$0" >/proc/sys/kernel/yama/ptrace_scope
+		exec verbs-no_copies ibweave doctor' "$1"
+}
+
+@test "where process_vm_writev is forbidden, doctor warns, and the adapter still opens" {
+	run -0 verbs-no_copies ibweave doctor
+	[[ $output =~ warning\ +ptrace.*forbids\ process_vm_writev.*To\ fix.*ok\ +adapter ]]
+}
+
+@test "doctor blames Yama only where that is on" {
+	unshare --map-root-user --mount mount -t tmpfs none /proc/sys/kernel ||
+		skip "a mount namespace is not allowed here"
+	run -0 doctor_with_yama 1
+	[[ $output == *'Yama forbids'*'kernel.yama.ptrace_scope=0'* ]]
+	run -0 doctor_with_yama 0
+	[[ $output == *'a seccomp filter'*'--cap-add SYS_PTRACE'* ]]
 }
 
 # block LANGUAGE: the first block of code in that language in docs/ci.md.
