@@ -28,7 +28,12 @@ _ibweave_hosts() {
 
 # Whether an option takes a value, judging by the help.
 _ibweave_takes_value() {
-	[[ $1 != *=* && $help =~ [\ \[]"$1"\ [A-Za-z] ]]
+	[[ $1 != *=* && $help =~ [\ \[]"$1"(,\ --[a-z]+)?\ [[:alnum:]\'] ]]
+}
+
+# Those in the usage, and those that start a line of the help. Elsewhere one may be another program's.
+_ibweave_options() {
+	sed -nE '1,/^$/p; /^  (-|[a-z]+ \[?--)/p' <<<"$help" | grep -oE -- '--[a-z][a-z-]*' | sort -u
 }
 
 # The fixed words that may follow those typed so far, such as `down` and `up` after `link`.
@@ -72,7 +77,7 @@ _ibweave() {
 	elif ((i > cword)) || [[ $split == true ]]; then
 		_ibweave_value
 	elif [[ $cur == -* ]]; then
-		_ibweave_offer --help "$(grep -oE -- '--[a-z][a-z-]*' <<<"$help" | sort -u)"
+		_ibweave_offer --help "$(_ibweave_options)"
 	else
 		_ibweave_operand
 	fi
@@ -90,7 +95,7 @@ _ibweave_command() {
 
 _ibweave_value() {
 	case $prev in
-	--host | --from | --to) _ibweave_offer "$(_ibweave_hosts)" ;;
+	--host | --node | --link | --from | --to) _ibweave_offer "$(_ibweave_hosts)" ;;
 	--fabric) _ibweave_offer "$(_ibweave_fabrics)" ;;
 	*)
 		[[ $help =~ "$prev"\ ([A-Za-z|]+) ]] || return
@@ -106,7 +111,8 @@ _ibweave_operand() {
 	case $subcommand:${operands[*]} in
 	run: | rsh:?*) _ibweave_command "$cword" ;;
 	address: | rsh: | sysfs: | link:down | link:up) _ibweave_offer "$(_ibweave_hosts)" ;;
-	topology:check) _filedir ;;
+	topology:check | console:*) _filedir ;;
+	fault:add) _ibweave_offer "$(sed -nE 's/^  ([a-z][a-z-]+)(, ([a-z-]+))?.*/\1 \3/p' <<<"$help")" ;;
 	*) _ibweave_offer "$(_ibweave_keywords "${operands[*]}${operands:+ }")" ;;
 	esac
 }

@@ -71,6 +71,12 @@ offers() {
 	[[ $(offers 'ibweave link ') == 'down up' ]]
 	[[ $(offers 'ibweave link down h') == 'host1 host2' ]]
 	[[ $(offers 'ibweave topology ') == *check*dump* ]]
+	[[ $(offers 'ibweave run --fault drop --ex') == --explain ]]
+	[[ $(offers 'ibweave sysfs --') == '--fabric --help' ]]
+	[[ $(offers 'ibweave fault add flap --s') == '--seed --speed --status --symbol-errors' ]]
+	[[ $(offers 'ibweave fault add d') == 'degrade delay device-fatal drop' ]]
+	[[ $(offers 'ibweave fault add q') == qp-fatal ]]
+	[[ $(offers 'ibweave console cl') == cluster.topo ]]
 }
 
 @test "doctor passes this machine, and leaves no fabric behind" {
