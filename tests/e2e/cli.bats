@@ -4,7 +4,7 @@
 load common
 
 is_down() {
-	! ibweave status &>/dev/null
+	! ibweave status "$@" &>/dev/null
 }
 
 @test "run adds nothing to the output, and returns the command's status" {
@@ -53,7 +53,9 @@ is_down() {
 		ibweave run $shape sh -c 'trap "exit 42" TERM; touch ready; while :; do sleep 0.05; done' 3>&- &
 		eventually test -e ready
 		kill $!
-		wait $! || (($? == 42))
+		status=0
+		wait $! || status=$?
+		((status == 42))
 	done
 }
 
@@ -82,6 +84,7 @@ is_down() {
 @test "a private fabric stops even if run is killed" {
 	ibweave run --hosts 2 sh -c 'echo $IBWEAVE_FABRIC >name.new; mv name.new name; exec sleep 600' 3>&- &
 	eventually test -e name
+	ibweave status --fabric "$(cat name)"
 	kill -9 $!
 	eventually is_down --fabric "$(cat name)"
 }
@@ -92,7 +95,7 @@ is_down() {
 	[[ $output == *"already up"* ]]
 
 	run -0 ibweave status --fabric lab --json
-	jq -e '(.hosts | length) == 3 and (.links | length) == 6 and
+	holds '(.hosts | length) == 3 and (.links | length) == 6 and
 		([.hosts[].adapters[].ports[].state] | unique) == ["Active"]' <<<"$output"
 	[[ $(ibweave address --fabric lab host3) == "$(jq -r '.hosts[2].address' <<<"$output")" ]]
 	[[ $(IBWEAVE_FABRIC=lab ibweave run getent hosts host3) == "$(ibweave address --fabric lab host3) "* ]]
@@ -113,8 +116,8 @@ is_down() {
 }
 
 server_is_listed() {
-	ibweave status --json | jq -e '.processes[0] | .name == "ibv_rc_pingpong" and
-		.host == "host2" and .qps[0].state == "INIT" and .cqs[0].size > 500' >/dev/null
+	status_holds '.processes[0] | .name == "ibv_rc_pingpong" and
+		.host == "host2" and .qps[0].state == "INIT" and .cqs[0].size > 500'
 }
 
 @test "status lists processes with their QPs and CQs" {
@@ -156,7 +159,7 @@ server_is_listed() {
 	done
 	for i in {1..20}; do eventually test -e "$i.pid"; done
 	touch go
-	wait "${pids[@]}"
+	for i in "${pids[@]}"; do wait "$i"; done
 	[[ $(sort -u ./*.pid | wc -l) == 1 ]]
 }
 

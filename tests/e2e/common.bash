@@ -59,6 +59,15 @@ eventually() {
 	done
 }
 
+# holds FILTER: of the JSON on standard input. Plain `jq -e` 1.6 would also pass when there is none.
+holds() {
+	jq -en "input | ($1)" >/dev/null
+}
+
+status_holds() {
+	ibweave status --json | holds "$1"
+}
+
 listening() {
 	grep -qsE ":$(printf %04X "$1") 0+:0000 0A" /proc/net/tcp /proc/net/tcp6
 }

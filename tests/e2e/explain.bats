@@ -44,8 +44,10 @@ bugs() {
 
 @test "a send that waits for ever is explained while it waits, and fails no run" {
 	ibweave up
-	start log host1 endless_rnr
-	eventually sh -c 'ibweave explain | grep -q "no receive was posted.*rnr_retry is 7"'
+	timeout 60 ibweave run --fail-on-error sh -c '
+		endless_rnr &
+		until ibweave explain | grep -q "no receive was posted.*rnr_retry is 7"; do sleep 0.02; done
+		kill $!'
 	[[ $(ibweave explain --json | jq -c 'map([.kind, .wr_id, .count])') == '[["stall",7,1]]' ]]
 }
 

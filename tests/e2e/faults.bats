@@ -4,12 +4,12 @@
 load common
 
 cm_listening() {
-	ibweave status --json | jq -e '.cm_ids | any(.state == "listening")' >/dev/null
+	status_holds '.cm_ids | any(.state == "listening")'
 }
 
 # explained FILTER: some failure record is injected, and passes a jq filter.
 explained() {
-	ibweave explain --json | jq -e "any(.rule == \"injected\" and ($1))" >/dev/null
+	ibweave explain --json | holds "any(.rule == \"injected\" and ($1))"
 }
 
 struck() {
@@ -58,7 +58,7 @@ pinging() {
 }
 
 @test "a multicast is lost only for the member behind the fault" {
-	joined() { ibweave status --json | jq -e '[.cm_ids[].groups[]] | length == 2' >/dev/null; }
+	joined() { status_holds '[.cm_ids[].groups[]] | length == 2'; }
 	ibweave up --hosts 3
 	ibweave fault add drop --traffic data --link host3 --count 2
 	start lossy.log host3 mckey -m 239.1.1.1 -b host3
@@ -154,7 +154,7 @@ pinging() {
 	run -137 timeout 60 ibweave run --host host2 --fault 'host-crash --after 30' rping -c -a host1
 	eventually no_faults
 	on host1 smpquery nodedesc 2 | grep host2
-	ibweave status --json | jq -e '.cm_ids | any(.host == "host1" and .state == "connected")'
+	status_holds '.cm_ids | any(.host == "host1" and .state == "connected")'
 	run ! grep DISCONNECT server.log
 	explained '.outcome == "crashed"'
 }

@@ -81,8 +81,8 @@ python() {
 
 @test "rtnetlink shows ib0 after the machine's own interfaces" {
 	run on host2 ip -j addr show ib0
-	jq -e --arg address "$address2" '.[0] | .link_type == "infiniband" and .operstate == "UP" and
-		.addr_info[0].local == $address and .addr_info[1].scope == "link"' <<<"$output"
+	ADDRESS=$address2 holds '.[0] | .link_type == "infiniband" and .operstate == "UP" and
+		.addr_info[0].local == env.ADDRESS and .addr_info[1].scope == "link"' <<<"$output"
 	[[ $(on host2 ip -j -4 addr show ib0 | jq -c '[.[].addr_info[].family]') == '["inet"]' ]]
 	[[ $(on host2 ip -br addr show lo) == "$(ip -br addr show lo)" ]]
 	[[ $(on host2 ip -br link) == "$(ip -br link)"$'\nib0 '* ]]

@@ -13,7 +13,7 @@ start_stream() {
 }
 
 stream_shows() {
-	ibweave top --json -d 0.2 >report.json && jq -e '.qps[0].tx_packets_per_second > 0' report.json
+	ibweave top --json -d 0.2 >report.json && holds '.qps[0].tx_packets_per_second > 0' <report.json
 }
 
 @test "top puts the busiest ports and QPs first" {
@@ -22,9 +22,9 @@ stream_shows() {
 	eventually stream_shows
 	[[ $(jq -r '.ports[2].host, .qps[].host, .qps[0].state' report.json | xargs) == 'host3 host2 host1 RTS' ]]
 	# A write of 4096 bytes has 40 of headers, and its ACK 28.
-	jq -e '.qps[0] | (.tx_bytes_per_second / .tx_packets_per_second - 4136 | fabs) < 50
-		and (.back_bytes / .back_packets - 28 | fabs) < 1' report.json
-	jq -e '.ports[] | select(.host == "host1") | .rx_bytes > 100 * .tx_bytes' report.json
+	holds '.qps[0] | (.tx_bytes_per_second / .tx_packets_per_second - 4136 | fabs) < 50
+		and (.back_bytes / .back_packets - 28 | fabs) < 1' <report.json
+	holds '.ports[] | select(.host == "host1") | .rx_bytes > 100 * .tx_bytes' <report.json
 	run -0 ibweave top -d 0.05 -n 2
 	[[ $(grep -c '^Fabric default: .* 3 of 3 ports, 2 of 2 QPs' <<<"$output") == 2 ]]
 }

@@ -17,7 +17,7 @@ no_ids() { ! shows "rdma_cm ids"; }
 is_idle() { shows " 0 processes"; }
 
 has_joined() {
-	ibweave status --json | jq -e 'any(.cm_ids[]; .groups != [])' >/dev/null
+	status_holds 'any(.cm_ids[]; .groups != [])'
 }
 
 counter() {
@@ -55,7 +55,8 @@ failures() {
 }
 
 no_failures() {
-	! failures | grep .
+	failures
+	ibweave explain --json | holds '. == []'
 }
 
 slow() {

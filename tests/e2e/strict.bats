@@ -15,15 +15,15 @@ setup() {
 slow() { [[ ${IBWEAVE_SLOW_TESTS:-} ]]; }
 
 no_misuse() {
-	ibweave explain --json | jq -e 'map(select(.kind == "misuse")) | if any then error else true end'
+	ibweave explain --json | holds 'map(select(.kind == "misuse")) | if any then error else true end'
 }
 
 no_ids() {
-	ibweave status --json | jq -e '.cm_ids == []' >/dev/null
+	status_holds '.cm_ids == []'
 }
 
 cm_ready() {
-	ibweave status --json | jq -e 'any(.cm_ids[]; .state == "listening" or .groups != [])' >/dev/null
+	status_holds 'any(.cm_ids[]; .state == "listening" or .groups != [])'
 }
 
 # across READY SERVER CLIENT: each is a command, split at spaces. Both programs succeed.

@@ -34,7 +34,7 @@ rediscover() {
 	run -0 ibweave topology check "$FILES/lab.topo"
 	[[ $output == '2 switches, 4 adapters in 3 hosts, 8 links' ]]
 	run -0 ibweave topology check --json - <"$FILES/lab.ports"
-	jq -e '. == {switches: 1, adapters: 2, links: 2}' <<<"$output"
+	holds '. == {switches: 1, adapters: 2, links: 2}' <<<"$output"
 }
 
 @test "a contradiction gets its file, line and cause, and starts nothing" {
