@@ -40,7 +40,7 @@ shows() {
 
 rping_pair() {
 	start server.log host1 rping -s -C 2 -S 5000 -V
-	eventually sh -c 'ibweave status | grep -q listening'
+	eventually cm_listening
 	on host2 rping -c -a host1 -C 2 -S 5000 -V >client.log 2>&1 || lost_teardown_race client.log
 	wait "$!" || lost_teardown_race server.log
 }

@@ -68,6 +68,14 @@ status_holds() {
 	ibweave status --json | holds "$1"
 }
 
+cm_listening() {
+	status_holds 'any(.cm_ids[]; .state == "listening")'
+}
+
+no_cm_ids() {
+	status_holds '.cm_ids == []'
+}
+
 listening() {
 	grep -qsE ":$(printf %04X "$1") 0+:0000 0A" /proc/net/tcp /proc/net/tcp6
 }
@@ -112,4 +120,18 @@ require() {
 	for program; do
 		command -v "$program" >/dev/null || skip "$program is not installed"
 	done
+}
+
+# IBWEAVE_SLOW_TESTS=1 adds the tests and the combinations that take minutes.
+slow() {
+	[[ ${IBWEAVE_SLOW_TESTS:-} ]]
+}
+
+require_slow() {
+	slow || skip "set IBWEAVE_SLOW_TESTS=1"
+}
+
+# Clearing UCX's default buffers, in huge pages, would take most of each test's time.
+shrink_ucx_buffers() {
+	export UCX_IB_ALLOC=mmap UCX_IB_RX_QUEUE_LEN=256 UCX_IB_RX_BUFS_GROW=256 UCX_IB_TX_BUFS_GROW=128
 }

@@ -2,10 +2,7 @@
 # Injected faults, through stock programs. verbs/faults.c has the fine points.
 
 load common
-
-cm_listening() {
-	status_holds '.cm_ids | any(.state == "listening")'
-}
+load management
 
 # explained FILTER: some failure record is injected, and passes a jq filter.
 explained() {
@@ -37,7 +34,7 @@ pinging() {
 	ibweave up
 	ibweave fault add drop --traffic data --rate 0.05
 	# Each loss at the end of a message costs rdma_cm's timeout.
-	pinging -S 60000 -C "$([ "$IBWEAVE_SLOW_TESTS" ] && echo 30 || echo 3)"
+	pinging -S 60000 -C "$(slow && echo 30 || echo 3)"
 	wait "$client" || lost_teardown_race client.log
 	wait "$server" || lost_teardown_race server.log
 	run ! grep mismatch client.log
@@ -119,12 +116,11 @@ pinging() {
 @test "OpenSM gets the traps of a degraded link" {
 	require opensm
 	ibweave up --sm none
-	start opensm.out host1 env OSM_CACHE_DIR="$PWD" OSM_TMP_DIR="$PWD" opensm -f "$PWD/opensm.log" -d2
-	eventually grep -qs 'SUBNET UP' opensm.log
+	manage host1
 	ibweave fault add degrade --link host2 --symbol-errors 9
-	eventually grep -q 'num:129' opensm.log
+	await_log host1 num:129
 	ibweave fault add flap --link host2 --count 1
-	eventually grep -q 'num:128' opensm.log
+	await_log host1 num:128
 }
 
 @test "a flap waits for its traffic, and leaves the link up when cleared" {

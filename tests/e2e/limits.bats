@@ -12,6 +12,6 @@ limits() {
 }
 
 @test "100,000 regions and 2 GiB messages work, and each kind of object runs out at its limit" {
-	[[ ${IBWEAVE_SLOW_TESTS:-} ]] || skip "set IBWEAVE_SLOW_TESTS=1"
+	require_slow
 	limits 'slow_*'
 }

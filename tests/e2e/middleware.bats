@@ -10,8 +10,7 @@ setup() {
 	common_setup
 	set -o pipefail
 	ibweave up --hosts 4
-	# Clearing UCX's default buffers, in huge pages, would take most of each test's time.
-	export UCX_IB_ALLOC=mmap UCX_IB_RX_QUEUE_LEN=256 UCX_IB_RX_BUFS_GROW=256 UCX_IB_TX_BUFS_GROW=128
+	shrink_ucx_buffers
 }
 
 # carried HOST...: the bytes that the hosts' ports have sent and received.
@@ -57,7 +56,7 @@ ucx_pair() {
 ucx_tests() {
 	local test
 	require ucx_perftest
-	[[ -z ${IBWEAVE_SLOW_TESTS:-} ]] || set -- tag_{lat,bw}:{8,4096,200000} ucp_put_lat:8 \
+	! slow || set -- tag_{lat,bw}:{8,4096,200000} ucp_put_lat:8 \
 		ucp_{put_bw,get}:{8,200000} ucp_{add,fadd,swap,cswap}:{4,8} ucp_am_lat:8 stream_bw:20000
 	for test; do
 		carries $((200 * ${test#*:})) ucx_pair "${test%:*}" "${test#*:}"
@@ -119,7 +118,7 @@ mpi() {
 
 @test "Open MPI runs 8 ranks on 4 hosts" {
 	local round rounds=1
-	[[ -z ${IBWEAVE_SLOW_TESTS:-} ]] || rounds=${MPI_ROUNDS:-200}
+	! slow || rounds=${MPI_ROUNDS:-200}
 	for ((round = 0; round < rounds; round++)); do
 		UCX_TLS=rc_x,sm,self carries $((2 << 20)) mpi 2
 	done

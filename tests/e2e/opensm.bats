@@ -77,7 +77,7 @@ run_osmtest() {
 }
 
 @test "osmtest passes all its flows" {
-	[[ ${IBWEAVE_SLOW_TESTS:-} ]] || skip "it waits for service leases to run out"
+	require_slow
 	ibweave up --fat-tree 4,2 --sm none
 	manage host1
 	run_osmtest c
@@ -94,7 +94,7 @@ run_osmtest() {
 }
 
 @test "OpenSM's SA lists all 702 nodes of a large tree" {
-	[[ ${IBWEAVE_SLOW_TESTS:-} ]] || skip "a large sweep"
+	require_slow
 	ibweave up --fat-tree 36,2 --sm none
 	manage host1
 	[[ $(on host600 saquery -t 10000 | grep -c 'NodeRecord dump') == 702 ]]

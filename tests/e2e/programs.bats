@@ -147,7 +147,7 @@ library.transfer_once()' "$BATS_FILE_TMPDIR/libtransfer.so"
 }
 
 @test "Go calls it through cgo, and resolves hosts" {
-	[[ ${IBWEAVE_SLOW_TESTS:-} ]] || skip "slow"
+	require_slow
 	require go
 	cp "$PROGRAMS"/transfer.[ch] .
 	cat >main.go <<-'END'

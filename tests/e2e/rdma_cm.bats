@@ -2,19 +2,15 @@
 # Programs that connect by address, between host1 and host2.
 
 load common
+load management
 
 setup() {
 	common_setup
 	ibweave up --hosts 2 --private-ports
 }
 
-shows() {
-	[[ $(ibweave status) =~ $1 ]]
-}
-
-listens() { shows "${1:-host1} pid [0-9]+: listening"; }
-no_ids() { ! shows "rdma_cm ids"; }
-is_idle() { shows " 0 processes"; }
+listens() { status_holds "any(.cm_ids[]; .host == \"${1:-host1}\" and .state == \"listening\")"; }
+is_idle() { status_holds '.processes == []'; }
 
 has_joined() {
 	status_holds 'any(.cm_ids[]; .groups != [])'
@@ -46,7 +42,7 @@ across() {
 		return 1
 	fi
 	(($(surplus) != before))
-	eventually no_ids
+	eventually no_cm_ids
 }
 
 # Every failure record so far, one a line.
@@ -57,10 +53,6 @@ failures() {
 no_failures() {
 	failures
 	ibweave explain --json | holds '. == []'
-}
-
-slow() {
-	[[ ${IBWEAVE_SLOW_TESTS:-} ]] || skip "set IBWEAVE_SLOW_TESTS=1"
 }
 
 connected_programs() {
@@ -79,8 +71,7 @@ datagram_programs() {
 use_opensm() {
 	ibweave down
 	ibweave up --hosts 3 --private-ports --sm none
-	OSM_CACHE_DIR=$PWD OSM_TMP_DIR=$PWD start opensm.log host3 opensm -e -d2 -f "$PWD/osm.log"
-	eventually grep -qs "SUBNET UP" osm.log
+	manage host3
 }
 
 @test "librdmacm's interface behaves as on Linux" {
@@ -184,7 +175,7 @@ use_opensm() {
 		eventually listens
 		run -0 on host2 verbs-cm_peer connect host1 7000
 		[[ ${lines[-1]} == "REJECTED 28" ]]
-		eventually no_ids
+		eventually no_cm_ids
 	done
 	[[ $(failures) == *"on host1 called rdma_reject()"*"on host1 destroyed its id, or exited"* ]]
 }
@@ -201,7 +192,7 @@ use_opensm() {
 }
 
 @test "a peer behind a dead link is unreachable, after 16 tries" {
-	slow
+	require_slow
 	local client began=$SECONDS
 	start client.log host2 verbs-cm_peer connect host1 7000 gate
 	client=$!
@@ -232,7 +223,7 @@ churn() {
 	eventually listens
 	on host2 verbs-cm_churn 7000 "$@" host1
 	wait "$pid"
-	eventually no_ids
+	eventually no_cm_ids
 }
 
 # The daemon's descriptors, mappings and shared bytes, and then its private memory in kB.
@@ -252,7 +243,7 @@ is_back_to() {
 
 @test "connections leave nothing behind" {
 	local cycles=400 held=100 before
-	[[ -z ${IBWEAVE_SLOW_TESTS:-} ]] || cycles=10000 held=1000
+	! slow || cycles=10000 held=1000
 	# The first round sizes the allocators' pools.
 	churn "$held" "$held"
 	eventually is_idle

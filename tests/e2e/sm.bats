@@ -2,6 +2,7 @@
 # The built-in subnet manager and SA, as the stock tools see them.
 
 load common
+load management
 
 # Eight hosts on four leaves and two spines, unless told otherwise.
 up() {
@@ -21,13 +22,6 @@ port_value() {
 
 has_sm_lid() {
 	(($(port_value "$1" sm_lid) == $2))
-}
-
-start_opensm() {
-	OSM_CACHE_DIR=$PWD OSM_TMP_DIR=$PWD start opensm.out "$1" \
-		opensm -F /dev/null -f "$PWD/opensm.log" -d 2 "${@:2}"
-	opensm=$!
-	eventually grep -qs 'SUBNET UP' opensm.log
 }
 
 @test "sminfo finds a master, and the SA names the same port" {
@@ -85,7 +79,7 @@ start_opensm() {
 }
 
 @test "osmtest's whole validation passes" {
-	[[ -n ${IBWEAVE_SLOW_TESTS:-} ]] || skip "it sleeps through leases and timeouts"
+	require_slow
 	up
 	on host1 osmtest -f c -l osmtest.log
 	run -0 on host1 osmtest -f a -l osmtest.log
@@ -112,7 +106,8 @@ start_opensm() {
 @test "the manager yields to OpenSM, and takes over again with its LIDs and routes" {
 	up
 	builtin_lid=$(($(port_value host1 sm_lid)))
-	start_opensm host3 -R updn --lmc 1
+	manage host3 -R updn --lmc 1
+	opensm=$!
 	has_sm_lid host1 "$(port_value host3 lid)"
 	run -0 on host1 sminfo
 	[[ $output == *"sm guid $(printf %#x "$(on host3 ibstat -p)"),"*SMINFO_MASTER ]]

@@ -11,7 +11,3 @@ load common
 @test "a sender that is stopped and overtaken on an SRQ starts its message again" {
 	timeout -k 2 120 ibweave run --hosts 1 --adapters 2 verbs-overtaken
 }
-
-@test "a rendezvous waits until its sender has a receive for the FIN" {
-	timeout -k 2 120 ibweave run --hosts 1 --adapters 2 verbs-late_fin
-}

@@ -60,7 +60,7 @@ perftest() {
 
 @test "perftest at every size" {
 	local test
-	[[ ${IBWEAVE_SLOW_TESTS:-} ]] || skip "set IBWEAVE_SLOW_TESTS=1"
+	require_slow
 	for test in ib_{send,write,read}_{lat,bw}; do
 		LIMIT=600 perftest "$test" -a -n 100
 		grep -q '^ *8388608 ' client.log

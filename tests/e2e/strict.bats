@@ -9,17 +9,11 @@ PATH=$BUILD/examples/bugs:$PATH
 setup() {
 	common_setup
 	ibweave up --strict
-	export UCX_IB_ALLOC=mmap UCX_IB_RX_QUEUE_LEN=256 UCX_IB_RX_BUFS_GROW=256 UCX_IB_TX_BUFS_GROW=128
+	shrink_ucx_buffers
 }
-
-slow() { [[ ${IBWEAVE_SLOW_TESTS:-} ]]; }
 
 no_misuse() {
 	ibweave explain --json | holds 'map(select(.kind == "misuse")) | if any then error else true end'
-}
-
-no_ids() {
-	status_holds '.cm_ids == []'
 }
 
 cm_ready() {
@@ -31,7 +25,7 @@ cm_ready() {
 across() {
 	local server
 	echo "$3"
-	eventually no_ids
+	eventually no_cm_ids
 	start server.log host1 $2
 	server=$!
 	eventually $1
@@ -119,7 +113,7 @@ across() {
 }
 
 @test "Open MPI gives no report" {
-	slow || skip "set IBWEAVE_SLOW_TESTS=1"
+	require_slow
 	require mpirun "$BUILD/examples/mpi-exchange"
 	UCX_TLS=rc_x,self on host1 mpirun --allow-run-as-root --oversubscribe --bind-to none \
 		--host host1:2,host2:2 --mca pml ucx --mca osc ucx --mca btl self \

@@ -27,6 +27,10 @@ on_two_adapters() {
 	done
 }
 
+@test "a rendezvous waits until its sender has a receive for the FIN" {
+	timeout -k 2 120 ibweave run --hosts 1 --adapters 2 verbs-late_fin
+}
+
 @test "path migration" {
 	cat >two-ports.topo <<-'END'
 		Switch 8 "switch"
