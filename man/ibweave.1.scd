@@ -12,6 +12,8 @@ ibweave - an InfiniBand fabric in user space
 
 *ibweave* _SUBCOMMAND_ [*--fabric* _NAME_] [_ARGUMENT_...]
 
+*ibweave* *--help* | *--version*
+
 # DESCRIPTION
 
 *ibweave* runs programs that were built against stock rdma-core on a fabric of
@@ -20,8 +22,12 @@ adapter, kernel module or privilege. *ibweave* _SUBCOMMAND_ *--help* lists each
 subcommand's options.
 
 A subcommand acts on the fabric that *--fabric* names, else on
-*$IBWEAVE_FABRIC*, else on *default*. A _NODE_ is a host name, a node
-description, a GUID or *lid:*_N_.
+*$IBWEAVE_FABRIC*, else on *default*. *rsh* and *doctor* take no *--fabric*.
+Only *run*, *rsh* and *capture* start *default* by themselves; for the others,
+start a fabric with *up*.
+
+A _NODE_ is a node description, a GUID, *lid:*_N_, or a host name, which stands
+for that host's first adapter.
 
 # RUNNING PROGRAMS
 
@@ -47,7 +53,8 @@ description, a GUID or *lid:*_N_.
 		Injects a fault for as long as the command runs. It may be repeated.
 
 *up* [_SHAPE_...]
-	Starts a fabric that stays up, and returns once it is usable.
+	Starts a fabric that stays up, and returns once it is usable. If the fabric
+	is up already, it is an error to give a _SHAPE_; without one it just stays.
 
 *down*
 	Stops a fabric. Its programs get *IBV_EVENT_DEVICE_FATAL*.
@@ -58,11 +65,13 @@ description, a GUID or *lid:*_N_.
 *address* _HOST_
 	Prints the host's IPv4 address, alone on a line.
 
-*rsh* _HOST_ _COMMAND_...
+*rsh* [*-n*] _HOST_ _COMMAND_...
 	Runs a shell command on a host: a stand-in for *ssh*(1), for *mpirun*(1).
+	*-n* gives the command no input. ssh's other common options are ignored.
 
-*doctor*
+*doctor* [*--adapter*]
 	Checks that this machine can run a fabric, and says how to fix it if not.
+	With *--adapter*, inside *run*, it only opens the host's first adapter.
 
 # SHAPE
 
@@ -100,17 +109,76 @@ description, a GUID or *lid:*_N_.
 # BREAKING THINGS
 
 *link* *down*|*up* _NODE_[:_PORT_]
-	Pulls a cable, or puts it back. Without a port it means all of the node's.
+	Pulls a cable, or puts it back. Without a port it means all of the node's,
+	and for a host name those of all its adapters.
 
 *fault* *add* _KIND_ [_OPTION_...] | *list* [*--json*] | *clear* [_ID_]
-	The kinds are *drop*, *delay*, *flap*, *degrade*, *completion*, *call*,
-	*cq-overrun*, *qp-fatal*, *device-fatal* and *host-crash*. Each takes
-	*--host*, *--node*, *--after*, *--count* and *--rate*. *ibweave fault --help*
-	lists each kind's own options. *add* prints an ID, which *clear* takes to end
-	just that fault.
+	Injects a fault (see *FAULTS*), lists them, or ends them. *add* prints an ID,
+	which *clear* takes to end just that fault.
 
 *console* [_SCRIPT_...]
-	Runs ibsim's console commands.
+	Runs ibsim's console commands, from standard input if there is no script.
+	*Help* lists them.
+
+# FAULTS
+
+A fault counts occasions, such as packets or calls, and strikes some of them.
+A _TIME_ is such as *50us*, *10ms* or *2s*.
+
+*drop*
+	Loses packets.
+
+*delay* *--time* _TIME_
+	Makes messages late.
+
+*flap* [*--down* _TIME_] [*--up* _TIME_]
+	Takes a link down for 100ms and up for 1s, over and over.
+
+*degrade* [*--width* _WIDTH_] [*--speed* _SPEED_] [*--symbol-errors* _N_]
+	Makes a link train no higher than, say, *1x* or *SDR*, or count errors.
+
+*completion* *--status* _NAME_
+	Fails work requests with a status such as *RETRY_EXC_ERR*.
+
+*call* *--verb* _NAME_ *--errno* _NAME_
+	Fails a verb such as *reg_mr* with an error such as *ENOMEM*.
+
+*cq-overrun*, *qp-fatal*, *device-fatal*
+	Breaks CQs, QPs or the adapter, with the event that hardware gives.
+
+*host-crash*
+	Kills a host's RDMA processes, and takes its links down.
+
+Each kind takes these:
+
+*--host* _HOST_
+	Only on this host, or only traffic from or to it.
+
+*--node* _NODE_
+	Only on this adapter or switch. Not for *host-crash*.
+
+*--after* _N_
+	Lets the first _N_ occasions go by.
+
+*--count* _N_
+	Strikes at most _N_ times. The default is until it is cleared.
+
+*--rate* _RATE_
+	Strikes each occasion with this chance: *0.05* or *5%*.
+
+*--seed* _N_
+	For *--rate*, in place of the fabric's seed.
+
+*drop*, *delay*, *flap* and *degrade* also take these:
+
+*--link* _NODE_[:_PORT_]
+	Only on this cable, or on all of the node's.
+
+*--traffic* *data*|*mads*|*both*
+	Which traffic counts. The default is *both*.
+
+*--attribute* _ID_
+	Drops or delays only MADs with this attribute.
 
 # LOOKING
 
@@ -118,14 +186,53 @@ description, a GUID or *lid:*_N_.
 	Says why recent operations failed. The records outlive their process and
 	the fabric, until it is started again.
 
-*capture* *-w* _FILE_ [*--host* _HOST_,...] [*--kind* _KIND_,...] [*--* _COMMAND_...]
-	Writes packets to a file that Wireshark reads as InfiniBand.
+*capture* *-w* _FILE_ [_OPTION_...] [_SHAPE_...] [*--* _COMMAND_...]
+	Writes packets to a file that Wireshark reads as InfiniBand. It lasts until
+	it is interrupted, or runs _COMMAND_ as *run* would and lasts until that ends.
 
-*top* [*--interval* _SECONDS_] [*--count* _N_] [*--json*]
-	Shows live rates and errors, by port and by QP.
+	*-w*, *--write* _FILE_
+		*-* is standard output.
 
-*graph* [*--svg*] [*--from* _NODE_ *--to* _NODE_]
-	Draws the fabric, with down links, load and a route.
+	*--host* _HOST_,...
+		Only packets from or to these hosts. It does not place _COMMAND_.
+
+	*--kind* _KIND_,...
+		*data*, or of it *rc*, *uc*, *ud*, *xrc*, *dc*; *mad*, or of it *smp*, *sa*,
+		*cm*, *perf*.
+
+	*-c*, *--count* _N_
+		Stops after _N_ packets.
+
+*top* [_OPTION_...]
+	Shows live rates and errors, by port and by QP. On a terminal it runs until
+	you press *q*. Into a pipe it prints one report.
+
+	*-d*, *--interval* _SECONDS_
+		Over which rates are measured. The default is 1.
+
+	*-n*, *--count* _N_
+		Prints _N_ reports, one after another; 0 is no end.
+
+	*--all-ports*
+		Also shows switches' ports that have no errors, as the *a* key does.
+
+	*--json*
+		Prints each report as one line of JSON.
+
+*graph* [_OPTION_...]
+	Draws the fabric for Graphviz, with down links and load.
+
+	*--svg*
+		Writes SVG, through *dot*(1), instead of DOT.
+
+	*--from* _NODE_ *--to* _NODE_
+		Marks the route that the forwarding tables give.
+
+	*--interval* _SECONDS_
+		Shows the load of the next seconds, not all so far.
+
+	*--all-hosts*
+		Draws each host, even in a large fabric.
 
 *sysfs* _HOST_
 	Prints the path of a folder that stands for the host's _/sys_, for programs
@@ -137,8 +244,12 @@ description, a GUID or *lid:*_N_.
 # EXIT STATUS
 
 *run* returns its command's status. Its own failures use 125, or 126 if the
-command cannot be run and 127 if it is not found. Other subcommands return 0, 1
-on failure, and 2 for a mistake on the command line.
+command cannot be run and 127 if it is not found. So do *capture* with a command
+and *rsh*, except that they return 2 for a mistake on the command line, and
+*rsh* 255 for an address that no host has.
+
+Other subcommands return 0, 1 on failure, and 2 for a mistake on the command
+line.
 
 # ENVIRONMENT
 
@@ -152,6 +263,19 @@ on failure, and 2 for a mistake on the command line.
 
 *SIM_HOST*
 	As for ibsim: the node at which *run* attaches a command.
+
+# FILES
+
+In the runtime folder, for a fabric _NAME_:
+
+_NAME_/addresses
+	The hosts, in the form of _/etc/hosts_.
+
+_NAME_/log
+	The daemon's own messages.
+
+_NAME_.failures
+	The records that *explain* reads once the fabric has stopped.
 
 # EXAMPLES
 

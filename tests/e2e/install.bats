@@ -42,6 +42,16 @@ pack() {
 	pingpong_with "$PWD/root/usr/bin/ibweave"
 }
 
+@test "the manual has every subcommand, and every option of their help" {
+	local command word
+	for command in $(ibweave --help | sed -nE 's/^  ([a-z]+) .*/\1/p'); do
+		for word in "$command" $(ibweave "$command" --help | grep -oP '(?<=[ [])--[a-z-]++(?![.])'); do
+			grep -qF -e "*$word*" "$SOURCE/man/ibweave.1.scd" || { echo "$command: $word" && false; }
+		done
+	done
+	[[ $command == up ]]
+}
+
 # offers LINE: the completions of a command line's last word, sorted, on one line.
 offers() {
 	COMP_LINE=$1 bash -c '
