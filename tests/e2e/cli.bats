@@ -4,7 +4,7 @@
 load common
 
 is_down() {
-	! ibweave status "$@" &>/dev/null
+	! ibweave status --fabric "$1" &>/dev/null
 }
 
 @test "run adds nothing to the output, and returns the command's status" {
@@ -67,11 +67,11 @@ is_down() {
 
 @test "the default fabric starts with its first user and stops with its last" {
 	mkfifo hold
-	is_down
+	is_down default
 	ibweave run sh -c 'cat hold >/dev/null 2>&1 3>&- &'
 	ibweave status
 	: >hold
-	eventually is_down
+	eventually is_down default
 	eventually test ! -e "$IBWEAVE_RUNTIME_DIR/default"
 }
 
@@ -86,7 +86,7 @@ is_down() {
 	eventually test -e name
 	ibweave status --fabric "$(cat name)"
 	kill -9 $!
-	eventually is_down --fabric "$(cat name)"
+	eventually is_down "$(cat name)"
 }
 
 @test "up, status, address and down" {
