@@ -1,61 +1,101 @@
-/* Attaching UD QPs to multicast groups. Joining one, so that switches forward it, is the SA's. */
+/*
+ * Attaching UD QPs to multicast groups. Joining one, so that switches forward it, is the SA's.
+ *
+ * Senders read an adapter's list without a lock. So each of its entries is used once: it is vacant,
+ * with QP number 0, before and after. A list that is used up, or mostly vacant, is replaced.
+ */
 #include "base/heap.h"
 #include "objects/retire.h"
 #include "uapi/uverbs_objects.h"
 
+#include <search.h>
+#include <stdlib.h>
 #include <string.h>
 
-typedef bool attachment_filter(const struct attachment *entry, const struct attachment *wanted);
+struct membership {
+	struct attachment attachment; /* first, as it is the key in its QP's tree */
+	struct attachment *entry;     /* its copy in the shared list */
+	struct roster *roster;
+	struct list in_roster;
+};
 
-static bool is_same(const struct attachment *entry, const struct attachment *wanted)
+/* An adapter's memberships, and the list that shows them to senders. */
+static struct roster {
+	struct list members;
+	struct attachments *list;
+	u32 num_members, entries_used;
+} rosters[NODE_SLOTS];
+
+/* Within one QP. */
+static int compare(const void *left, const void *right)
 {
-	return entry->qpn == wanted->qpn && entry->mlid == wanted->mlid &&
-	       ib_gid_equal(&entry->mgid, &wanted->mgid);
+	const struct attachment *a = left, *b = right;
+
+	return memcmp(&a->mgid, &b->mgid, sizeof(a->mgid)) ?: a->mlid - b->mlid;
 }
 
-static bool is_of_qp(const struct attachment *entry, const struct attachment *wanted)
+static void publish(struct roster *roster, struct membership *member)
 {
-	return entry->qpn == wanted->qpn;
+	member->entry = &roster->list->entries[roster->entries_used++];
+	member->entry->mgid = member->attachment.mgid;
+	member->entry->mlid = member->attachment.mlid;
+	/* Release: a sender looks the QP up, which acquires, before it reads the group. */
+	store_release(&member->entry->qpn, member->attachment.qpn);
 }
 
-static u32 count_matches(u32 node, attachment_filter *matches, const struct attachment *wanted)
+/* The new list is half vacant. */
+static int replace_list(struct roster *roster)
 {
-	const struct attachments *list = attachments_of(node);
-	u32 count = 0;
-
-	for (u32 i = 0; list && i < list->count; i++)
-		count += matches(&list->entries[i], wanted);
-	return count;
-}
-
-/* Senders read the list without a lock, so it is replaced: less what matches, plus @wanted if @add.
- */
-static int rewrite(u32 node, attachment_filter *matches, const struct attachment *wanted, bool add)
-{
-	const struct attachments *old = attachments_of(node);
-	u32 old_count = old ? old->count : 0;
-	u32 count = old_count - count_matches(node, matches, wanted) + add;
-	arena_ref ref = count && count <= MAX_MULTICAST_ATTACHMENTS ?
-				heap_alloc(attachments_size(count)) :
-				0;
-	struct attachments *list = arena_at(ref, attachments_size(count));
+	size_t old_size = attachments_size(roster->list ? roster->list->count : 0);
+	u32 count = 2 * roster->num_members;
+	arena_ref ref = count ? heap_alloc(attachments_size(count)) : 0;
 
 	if (count && !ref)
 		return -ENOMEM;
-	for (u32 i = 0; i < old_count; i++)
-		if (!matches(&old->entries[i], wanted))
-			list->entries[list->count++] = old->entries[i];
-	if (add)
-		list->entries[list->count++] = *wanted;
-	retire(exchange(&objects()->attachments[node], ref), attachments_size(old_count));
+	roster->list = ref ? arena_at(ref, attachments_size(count)) : NULL;
+	roster->entries_used = 0;
+	if (roster->list) {
+		roster->list->count = count;
+		list_for_each(struct membership, member, &roster->members, in_roster)
+			publish(roster, member);
+	}
+	retire(exchange(&objects()->attachments[roster - rosters], ref), old_size);
 	return 0;
+}
+
+static int enrol(struct roster *roster, struct membership *member)
+{
+	if (!roster->num_members++)
+		list_init(&roster->members);
+	member->roster = roster;
+	list_add_tail(&roster->members, &member->in_roster);
+	if (roster->list && roster->entries_used < roster->list->count) {
+		publish(roster, member);
+	} else if (replace_list(roster)) {
+		list_del(&member->in_roster);
+		roster->num_members--;
+		return -ENOMEM;
+	}
+	return 0;
+}
+
+/* Without memory for a shorter list, the longer one stays. */
+static void leave(void *membership)
+{
+	struct membership *member = membership;
+	struct roster *roster = member->roster;
+
+	exchange(&member->entry->qpn, 0);
+	list_del(&member->in_roster);
+	free(member);
+	if (4 * --roster->num_members < roster->list->count)
+		replace_list(roster);
 }
 
 void uqp_leave_groups(struct uqp *uqp)
 {
-	if (uqp->object.users)
-		rewrite(uqp->qp->node, is_of_qp, &(struct attachment){ .qpn = uqp->qp->number },
-			false);
+	tdestroy(uqp->groups, leave);
+	uqp->groups = NULL;
 }
 
 /* The two commands have the same request. */
@@ -79,18 +119,30 @@ static struct uqp *read_request(struct uverbs_call *cmd, struct attachment *want
 
 static int attach(struct uverbs_call *cmd)
 {
+	struct roster *roster = &rosters[node_id(cmd->context->adapter)];
 	struct attachment wanted;
 	struct uqp *uqp = read_request(cmd, &wanted);
-	int err;
+	struct membership *member;
 
 	if (!uqp)
 		return -EINVAL;
-	if (count_matches(uqp->qp->node, is_same, &wanted))
+	if (tfind(&wanted, &uqp->groups, compare))
 		return 0;
-	err = rewrite(uqp->qp->node, is_same, &wanted, true);
-	if (!err)
-		uobject_use(uqp);
-	return err;
+	if (roster->num_members == MAX_MULTICAST_ATTACHMENTS)
+		return refuse(cmd, -ENOMEM, "limit",
+			      "mlx5_%u already has %u multicast attachments, the most that it can",
+			      adapter_index(cmd->context->adapter), roster->num_members);
+	member = malloc(sizeof(*member));
+	if (!member)
+		return -ENOMEM;
+	member->attachment = wanted;
+	if (!tsearch(member, &uqp->groups, compare) || enrol(roster, member)) {
+		tdelete(member, &uqp->groups, compare);
+		free(member);
+		return -ENOMEM;
+	}
+	uobject_use(uqp);
+	return 0;
 }
 WRITE_COMMAND(IB_USER_VERBS_CMD_ATTACH_MCAST, "ibv_attach_mcast", attach,
 	      sizeof(struct ib_uverbs_attach_mcast), 0);
@@ -100,14 +152,15 @@ static int detach(struct uverbs_call *cmd)
 {
 	struct attachment wanted;
 	struct uqp *uqp = read_request(cmd, &wanted);
-	int err;
+	void **found = uqp ? tfind(&wanted, &uqp->groups, compare) : NULL;
+	void *member = found ? *found : NULL;
 
-	if (!uqp || !count_matches(uqp->qp->node, is_same, &wanted))
+	if (!member)
 		return -EINVAL;
-	err = rewrite(uqp->qp->node, is_same, &wanted, false);
-	if (!err)
-		uobject_unuse(uqp);
-	return err;
+	tdelete(member, &uqp->groups, compare);
+	leave(member);
+	uobject_unuse(uqp);
+	return 0;
 }
 WRITE_COMMAND(IB_USER_VERBS_CMD_DETACH_MCAST, "ibv_detach_mcast", detach,
 	      sizeof(struct ib_uverbs_detach_mcast), 0);

@@ -61,6 +61,7 @@ struct uqp {
 	struct ucq *send_cq, *recv_cq;
 	struct usrq *srq;
 	struct uxrcd *xrcd;
+	void *groups; /* its multicast attachments: a tree of <search.h> */
 	struct ib_uverbs_qp_cap cap;
 	bool signal_all;
 };

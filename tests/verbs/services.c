@@ -206,12 +206,78 @@ static void multicast_reaches_the_attached_qps_of_the_senders_own_adapter(void *
 	}
 }
 
+#define GROUPS 24
+
+static union ibv_gid group_gid(int index)
+{
+	return (union ibv_gid){ .raw = { 0xff, 0x12, [15] = index } };
+}
+
+static void send_to_group(struct side *from, int index)
+{
+	struct ibv_ah_attr address = {
+		.grh.dgid = group_gid(index), .dlid = 0xc000, .is_global = 1, .port_num = 1
+	};
+	struct work work;
+
+	work_init(&work, from, (struct contact){ .qpn = 0xffffff }, IBV_WR_SEND, 8);
+	work.wr.wr.ud.ah = ibv_create_ah(from->pd, &address);
+	work_post(from, &work);
+	expect(from, IBV_WC_SUCCESS);
+	assert_int_equal(ibv_destroy_ah(work.wr.wr.ud.ah), 0);
+}
+
+/* The attachments grow and dwindle by turns. */
+static void multicast_follows_any_order_of_attaching_and_detaching(void **state)
+{
+	unsigned short seed[3] = { 1, 2, 3 };
+	struct pair *pair = *state;
+	struct side *sides[] = { &pair->a, &pair->b }, sender;
+	bool attached[2][GROUPS] = {};
+
+	side_open(&sender, (struct side_options){ .type = IBV_QPT_UD });
+	side_connect(&sender, side_contact(&sender));
+	for (int i = 0; i < 2; i++) {
+		side_open(sides[i], (struct side_options){ .type = IBV_QPT_UD });
+		side_connect(sides[i], side_contact(&sender));
+		post_receive(sides[i], 0, 0, 100);
+	}
+	for (int step = 0; step < 1200; step++) {
+		int who = nrand48(seed) % 2, index = nrand48(seed) % GROUPS;
+		bool attach = (nrand48(seed) % 16 == 0) == step / 200 % 2;
+		union ibv_gid gid = group_gid(index);
+
+		assert_int_equal((attach ? ibv_attach_mcast : ibv_detach_mcast)(sides[who]->qp,
+										&gid, 0xc000),
+				 attach || attached[who][index] ? 0 : EINVAL);
+		attached[who][index] = attach;
+
+		index = nrand48(seed) % GROUPS;
+		send_to_group(&sender, index);
+		for (int i = 0; i < 2; i++) {
+			if (attached[i][index]) {
+				expect(sides[i], IBV_WC_SUCCESS);
+				post_receive(sides[i], 0, 0, 100);
+			}
+			expect_nothing(sides[i]);
+		}
+	}
+	for (int i = 0; i < 2 * GROUPS; i++) {
+		union ibv_gid gid = group_gid(i / 2);
+
+		if (attached[i % 2][i / 2])
+			assert_int_equal(ibv_detach_mcast(sides[i % 2]->qp, &gid, 0xc000), 0);
+	}
+	side_close(&sender);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		OWN_PAIR_TEST(an_xrc_target_serves_two_processes_and_outlives_its_creator),
 		OWN_PAIR_TEST(one_dci_reaches_many_targets_and_a_wrong_key_fails_only_itself),
 		OWN_PAIR_TEST(multicast_reaches_the_attached_qps_of_the_senders_own_adapter),
+		OWN_PAIR_TEST(multicast_follows_any_order_of_attaching_and_detaching),
 	};
 
 	setenv("MLX5_DEBUG_FILE", "/dev/null", 0);
