@@ -17,7 +17,7 @@ struct xrc_domain {
 	u32 opens;
 };
 
-static LIST(domains);
+static LIST(shared_domains);
 
 static void close_domain(struct uobject *object)
 {
@@ -25,17 +25,18 @@ static void close_domain(struct uobject *object)
 
 	if (!domain || --domain->opens)
 		return;
-	if (domain->fd >= 0)
+	if (domain->fd >= 0) {
 		close(domain->fd);
-	list_del(&domain->link);
+		list_del(&domain->link);
+	}
 	free(domain);
 }
 
 static struct xrc_domain *find_domain(const struct xrc_domain *wanted)
 {
-	list_for_each(struct xrc_domain, domain, &domains, link)
-		if (wanted->fd >= 0 && domain->fd >= 0 && domain->adapter == wanted->adapter &&
-		    domain->device == wanted->device && domain->inode == wanted->inode)
+	list_for_each(struct xrc_domain, domain, &shared_domains, link)
+		if (domain->adapter == wanted->adapter && domain->device == wanted->device &&
+		    domain->inode == wanted->inode)
 			return domain;
 	return NULL;
 }
@@ -58,7 +59,7 @@ static int identify_file(const struct call *call, int fd, struct xrc_domain *wan
 static int join_domain(struct uverbs_call *cmd, struct xrc_domain *wanted, u32 flags)
 {
 	static u32 last_number;
-	struct xrc_domain *domain = find_domain(wanted);
+	struct xrc_domain *domain = wanted->fd >= 0 ? find_domain(wanted) : NULL;
 	struct uxrcd *xrcd;
 
 	if (wanted->fd >= 0 && !domain && !(flags & O_CREAT))
@@ -76,7 +77,8 @@ static int join_domain(struct uverbs_call *cmd, struct xrc_domain *wanted, u32 f
 			return -ENOMEM;
 		*domain = *wanted;
 		domain->number = ++last_number ?: ++last_number;
-		list_add_tail(&domains, &domain->link);
+		if (domain->fd >= 0)
+			list_add_tail(&shared_domains, &domain->link);
 		wanted->fd = -1;
 	}
 
