@@ -67,7 +67,8 @@ struct uobject {
 	/* Asynchronous events. */
 	u64 user_handle;
 	u32 event_file;
-	u32 events_queued, events_read;
+	u32 events_read;
+	struct list events; /* the unread ones */
 };
 
 #define UVERBS_MAX_ATTRS 32

@@ -9,7 +9,7 @@
 #define MAX_QUEUED_EVENTS 131072
 
 struct event {
-	struct list link;
+	struct list on_file, on_object;
 	struct uobject *object; /* or NULL */
 	struct ib_uverbs_async_event_desc desc;
 };
@@ -34,18 +34,18 @@ static void enqueue(struct event_file *queue, struct uobject *object, u64 elemen
 	if (!event)
 		return;
 	*event = (struct event){ .object = object, .desc = { element, type, 0 } };
-	list_add_tail(&queue->events, &event->link);
+	list_add_tail(&queue->events, &event->on_file);
 	queue->count++;
 	if (object)
-		object->events_queued++;
+		list_add_tail(&object->events, &event->on_object);
 	file_set_readable(queue->file, true);
 }
 
 static void dequeue(struct event_file *queue, struct event *event)
 {
 	if (event->object)
-		event->object->events_queued--;
-	list_del(&event->link);
+		list_del(&event->on_object);
+	list_del(&event->on_file);
 	free(event);
 	file_set_readable(queue->file, --queue->count);
 }
@@ -53,7 +53,7 @@ static void dequeue(struct event_file *queue, struct event *event)
 static long read_event(struct file *file, struct call *call)
 {
 	struct event_file *queue = file->private;
-	struct event *event = list_first(&queue->events, struct event, link);
+	struct event *event = list_first(&queue->events, struct event, on_file);
 
 	if (!event)
 		return queue->is_dead ? -EIO : -EAGAIN;
@@ -71,7 +71,7 @@ static void release_events(struct file *file)
 {
 	struct event_file *queue = file->private;
 
-	list_for_each_safe(struct event, event, &queue->events, link)
+	list_for_each_safe(struct event, event, &queue->events, on_file)
 		dequeue(queue, event);
 	list_del(&queue->link);
 	free(queue);
@@ -135,16 +135,8 @@ void events_raise(struct uobject *object, enum ibv_event_type type)
 
 void events_forget_object(struct uobject *object)
 {
-	struct event_file *queue = object->events_queued ? queue_of(object) : NULL;
-
-	if (!queue)
-		return;
-	list_for_each_safe(struct event, event, &queue->events, link) {
-		if (event->object == object)
-			dequeue(queue, event);
-		if (!object->events_queued)
-			return;
-	}
+	list_for_each_safe(struct event, event, &object->events, on_object)
+		dequeue(queue_of(object), event);
 }
 
 void events_raise_on_adapter(const struct node *adapter, enum ibv_event_type type, u8 port)

@@ -78,6 +78,7 @@ void *uobject_create(struct uverbs_call *cmd, enum uobject_type type, size_t siz
 	object->destroy = destroy;
 	object->type = type;
 	object->handle = handle;
+	list_init(&object->events);
 	list_add_tail(&cmd->context->objects, &object->link);
 	by_handle[handle] = cmd->created = object;
 	handles_in_use++;

@@ -193,6 +193,27 @@ static void destroying_a_qp_takes_its_unread_events_with_it(void **state)
 	assert_int_equal(errno, EAGAIN);
 }
 
+static void destroying_a_qp_leaves_the_events_of_others_in_their_order(void **state)
+{
+	struct side *side = &((struct pair *)*state)->a, others[5];
+
+	side_open(side, (struct side_options){ .with_srq = true });
+	for (int i = 0; i < 5; i++) {
+		others[i] = *side;
+		others[i].qp = side_create_qp(side);
+		side_connect_until(&others[i], side_contact(side), IBV_QPS_INIT);
+		side_set_state(&others[i], IBV_QPS_ERR);
+	}
+	assert_int_equal(ibv_destroy_qp(others[3].qp) | ibv_destroy_qp(others[1].qp), 0);
+	for (int i = 0; i < 5; i += 2) {
+		assert_ptr_equal(
+			expect_event(side->context, IBV_EVENT_QP_LAST_WQE_REACHED).element.qp,
+			others[i].qp);
+		assert_int_equal(ibv_destroy_qp(others[i].qp), 0);
+	}
+	assert_false(is_readable(side->context->async_fd));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -204,6 +225,7 @@ int main(void)
 		OWN_PAIR_TEST(an_srq_tells_once_when_it_falls_below_its_limit),
 		OWN_PAIR_TEST(a_failed_qp_leaves_its_srq_alone_and_says_so),
 		OWN_PAIR_TEST(destroying_a_qp_takes_its_unread_events_with_it),
+		OWN_PAIR_TEST(destroying_a_qp_leaves_the_events_of_others_in_their_order),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
