@@ -71,6 +71,9 @@ void uqp_cancel_completions(const struct uqp *qp);
 /* Detaches the QP from all its multicast groups. */
 void uqp_leave_groups(struct uqp *qp);
 
+/* A receive is made of segments of 16 bytes, one for each scatter element. */
+#define SEGMENT_SHIFT 4
+
 /* The geometry of a receive queue, as the driver gives it. */
 struct rq_layout {
 	u64 address, doorbell;

@@ -320,8 +320,9 @@ static int query_qp(struct uverbs_call *cmd)
 		.max_send_sge = uqp->cap.max_send_sge,
 		.max_inline_data = uqp->cap.max_inline_data,
 		.max_recv_wr = qp->rq.entries,
-		.max_recv_sge =
-			qp->rq.entries ? BIT(qp->rq.stride_shift - 4) - qp->rq.has_signature : 0,
+		.max_recv_sge = qp->rq.entries ? BIT(qp->rq.stride_shift - SEGMENT_SHIFT) -
+							 qp->rq.has_signature :
+						 0,
 		.qkey = qp->qkey,
 		.rq_psn = qp->rq_psn & IB_PSN_MASK,
 		.sq_psn = qp->sq_psn,

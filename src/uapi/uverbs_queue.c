@@ -28,11 +28,12 @@ int rq_set_up(struct uverbs_call *cmd, struct rq *rq, const struct rq_layout *la
 	if (err || !layout->entries)
 		return err;
 	if (!is_power_of_2(layout->entries) || layout->entries > MAX_QP_WR ||
-	    layout->stride_shift < 4 || layout->stride_shift > __builtin_ctz(RECEIVE_MAX_BYTES))
+	    layout->stride_shift < SEGMENT_SHIFT ||
+	    layout->stride_shift > __builtin_ctz(RECEIVE_MAX_BYTES))
 		return refuse(
 			cmd, -EINVAL, "limit",
 			"a receive queue has at most %u entries, of at most %u scatter elements",
-			MAX_QP_WR, MAX_SRQ_SGE);
+			MAX_QP_WR, RECEIVE_MAX_BYTES >> SEGMENT_SHIFT);
 
 	rq->address = layout->address;
 	rq->entries = layout->entries;

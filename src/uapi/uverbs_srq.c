@@ -5,8 +5,6 @@
 #include "uapi/uverbs_events.h"
 #include "uapi/uverbs_objects.h"
 
-#define SEGMENT_BYTES 16
-
 static struct usrq *by_slot[SRQ_SLOTS];
 
 struct usrq *usrq_find(u32 number)
@@ -61,7 +59,7 @@ static int check_request(struct uverbs_call *cmd, const struct srq_request *requ
 static struct rq_layout layout_of(const struct srq_request *request,
 				  const struct mlx5_ib_create_srq *driver)
 {
-	u32 stride = round_up_power_of_2(SEGMENT_BYTES * (1 + max(request->max_sge, 1)));
+	u32 stride = round_up_power_of_2((1 + max(request->max_sge, 1)) << SEGMENT_SHIFT);
 	u32 entries = round_up_power_of_2(request->max_wr + 1);
 
 	return (struct rq_layout){ driver->buf_addr, driver->db_addr, entries,
@@ -77,7 +75,7 @@ static int set_up(struct uverbs_call *cmd, struct usrq *usrq, const struct srq_r
 	usrq->object.user_handle = request->user_handle;
 	usrq->object.event_file = request->event_file;
 	usrq->pd = uobject_use(request->pd);
-	usrq->max_sge = BIT(layout.stride_shift) / SEGMENT_BYTES - 1;
+	usrq->max_sge = BIT(layout.stride_shift - SEGMENT_SHIFT) - 1;
 	srq->node = node_id(cmd->context->adapter);
 	srq->pd = usrq->pd->number;
 	srq->user_index = driver->uidx;
