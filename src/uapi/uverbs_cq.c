@@ -108,7 +108,7 @@ static int create(struct uverbs_call *cmd, const struct cq_request *request,
 	if (err)
 		return err;
 	ucq = uobject_create(cmd, UOBJECT_CQ, sizeof(*ucq), destroy_cq);
-	cq = ucq ? record_alloc(RECORD_CQ) : NULL;
+	cq = ucq ? uobject_alloc_record(cmd, RECORD_CQ) : NULL;
 	if (!cq)
 		return -ENOMEM;
 	ucq->cq = cq;

@@ -56,7 +56,7 @@ static struct umr *create_key(struct uverbs_call *cmd, enum mkey_type type, stru
 {
 	struct umr *mr = uobject_create(cmd, type == MKEY_REGION ? UOBJECT_MR : UOBJECT_MW,
 					sizeof(*mr), destroy_mr);
-	struct mkey *mkey = mr ? record_alloc(RECORD_MKEY) : NULL;
+	struct mkey *mkey = mr ? uobject_alloc_record(cmd, RECORD_MKEY) : NULL;
 
 	if (!mkey)
 		return NULL;

@@ -1,8 +1,7 @@
 /* Objects' handles, limits and dependencies. */
-#include "objects/table.h"
-#include "uapi/uverbs.h"
 #include "uapi/uverbs_events.h"
 #include "uapi/uverbs_explain.h"
+#include "uapi/uverbs_objects.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -84,6 +83,16 @@ void *uobject_create(struct uverbs_call *cmd, enum uobject_type type, size_t siz
 	handles_in_use++;
 	++*count;
 	return object;
+}
+
+void *uobject_alloc_record(struct uverbs_call *cmd, enum record_type type)
+{
+	void *record = record_alloc(type);
+
+	if (!record)
+		refuse(cmd, -ENOMEM, "limit", "the fabric as a whole has no room for another %s",
+		       types[cmd->created->type].name);
+	return record;
 }
 
 struct uobject *uobject_find(const struct context *context, u64 handle)

@@ -7,6 +7,9 @@
 #include "uapi/ring.h"
 #include "uapi/uverbs.h"
 
+/* The shared record for the object just created; or NULL, with the command refused for -ENOMEM. */
+void *uobject_alloc_record(struct uverbs_call *cmd, enum record_type type);
+
 struct upd {
 	struct uobject object;
 	u32 number;

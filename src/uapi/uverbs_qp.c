@@ -199,7 +199,7 @@ static int create(struct uverbs_call *cmd, const struct qp_request *request,
 	if (err)
 		return err;
 	uqp = create_handle(cmd, request->user_handle, request->event_file);
-	qp = uqp ? record_alloc(RECORD_QP) : NULL;
+	qp = uqp ? uobject_alloc_record(cmd, RECORD_QP) : NULL;
 	if (!qp)
 		return -ENOMEM;
 	uqp->qp = qp;

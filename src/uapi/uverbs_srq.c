@@ -110,7 +110,7 @@ static int create(struct uverbs_call *cmd, const struct srq_request *request,
 	if (err)
 		return err;
 	usrq = uobject_create(cmd, UOBJECT_SRQ, sizeof(*usrq), destroy_srq);
-	srq = usrq ? record_alloc(RECORD_SRQ) : NULL;
+	srq = usrq ? uobject_alloc_record(cmd, RECORD_SRQ) : NULL;
 	if (!srq)
 		return -ENOMEM;
 	usrq->srq = srq;
