@@ -4,14 +4,18 @@
  */
 #include "lib/child.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define GIB (1ULL << 30)
 #define QPS 10000
 #define REGIONS 100000
 #define PROCESSES 128
+#define MOST_PROCESSES 4095
+#define MOST_ADAPTERS 9
 
 #define assert_refused(creation, error)            \
 	do {                                       \
@@ -28,6 +32,19 @@ static struct ibv_device_attr limits_of(const struct side *side)
 
 	assert_int_equal(ibv_query_device(side->context, &limits), 0);
 	return limits;
+}
+
+/* Has the test run by itself on a fabric of this shape, unless this is that run. */
+static bool moved_to_fabric(const char *shape, const char *test)
+{
+	char command[512];
+
+	if (getenv("ON_OWN_FABRIC"))
+		return false;
+	snprintf(command, sizeof(command),
+		 "ON_OWN_FABRIC=1 ibweave run --hosts 1 %s /proc/%d/exe %s", shape, getpid(), test);
+	assert_int_equal(system(command), 0); /* NOLINT(cert-env33-c): our own command. */
+	return true;
 }
 
 /* Another QP, which shares all the rest with @side. */
@@ -264,6 +281,7 @@ static void a_queue_past_its_size_is_einval(void **state)
 	const struct ibv_qp_cap largest[] = {
 		{ most.max_qp_wr / 4, most.max_qp_wr, 1, 1, 0 },
 		{ 1, 1, most.max_sge, most.max_sge, 0 },
+		{ 1, 1, 1, 32, 0 },
 	}, too_large[] = {
 		{ most.max_qp_wr + 1, 1, 1, 1, 0 },
 		{ 1, most.max_qp_wr + 1, 1, 1, 0 },
@@ -331,9 +349,10 @@ static void *one_more_pd(const struct side *side)
 	return ibv_alloc_pd(side->context);
 }
 
+/* One that is paged on demand is the quickest to make. */
 static void *one_more_mr(const struct side *side)
 {
-	return ibv_reg_mr(side->pd, side->buffer, 1, 0);
+	return ibv_reg_mr(side->pd, side->buffer, 1, IBV_ACCESS_ON_DEMAND);
 }
 
 static void *one_more_mw(const struct side *side)
@@ -365,49 +384,216 @@ static void *one_more_attachment(const struct side *side)
 	return errno ? NULL : &group;
 }
 
-static const struct kind {
-	void *(*one_more)(const struct side *side);
-	size_t limit;  /* where it is in struct ibv_device_attr */
-	int in_a_side; /* how many there are to start with */
-} kinds[] = {
-	{ one_more_srq, offsetof(struct ibv_device_attr, max_srq), 0 },
-	{ one_more_pd, offsetof(struct ibv_device_attr, max_pd), 1 },
-	{ one_more_mr, offsetof(struct ibv_device_attr, max_mr), 1 },
-	{ one_more_mw, offsetof(struct ibv_device_attr, max_mw), 0 },
-	{ one_more_cq, offsetof(struct ibv_device_attr, max_cq), 1 },
-	{ one_more_qp, offsetof(struct ibv_device_attr, max_qp), 1 },
-	{ one_more_attachment, offsetof(struct ibv_device_attr, max_total_mcast_qp_attach), 0 },
-};
-
-/* Its exit must give all back at once, or the next would not find the adapter empty. */
-static void exhaust(int socket, void *arg)
+static void *one_more_xrc_domain(const struct side *side)
 {
-	const struct kind *kind = arg;
-	struct ibv_device_attr limits;
-	struct side side;
-	int most;
+	struct ibv_xrcd_init_attr init = { IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, -1,
+					   O_CREAT };
 
-	side_open(&side, (struct side_options){ .type = IBV_QPT_UD });
-	limits = limits_of(&side);
-	memcpy(&most, (char *)&limits + kind->limit, sizeof(most));
-	for (int count = kind->in_a_side; count < most; count++)
-		assert_non_null(kind->one_more(&side));
-	assert_refused(kind->one_more(&side), ENOMEM);
+	return ibv_open_xrcd(side->context, &init);
 }
 
-static void one_srq_too_many_is_enomem_until_their_owner_exits(void **state)
+static struct ibv_dm *device_memory(const struct side *side, size_t length)
+{
+	return ibv_alloc_dm(side->context, &(struct ibv_alloc_dm_attr){ .length = length });
+}
+
+static void *one_more_kib_of_device_memory(const struct side *side)
+{
+	return device_memory(side, 1024);
+}
+
+#define ADVERTISED(field) offsetof(struct ibv_device_attr, field)
+
+static const struct kind {
+	void *(*one_more)(const struct side *side);
+	int in_an_adapter, in_a_fabric;
+	int in_a_side;	   /* how many there are to start with */
+	size_t advertised; /* where struct ibv_device_attr has the limit, or 0 */
+} srqs = { one_more_srq, 16384, 65536, 0, ADVERTISED(max_srq) },
+  pds = { one_more_pd, 65536, 0, 1, ADVERTISED(max_pd) },
+  regions = { one_more_mr, 262144, 1048576, 1, ADVERTISED(max_mr) },
+  windows = { one_more_mw, 65536, 0, 0, ADVERTISED(max_mw) },
+  cqs = { one_more_cq, 16384, 131072, 1, ADVERTISED(max_cq) },
+  qps = { one_more_qp, 65536, 262144, 1, ADVERTISED(max_qp) },
+  attachments = { one_more_attachment, 8192, 0, 0, ADVERTISED(max_total_mcast_qp_attach) },
+  xrc_domains = { one_more_xrc_domain, 16384, 0, 0, 0 },
+  kib_of_device_memory = { one_more_kib_of_device_memory, 128, 0, 0, 0 };
+
+struct hoard {
+	const struct kind *kind;
+	int adapter;
+};
+
+/* Opens the adapter; when told to, takes all it can and tells how many it has. */
+static void hoard(int socket, void *arg)
+{
+	const struct hoard *wish = arg;
+	const struct kind *kind = wish->kind;
+	struct ibv_device_attr limits;
+	int count = kind->in_a_side;
+	struct side side;
+
+	side_open(&side, (struct side_options){ .adapter = wish->adapter, .type = IBV_QPT_UD });
+	limits = limits_of(&side);
+	if (kind->advertised)
+		assert_memory_equal((char *)&limits + kind->advertised, &kind->in_an_adapter,
+				    sizeof(int));
+	tell(socket, 0);
+	hear(socket);
+	while (count <= kind->in_an_adapter && kind->one_more(&side))
+		count++;
+	assert_int_equal(errno, ENOMEM);
+	tell(socket, count);
+	pause();
+}
+
+/* How many the first adapters can have at once. */
+static int exhaust(const struct kind *kind, int adapters)
+{
+	struct child children[MOST_ADAPTERS];
+	int total = 0;
+
+	for (int i = 0; i < adapters; i++) {
+		children[i] = child_start(hoard, &(struct hoard){ kind, i });
+		hear(children[i].socket);
+	}
+	for (int i = 0; i < adapters; i++) {
+		tell(children[i].socket, 0);
+		total += hear(children[i].socket);
+	}
+	for (int i = 0; i < adapters; i++)
+		child_kill(children[i]);
+	return total;
+}
+
+/* The end of one owner must give all back at once, or the next would not find the adapter empty. */
+static void check_adapter_limit(const struct kind *kind)
+{
+	assert_int_equal(exhaust(kind, 1), kind->in_an_adapter);
+}
+
+static void one_too_many_is_enomem_until_their_owner_has_gone(void **state)
 {
 	struct side next;
 
-	child_finish(child_start(exhaust, (void *)kinds));
-	side_open(&next, (struct side_options){ .with_srq = true });
+	check_adapter_limit(&srqs);
+	check_adapter_limit(&xrc_domains);
+	check_adapter_limit(&attachments);
+	check_adapter_limit(&kib_of_device_memory);
+	side_open(&next, (struct side_options){ .type = IBV_QPT_UD, .with_srq = true });
+	assert_int_equal(ibv_close_xrcd(one_more_xrc_domain(&next)), 0);
+	assert_int_equal(ibv_free_dm(device_memory(&next, 128 << 10)), 0);
+	assert_int_equal(ibv_detach_mcast(next.qp, one_more_attachment(&next), 0xc000), 0);
 	side_close(&next);
 }
 
 static void slow_one_too_many_of_any_other_kind_is_enomem(void **state)
 {
-	for (size_t i = 1; i < sizeof(kinds) / sizeof(*kinds); i++)
-		child_finish(child_start(exhaust, (void *)&kinds[i]));
+	check_adapter_limit(&pds);
+	check_adapter_limit(&regions);
+	check_adapter_limit(&windows);
+	check_adapter_limit(&cqs);
+	check_adapter_limit(&qps);
+}
+
+/* It takes one adapter more than the fabric can fill. */
+static void check_fabric_limit(const struct kind *kind, const char *test)
+{
+	int adapters = kind->in_a_fabric / kind->in_an_adapter + 1;
+	char shape[32];
+
+	snprintf(shape, sizeof(shape), "--adapters %d", adapters);
+	if (moved_to_fabric(shape, test))
+		return;
+	assert_int_equal(exhaust(kind, adapters), kind->in_a_fabric);
+	/* NOLINTNEXTLINE(cert-env33-c): our own command. */
+	assert_int_equal(system("ibweave explain | grep -q 'the fabric as a whole'"), 0);
+}
+
+static void slow_a_fabric_runs_out_of_srqs(void **state)
+{
+	check_fabric_limit(&srqs, __func__);
+}
+
+static void slow_a_fabric_runs_out_of_cqs(void **state)
+{
+	check_fabric_limit(&cqs, __func__);
+}
+
+static void slow_a_fabric_runs_out_of_qps(void **state)
+{
+	check_fabric_limit(&qps, __func__);
+}
+
+static void slow_a_fabric_runs_out_of_keys(void **state)
+{
+	check_fabric_limit(&regions, __func__);
+}
+
+/* A process counts from the time that it first opens a device. */
+static void visit_and_stay(int socket, void *unused)
+{
+	int fd = open("/dev/infiniband/rdma_cm", O_RDWR);
+
+	tell(socket, fd < 0 ? errno : close(fd));
+	pause();
+}
+
+static void slow_a_fabric_runs_out_of_processes(void **state)
+{
+	static struct child children[MOST_PROCESSES + 1];
+	struct rlimit files;
+
+	/* The daemon has four descriptors for each, and a few of its own. */
+	if (getrlimit(RLIMIT_NOFILE, &files) || files.rlim_max < 4 * MOST_PROCESSES + 100)
+		skip();
+	if (moved_to_fabric("", __func__))
+		return;
+	for (int i = 0; i <= MOST_PROCESSES; i++) {
+		children[i] = child_start(visit_and_stay, NULL);
+		assert_int_equal(hear(children[i].socket), i < MOST_PROCESSES ? 0 : ENOMEM);
+		close(children[i].socket);
+		children[i].socket = -1;
+	}
+	for (int i = 0; i <= MOST_PROCESSES; i++)
+		child_kill(children[i]);
+}
+
+static void a_block_past_all_device_memory_is_einval(void **state)
+{
+	assert_refused(device_memory(&((struct pair *)*state)->a, (128 << 10) + 1), EINVAL);
+}
+
+/* A region locks every page that it touches. */
+static void a_page_past_memlock_is_enomem(void **state)
+{
+	struct ibv_mr *last;
+	struct side side;
+
+	if (moved_to_fabric("--memlock 1056768", __func__)) /* SIDE_BYTES, and two pages */
+		return;
+	side_open(&side, (struct side_options){});
+	assert_refused(ibv_reg_mr(side.pd, side.buffer + 1, 8192, 0), ENOMEM);
+	for (int round = 0; round < 2; round++) {
+		last = ibv_reg_mr(side.pd, side.buffer, 8192, 0);
+		assert_non_null(last);
+		assert_refused(ibv_reg_mr(side.pd, side.buffer, 1, 0), ENOMEM);
+		assert_int_equal(ibv_dereg_mr(last), 0);
+	}
+	side_close(&side);
+}
+
+static void any_region_is_eperm_if_memlock_is_0(void **state)
+{
+	struct ibv_context *context;
+	struct ibv_pd *pd;
+
+	if (moved_to_fabric("--memlock 0", __func__))
+		return;
+	context = open_adapter(0);
+	pd = ibv_alloc_pd(context);
+	assert_refused(ibv_reg_mr(pd, &pd, 1, 0), EPERM);
+	assert_int_equal(ibv_dealloc_pd(pd) | ibv_close_device(context), 0);
 }
 
 int main(int argc, char **argv)
@@ -419,12 +605,20 @@ int main(int argc, char **argv)
 		PAIR_TEST(a_message_past_2_gib_is_a_length_error),
 		PAIR_TEST(a_queue_past_its_size_is_einval),
 		PAIR_TEST(too_many_outstanding_reads_is_einval),
-		cmocka_unit_test(one_srq_too_many_is_enomem_until_their_owner_exits),
+		PAIR_TEST(a_block_past_all_device_memory_is_einval),
+		cmocka_unit_test(one_too_many_is_enomem_until_their_owner_has_gone),
+		cmocka_unit_test(a_page_past_memlock_is_enomem),
+		cmocka_unit_test(any_region_is_eperm_if_memlock_is_0),
 		PAIR_TEST(slow_a_hundred_thousand_regions_each_take_a_write),
 		PAIR_TEST(slow_2_gib_go_in_one_element),
 		PAIR_TEST(slow_2_gib_go_in_two_elements),
 		PAIR_TEST(slow_a_cq_past_its_size_is_einval),
 		cmocka_unit_test(slow_one_too_many_of_any_other_kind_is_enomem),
+		cmocka_unit_test(slow_a_fabric_runs_out_of_srqs),
+		cmocka_unit_test(slow_a_fabric_runs_out_of_cqs),
+		cmocka_unit_test(slow_a_fabric_runs_out_of_qps),
+		cmocka_unit_test(slow_a_fabric_runs_out_of_keys),
+		cmocka_unit_test(slow_a_fabric_runs_out_of_processes),
 	};
 
 	if (argc > 1)
