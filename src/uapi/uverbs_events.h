@@ -1,4 +1,4 @@
-/* Asynchronous events, and completion channels. */
+/* Asynchronous events. */
 #pragma once
 
 #include "uapi/uverbs.h"
@@ -17,6 +17,3 @@ void events_raise_on_adapter(const struct node *adapter, enum ibv_event_type typ
 
 /* Drops the object's unread events, so that the count of those read is final. */
 void events_forget_object(struct uobject *object);
-
-/* Drops a CQ's unread events from its channel. */
-void channel_forget_cq(u32 channel, u32 cq);

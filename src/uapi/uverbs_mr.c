@@ -1,5 +1,5 @@
 /*
- * Memory regions and windows.
+ * Memory regions, and the keys that windows are made of too.
  *
  * A region names a range of addresses in a process, and pins no pages. So one that is paged on
  * demand differs from an ordinary one only in that its range is not checked, nor counted as locked.
@@ -15,7 +15,6 @@
 	 IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED |     \
 	 IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB | IB_UVERBS_ACCESS_OPTIONAL_RANGE)
 #define REMOTE_CHANGES (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
-#define MAX_ADVICE_SGES 2048
 
 struct region {
 	u64 address, length, iova;
@@ -52,7 +51,7 @@ static void destroy_mr(struct uobject *object)
 }
 
 /* A key's low byte varies, so that a key which is off by a little names nothing. */
-static struct umr *create_key(struct uverbs_call *cmd, enum mkey_type type, struct upd *pd)
+struct umr *umr_create(struct uverbs_call *cmd, enum mkey_type type, struct upd *pd)
 {
 	struct umr *mr = uobject_create(cmd, type == MKEY_REGION ? UOBJECT_MR : UOBJECT_MW,
 					sizeof(*mr), destroy_mr);
@@ -163,7 +162,7 @@ static int reg_mr(struct uverbs_call *cmd)
 	err = pd ? check_region(cmd, &region, 0) : -EINVAL;
 	if (err)
 		return err;
-	mr = create_key(cmd, MKEY_REGION, pd);
+	mr = umr_create(cmd, MKEY_REGION, pd);
 	if (!mr)
 		return -ENOMEM;
 	lock_region(cmd, mr, &region);
@@ -222,7 +221,7 @@ static int rereg_mr(struct uverbs_call *cmd)
 WRITE_COMMAND(IB_USER_VERBS_CMD_REREG_MR, "ibv_rereg_mr", rereg_mr,
 	      sizeof(struct ib_uverbs_rereg_mr), sizeof(struct ib_uverbs_rereg_mr_resp));
 
-static int remove_key(struct uverbs_call *cmd, struct umr *mr)
+int umr_remove(struct uverbs_call *cmd, struct umr *mr)
 {
 	if (!mr)
 		return -EINVAL;
@@ -234,14 +233,14 @@ static int dereg_mr_by_write(struct uverbs_call *cmd)
 {
 	const struct ib_uverbs_dereg_mr *request = cmd->in;
 
-	return remove_key(cmd, uobject_get(cmd, UOBJECT_MR, request->mr_handle));
+	return umr_remove(cmd, uobject_get(cmd, UOBJECT_MR, request->mr_handle));
 }
 WRITE_COMMAND(IB_USER_VERBS_CMD_DEREG_MR, "ibv_dereg_mr", dereg_mr_by_write,
 	      sizeof(struct ib_uverbs_dereg_mr), 0);
 
 static int dereg_mr(struct uverbs_call *cmd)
 {
-	return remove_key(cmd, attr_object(cmd, UVERBS_ATTR_DESTROY_MR_HANDLE));
+	return umr_remove(cmd, attr_object(cmd, UVERBS_ATTR_DESTROY_MR_HANDLE));
 }
 IOCTL_METHOD(UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY, "ibv_dereg_mr", dereg_mr,
 	     NEEDS(HANDLE, UVERBS_ATTR_DESTROY_MR_HANDLE, UOBJECT_MR));
@@ -282,7 +281,7 @@ static int reg_dm_mr(struct uverbs_call *cmd)
 			cmd, -EINVAL, "bad-length",
 			"a region of device memory is zero-based, takes no windows, and lies within the block's %u bytes",
 			dm->length);
-	mr = create_key(cmd, MKEY_REGION, attr_object(cmd, UVERBS_ATTR_REG_DM_MR_PD_HANDLE));
+	mr = umr_create(cmd, MKEY_REGION, attr_object(cmd, UVERBS_ATTR_REG_DM_MR_PD_HANDLE));
 	if (!mr)
 		return -ENOMEM;
 	mr->dm = uobject_use(dm);
@@ -300,100 +299,3 @@ IOCTL_METHOD(UVERBS_OBJECT_MR, UVERBS_METHOD_DM_MR_REG, "ibv_reg_dm_mr", reg_dm_
 	     NEEDS(HANDLE, UVERBS_ATTR_REG_DM_MR_DM_HANDLE, UOBJECT_DM),
 	     NEEDS(OUT, UVERBS_ATTR_REG_DM_MR_RESP_LKEY, sizeof(u32)),
 	     NEEDS(OUT, UVERBS_ATTR_REG_DM_MR_RESP_RKEY, sizeof(u32)));
-
-static int check_advice(struct uverbs_call *cmd, const struct ib_uverbs_sge *sge, bool for_writing)
-{
-	const struct upd *pd = attr_object(cmd, UVERBS_ATTR_ADVISE_MR_PD_HANDLE);
-	const struct mkey *mkey = mkey_find(sge->lkey);
-
-	if (!mkey || mkey->key != sge->lkey || mkey->type != MKEY_REGION)
-		return refuse(cmd, -ENOENT, "unknown-lkey", "there is no region with lkey %#x",
-			      sge->lkey);
-	if (mkey->pd != pd->number || (for_writing && !(mkey->access & IBV_ACCESS_LOCAL_WRITE)))
-		return refuse(cmd, -EPERM, "access-denied",
-			      "the region (lkey %#x) is in another PD, or cannot be written",
-			      sge->lkey);
-	if (!(mkey->access & IBV_ACCESS_ON_DEMAND))
-		return refuse(cmd, -EINVAL, "not-on-demand",
-			      "the region (lkey %#x) lacks IBV_ACCESS_ON_DEMAND", sge->lkey);
-	if (!range_contains(mkey->iova, mkey->length, sge->addr, sge->length))
-		return refuse(cmd, -EFAULT, "out-of-bounds",
-			      "the range to prefetch is not within its region (lkey %#x)",
-			      sge->lkey);
-	return 0;
-}
-
-/* Advice is a hint, so it is enough to act on the first few ranges. */
-static int advise_mr(struct uverbs_call *cmd)
-{
-	static struct ib_uverbs_sge sges[MAX_ADVICE_SGES];
-	size_t count = attr_find(cmd, UVERBS_ATTR_ADVISE_MR_SGE_LIST)->len / sizeof(*sges);
-	u64 advice = attr_number(cmd, UVERBS_ATTR_ADVISE_MR_ADVICE);
-	bool for_writing = advice == IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_WRITE;
-	int err;
-
-	if (advice > IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT)
-		return -EOPNOTSUPP;
-	if (count > ARRAY_SIZE(sges) ||
-	    attr_number(cmd, UVERBS_ATTR_ADVISE_MR_FLAGS) & ~IB_UVERBS_ADVISE_MR_FLAG_FLUSH)
-		return -EINVAL;
-	err = attr_copy_in(cmd, UVERBS_ATTR_ADVISE_MR_SGE_LIST, sges, count * sizeof(*sges));
-	for (size_t i = 0; !err && i < count; i++)
-		err = check_advice(cmd, &sges[i], for_writing);
-	if (err || advice == IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT)
-		return err;
-
-	for (size_t i = 0; i < min(count, REPLY_MAX_EFFECTS); i++) {
-		const struct mkey *mkey = mkey_find(sges[i].lkey);
-
-		if (mkey->space == cmd->call->client->shared->number)
-			call_add_effect(cmd->call, (struct effect){ EFFECT_PREFETCH, 0,
-								    mkey->address + (sges[i].addr -
-										     mkey->iova),
-								    sges[i].length, for_writing });
-	}
-	return 0;
-}
-IOCTL_METHOD(UVERBS_OBJECT_MR, UVERBS_METHOD_ADVISE_MR, "ibv_advise_mr", advise_mr,
-	     NEEDS(HANDLE, UVERBS_ATTR_ADVISE_MR_PD_HANDLE, UOBJECT_PD),
-	     NEEDS(IN, UVERBS_ATTR_ADVISE_MR_ADVICE, sizeof(u32)),
-	     NEEDS(IN, UVERBS_ATTR_ADVISE_MR_FLAGS, sizeof(u32)),
-	     NEEDS(IN, UVERBS_ATTR_ADVISE_MR_SGE_LIST, sizeof(struct ib_uverbs_sge)));
-
-static int alloc_mw(struct uverbs_call *cmd)
-{
-	const struct ib_uverbs_alloc_mw *request = cmd->in;
-	struct upd *pd = uobject_get(cmd, UOBJECT_PD, request->pd_handle);
-	struct umr *window;
-
-	if (!pd)
-		return -EINVAL;
-	if (request->mw_type != IBV_MW_TYPE_1 && request->mw_type != IBV_MW_TYPE_2)
-		return refuse(cmd, -EINVAL, "wrong-window-type",
-			      "a window is of type 1 or 2, not %u", request->mw_type);
-	window = create_key(cmd, request->mw_type == IBV_MW_TYPE_1 ? MKEY_WINDOW_1 : MKEY_WINDOW_2,
-			    pd);
-	if (!window)
-		return -ENOMEM;
-	*(struct ib_uverbs_alloc_mw_resp *)cmd->out =
-		(struct ib_uverbs_alloc_mw_resp){ window->object.handle, window->mkey->key };
-	return 0;
-}
-WRITE_COMMAND(IB_USER_VERBS_CMD_ALLOC_MW, "ibv_alloc_mw", alloc_mw,
-	      sizeof(struct ib_uverbs_alloc_mw), sizeof(struct ib_uverbs_alloc_mw_resp));
-
-static int dealloc_mw_by_write(struct uverbs_call *cmd)
-{
-	const struct ib_uverbs_dealloc_mw *request = cmd->in;
-
-	return remove_key(cmd, uobject_get(cmd, UOBJECT_MW, request->mw_handle));
-}
-WRITE_COMMAND(IB_USER_VERBS_CMD_DEALLOC_MW, "ibv_dealloc_mw", dealloc_mw_by_write,
-	      sizeof(struct ib_uverbs_dealloc_mw), 0);
-
-static int dealloc_mw(struct uverbs_call *cmd)
-{
-	return remove_key(cmd, attr_object(cmd, UVERBS_ATTR_DESTROY_MW_HANDLE));
-}
-IOCTL_METHOD(UVERBS_OBJECT_MW, UVERBS_METHOD_MW_DESTROY, "ibv_dealloc_mw", dealloc_mw,
-	     NEEDS(HANDLE, UVERBS_ATTR_DESTROY_MW_HANDLE, UOBJECT_MW));

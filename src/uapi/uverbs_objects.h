@@ -38,12 +38,20 @@ struct umr {
 	u64 locked_bytes;
 };
 
+/* A region or a window that is not valid yet; or NULL, for -ENOMEM. */
+struct umr *umr_create(struct uverbs_call *cmd, enum mkey_type type, struct upd *pd);
+/* Destroys it, unless it is NULL. The caller waits out the copies that use it. */
+int umr_remove(struct uverbs_call *cmd, struct umr *mr);
+
 struct ucq {
 	struct uobject object;
 	struct cq *cq;
 	struct ring *ring;
 	struct moderation *moderation;
 };
+
+/* Drops a CQ's unread events from its channel. */
+void channel_forget_cq(u32 channel, u32 cq);
 
 struct usrq {
 	struct uobject object;
