@@ -127,7 +127,7 @@ int cm_connect(struct cm_conn *conn, const struct cm_peer *peer, const struct ib
 	conn->local_qpn = offer->param.qp_num & IB_QPN_MASK;
 	conn->responder_resources = offer->param.responder_resources;
 	conn->initiator_depth = offer->param.initiator_depth;
-	conn->retry_count = min(offer->param.retry_count, 7);
+	conn->retry_count = min(offer->param.retry_count, CM_MAX_RETRY_COUNT);
 	conn->ack_timeout = min(umad_sa_get_rate_mtu_or_life(path->packetlifetime) + 1, 31);
 	cm_format_req(&conn->pending, conn, offer);
 	ask(conn, CM_REQ_SENT);

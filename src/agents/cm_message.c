@@ -1,9 +1,8 @@
 #include "agents/cm_message.h"
 
-#include <infiniband/umad_sa.h>
-#include <string.h>
+#include "wire/sa.h"
 
-#define MAX_RETRY_COUNT 7
+#include <string.h>
 
 static void put_private(struct umad_packet *mad, size_t room, const void *data, size_t size)
 {
@@ -23,11 +22,6 @@ static void get_private(const struct umad_packet *mad, size_t room, struct cm_of
 	memcpy(offer->param.private_data, mad->data + sizeof(mad->data) - room, room);
 	offer->param.private_data_len = room;
 	offer->ece.attr_mod = be32_to_cpu(mad->mad_hdr.attr_mod);
-}
-
-static u8 exactly(u8 value)
-{
-	return umad_sa_set_rate_mtu_or_life(UMAD_SA_SELECTOR_EXACTLY, value);
 }
 
 /* Two packet lifetimes and the adapter's delay, as one exponent: up if the lesser is half. */
@@ -80,7 +74,7 @@ static void parse_reversed_path(const struct umad_packet *mad, struct ibv_path_r
 
 	path->service_id = cpu_to_be64(cm_get(mad, CM_REQ_SERVICE_ID));
 	path->pkey = cpu_to_be16(cm_get(mad, CM_REQ_PKEY));
-	path->mtu = exactly(cm_get(mad, CM_REQ_MTU));
+	path->mtu = sa_exactly(cm_get(mad, CM_REQ_MTU));
 	path->dlid = cpu_to_be16(cm_get(mad, CM_REQ_LOCAL_LID));
 	path->slid = cpu_to_be16(cm_get(mad, CM_REQ_REMOTE_LID));
 	path->dgid.global.subnet_prefix = cpu_to_be64(cm_get(mad, CM_REQ_LOCAL_PREFIX));
@@ -89,11 +83,11 @@ static void parse_reversed_path(const struct umad_packet *mad, struct ibv_path_r
 	path->sgid.global.interface_id = cpu_to_be64(cm_get(mad, CM_REQ_REMOTE_GUID));
 	path->flowlabel_hoplimit =
 		cpu_to_be32(cm_get(mad, CM_REQ_FLOW_LABEL) << 8 | cm_get(mad, CM_REQ_HOP_LIMIT));
-	path->rate = exactly(cm_get(mad, CM_REQ_RATE));
+	path->rate = sa_exactly(cm_get(mad, CM_REQ_RATE));
 	path->tclass = cm_get(mad, CM_REQ_TRAFFIC_CLASS);
 	path->qosclass_sl = cpu_to_be16(cm_get(mad, CM_REQ_SL));
 	path->reversible_numpath = IBV_PATH_RECORD_REVERSIBLE;
-	path->packetlifetime = exactly(timeout ? timeout - 1 : 0);
+	path->packetlifetime = sa_exactly(timeout ? timeout - 1 : 0);
 }
 
 void cm_format_req(struct umad_packet *mad, const struct cm_conn *conn,
@@ -123,8 +117,8 @@ void cm_format_req(struct umad_packet *mad, const struct cm_conn *conn,
 	cm_set(mad, CM_REQ_TRANSPORT,
 	       conn->qp_type == IBV_QPT_UC ? CM_TRANSPORT_UC : CM_TRANSPORT_RC);
 	cm_set(mad, CM_REQ_RESPONDER_RESOURCES, param->responder_resources);
-	cm_set(mad, CM_REQ_RETRY_COUNT, min(param->retry_count, MAX_RETRY_COUNT));
-	cm_set(mad, CM_REQ_RNR_RETRY_COUNT, min(param->rnr_retry_count, MAX_RETRY_COUNT));
+	cm_set(mad, CM_REQ_RETRY_COUNT, min(param->retry_count, CM_MAX_RETRY_COUNT));
+	cm_set(mad, CM_REQ_RNR_RETRY_COUNT, min(param->rnr_retry_count, CM_MAX_RETRY_COUNT));
 	cm_set(mad, CM_REQ_SRQ, !!param->srq);
 }
 
@@ -181,7 +175,7 @@ void cm_format_rep(struct umad_packet *mad, const struct cm_conn *conn,
 	cm_set(mad, CM_REP_STARTING_PSN, conn->rq_psn);
 	cm_set(mad, CM_REP_RESPONDER_RESOURCES, param->responder_resources);
 	cm_set(mad, CM_REP_TARGET_ACK_DELAY, CM_ACK_DELAY);
-	cm_set(mad, CM_REP_RNR_RETRY_COUNT, min(param->rnr_retry_count, MAX_RETRY_COUNT));
+	cm_set(mad, CM_REP_RNR_RETRY_COUNT, min(param->rnr_retry_count, CM_MAX_RETRY_COUNT));
 	if (conn->qp_type == IBV_QPT_XRC_RECV) {
 		cm_set(mad, CM_REP_XRC_QPN, param->qp_num);
 		cm_set(mad, CM_REP_SRQ, true);

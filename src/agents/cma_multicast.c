@@ -16,7 +16,6 @@
 #define MGID_LINK_LOCAL 0xff12ULL
 #define MGID_IPV4 0x401b
 #define MGID_IPV6 0x601b
-#define MGID_ASSIGNED 0xa01b
 #define MGID_RDMA_CM 0x01 /* in place of the signature's second byte */
 
 struct cma_group {
@@ -40,7 +39,8 @@ struct ib_gid cma_mgid(const struct cma_id *id, const union cma_address *address
 
 	if (cma_address_is_wildcard(address))
 		return (struct ib_gid){ 0 };
-	if (address->family == AF_IB || (prefix >> 32 & 0xfff0ffff) == (0xff100000 | MGID_ASSIGNED))
+	if (address->family == AF_IB ||
+	    (prefix >> 32 & 0xfff0ffff) == (0xff100000 | MGID_SIGNATURE_SA))
 		return bytes;
 	if (id->port_space == RDMA_PS_UDP)
 		signature = (signature & 0xff00) | MGID_RDMA_CM;

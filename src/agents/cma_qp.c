@@ -5,7 +5,6 @@
 #include <string.h>
 
 #define RDMA_UDP_QKEY 0x01234567
-#define IPOIB_QKEY 0x0b1b
 
 int cma_pkey_index(const struct port *port, u16 pkey, struct cause *why)
 {

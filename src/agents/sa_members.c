@@ -17,8 +17,6 @@
 #define MGID_FLAGS_RESERVED 0xe0
 #define MGID_FLAG_TRANSIENT 0x10
 #define MGID_SCOPE_MASK 0xf
-/* Marks the MGIDs that an SA makes up. */
-#define MGID_SIGNATURE_SA 0xa01b
 
 static u8 mtu_demand(const struct sa_query *query)
 {

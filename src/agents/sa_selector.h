@@ -10,11 +10,6 @@ enum sa_quantity {
 	SA_LIFETIME
 };
 
-static inline u8 sa_exactly(u8 code)
-{
-	return umad_sa_set_rate_mtu_or_life(UMAD_SA_SELECTOR_EXACTLY, code);
-}
-
 /* What a request asks for. Unless it gives both selector and code, anything will do. */
 static inline u8 sa_demand(bool given, u8 field)
 {

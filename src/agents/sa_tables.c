@@ -4,10 +4,6 @@
 
 #include <string.h>
 
-#define LFT_BLOCK_LIDS 64
-#define MFT_BLOCK_LIDS 32
-#define MFT_POSITION_PORTS 16
-#define PKEY_BLOCK_ENTRIES 32
 #define VL_ARBITRATION_BLOCKS 4
 #define SL_TO_VL_RECORD_BYTES 16
 

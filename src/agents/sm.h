@@ -7,8 +7,8 @@
  */
 #pragma once
 
+#include "agents/end_port.h"
 #include "base/registry.h"
-#include "fabric/fabric.h"
 
 /* PortInfo's SubnetTimeOut and a path's PacketLifeTime: about a second, as under OpenSM. */
 #define SM_SUBNET_TIMEOUT 18
@@ -33,18 +33,6 @@ struct sweep_observer {
 #define AFTER_SWEEP(function)                                               \
 	static const struct sweep_observer function##_entry = { function }; \
 	REGISTER(sweep_observers, function##_entry)
-
-/* Whether a port can have a LID: an adapter's or a router's, or port 0 of a switch. */
-static inline bool is_end_port(const struct port *port)
-{
-	return (port_node(port)->type == NODE_SWITCH) == !port->num;
-}
-
-/* The port whose LID and GUID stand for @port. */
-static inline struct port *end_port_of(const struct port *port)
-{
-	return node_port(port_node(port), is_end_port(port) ? port->num : 0);
-}
 
 static inline bool link_is_up(const struct port *port)
 {

@@ -14,7 +14,6 @@
 #include <string.h>
 
 #define SM_STATE_MASTER 3
-#define SMP_CLASS_VERSION 1
 #define REPORT_TIMEOUT_MS 1000
 #define REPORT_RETRIES 3
 

@@ -1,7 +1,6 @@
 #include "agents/sm_groups.h"
 
 #include "agents/sa_events.h"
-#include "agents/sa_selector.h"
 #include "agents/sm.h"
 #include "base/log.h"
 #include "fabric/change.h"
@@ -12,7 +11,6 @@
 #include <string.h>
 
 #define JOIN_RECEIVES (UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER | UMAD_SA_MCM_JOIN_STATE_NON_MEMBER)
-#define IPOIB_QKEY 0xb1b
 
 LIST(sm_groups);
 static bool mlid_taken[MFT_ENTRIES];

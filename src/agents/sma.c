@@ -9,8 +9,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define SMP_CLASS_VERSION 1
-
 /* M_KeyProtectBits: what a Get with the wrong key may see. From 2 on, it gets no answer. */
 enum {
 	MKEY_READABLE,
@@ -36,7 +34,7 @@ static int get_node_info(const struct sma_access *access)
 	mad_set_field(data, 0, IB_NODE_NPORTS_F, node->num_ports);
 	mad_set_field64(data, 0, IB_NODE_SYSTEM_GUID_F, node->system_guid);
 	mad_set_field64(data, 0, IB_NODE_GUID_F, node->guid);
-	mad_set_field64(data, 0, IB_NODE_PORT_GUID_F, sma_end_port(access->entry)->guid);
+	mad_set_field64(data, 0, IB_NODE_PORT_GUID_F, end_port_of(access->entry)->guid);
 	mad_set_field(data, 0, IB_NODE_PARTITION_CAP_F,
 		      node->type == NODE_SWITCH ? SMA_SWITCH_PKEYS : PORT_PKEYS);
 	mad_set_field(data, 0, IB_NODE_DEVID_F, node->device_id);

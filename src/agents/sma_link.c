@@ -200,7 +200,7 @@ static int announce_links(void)
 {
 	for_each_node(node) {
 		for_each_port(port, node) {
-			struct port *end = sma_end_port(port);
+			struct port *end = end_port_of(port);
 
 			end->cap_mask2 |= link_capabilities(port);
 			if (end->cap_mask2)

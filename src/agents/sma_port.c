@@ -18,11 +18,6 @@
 #define get(field) mad_get_field(data, 0, IB_PORT_##field##_F)
 #define put(field, value) mad_set_field(data, 0, IB_PORT_##field##_F, value)
 
-static bool is_end_port(struct port *port)
-{
-	return sma_end_port(port) == port;
-}
-
 static u8 vl_cap(const struct port *port)
 {
 	return port_node(port)->type == NODE_SWITCH ? SWITCH_VL_CAP : ADAPTER_VL_CAP;

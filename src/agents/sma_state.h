@@ -1,8 +1,10 @@
 /* What only the SMA knows about a port, and what its files share. */
 #pragma once
 
+#include "agents/end_port.h"
 #include "agents/sma.h"
 #include "mad/mad.h"
+#include "wire/smp.h"
 
 #define SMA_SL2VL_BYTES 8
 #define SMA_VL_ARBITRATION_ENTRIES 8
@@ -39,12 +41,6 @@ const struct sma_port *sma_state(const struct port *port);
 /* Returns NULL without memory. */
 struct sma_port *sma_state_for_writing(const struct port *port);
 
-/* The port that has the LID, the M_Key and the manager: on a switch, port 0. */
-static inline struct port *sma_end_port(struct port *port)
-{
-	return port_node(port)->type == NODE_SWITCH ? node_port(port_node(port), 0) : port;
-}
-
 /* A Get or a Set of one attribute. */
 struct sma_access {
 	struct node *node;
@@ -58,7 +54,7 @@ static inline struct port *sma_select_port(const struct sma_access *access, u32 
 {
 	if (num > access->node->num_ports)
 		return NULL;
-	return num ? node_port(access->node, num) : sma_end_port(access->entry);
+	return num ? node_port(access->node, num) : end_port_of(access->entry);
 }
 
 /* Each returns 0; -EINVAL for a bad modifier or value, having changed nothing; or -ENOMEM. */

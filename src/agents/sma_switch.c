@@ -5,8 +5,6 @@
 
 #include <infiniband/mad.h>
 
-#define LFT_BLOCK 64
-#define MFT_BLOCK 32
 #define MFT_MODIFIER_BLOCK 0x1ff
 #define MFT_MODIFIER_POSITION_SHIFT 28
 
@@ -84,10 +82,10 @@ ON_PORT_CHANGE(watch_switch_links);
 
 int sma_get_lft(const struct sma_access *access)
 {
-	if (access->modifier >= LFT_ENTRIES / LFT_BLOCK)
+	if (access->modifier >= LFT_ENTRIES / LFT_BLOCK_LIDS)
 		return -EINVAL;
-	for (unsigned int i = 0; i < LFT_BLOCK; i++)
-		access->data[i] = lft_get(access->node, access->modifier * LFT_BLOCK + i);
+	for (unsigned int i = 0; i < LFT_BLOCK_LIDS; i++)
+		access->data[i] = lft_get(access->node, access->modifier * LFT_BLOCK_LIDS + i);
 	return 0;
 }
 
@@ -95,9 +93,10 @@ int sma_set_lft(const struct sma_access *access)
 {
 	int err;
 
-	if (access->modifier >= LFT_ENTRIES / LFT_BLOCK)
+	if (access->modifier >= LFT_ENTRIES / LFT_BLOCK_LIDS)
 		return -EINVAL;
-	err = lft_set(access->node, access->modifier * LFT_BLOCK, access->data, LFT_BLOCK);
+	err = lft_set(access->node, access->modifier * LFT_BLOCK_LIDS, access->data,
+		      LFT_BLOCK_LIDS);
 	fabric_changed();
 	return err;
 }
@@ -107,9 +106,10 @@ static bool select_mft(const struct sma_access *access, u16 *first_mlid, unsigne
 {
 	unsigned int block = access->modifier & MFT_MODIFIER_BLOCK;
 
-	*first_mlid = IB_LID_MULTICAST_MIN + block * MFT_BLOCK;
+	*first_mlid = IB_LID_MULTICAST_MIN + block * MFT_BLOCK_LIDS;
 	*position = access->modifier >> MFT_MODIFIER_POSITION_SHIFT;
-	return block < MFT_ENTRIES / MFT_BLOCK && *position * 16 <= access->node->num_ports;
+	return block < MFT_ENTRIES / MFT_BLOCK_LIDS &&
+	       *position * MFT_POSITION_PORTS <= access->node->num_ports;
 }
 
 int sma_get_mft(const struct sma_access *access)
@@ -119,7 +119,7 @@ int sma_get_mft(const struct sma_access *access)
 
 	if (!select_mft(access, &mlid, &position))
 		return -EINVAL;
-	for (unsigned int i = 0; i < MFT_BLOCK; i++) {
+	for (unsigned int i = 0; i < MFT_BLOCK_LIDS; i++) {
 		u16 word = mft_get(access->node, mlid + i).words[position];
 
 		access->data[2 * i] = word >> 8;
@@ -137,7 +137,7 @@ int sma_set_mft(const struct sma_access *access)
 
 	if (!select_mft(access, &mlid, &position))
 		return -EINVAL;
-	for (unsigned int i = 0; i < MFT_BLOCK && !err; i++) {
+	for (unsigned int i = 0; i < MFT_BLOCK_LIDS && !err; i++) {
 		struct port_mask mask = mft_get(access->node, mlid + i);
 
 		if (mask.words[position] == be16_to_cpu(block[i]))

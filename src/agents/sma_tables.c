@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define PKEYS_PER_BLOCK 32
-
 /* VLArbitrationTable's blocks that hold the first entries of either priority. */
 #define BLOCK_LOW 1
 #define BLOCK_HIGH 3
@@ -16,7 +14,7 @@ int sma_get_guids(const struct sma_access *access)
 	if (access->modifier)
 		return -EINVAL;
 	for (unsigned int i = 0; i < PORT_GUIDS; i++) {
-		struct ib_gid gid = port_gid(sma_end_port(access->entry), i);
+		struct ib_gid gid = port_gid(end_port_of(access->entry), i);
 
 		memcpy(access->data + i * sizeof(gid.guid), &gid.guid, sizeof(gid.guid));
 	}
@@ -32,7 +30,7 @@ int sma_set_guids(const struct sma_access *access)
 		return -EINVAL;
 	for (unsigned int i = 0; i < PORT_GUIDS; i++)
 		guids[i] = be64_to_cpu(block[i]);
-	return port_set_guids(sma_end_port(access->entry), guids);
+	return port_set_guids(end_port_of(access->entry), guids);
 }
 
 /* The port whose P_Keys the modifier names, or NULL; and the index that its block starts at. */
@@ -40,7 +38,7 @@ static struct port *select_pkeys(const struct sma_access *access, unsigned int *
 {
 	bool is_switch = access->node->type == NODE_SWITCH;
 
-	*first = (access->modifier & 0xffff) * PKEYS_PER_BLOCK;
+	*first = (access->modifier & 0xffff) * PKEY_BLOCK_ENTRIES;
 	if (*first >= (is_switch ? SMA_SWITCH_PKEYS : PORT_PKEYS))
 		return NULL;
 	return is_switch ? sma_select_port(access, access->modifier >> 16) : access->entry;
@@ -53,7 +51,7 @@ int sma_get_pkeys(const struct sma_access *access)
 
 	if (!port)
 		return -EINVAL;
-	for (unsigned int i = 0; i < PKEYS_PER_BLOCK; i++) {
+	for (unsigned int i = 0; i < PKEY_BLOCK_ENTRIES; i++) {
 		__be16 pkey = cpu_to_be16(port_pkey(port, first + i));
 
 		memcpy(access->data + i * sizeof(pkey), &pkey, sizeof(pkey));
@@ -64,15 +62,15 @@ int sma_get_pkeys(const struct sma_access *access)
 int sma_set_pkeys(const struct sma_access *access)
 {
 	const __be16 *block = (const __be16 *)access->data;
-	u16 pkeys[PKEYS_PER_BLOCK];
+	u16 pkeys[PKEY_BLOCK_ENTRIES];
 	unsigned int first;
 	struct port *port = select_pkeys(access, &first);
 
 	if (!port)
 		return -EINVAL;
-	for (unsigned int i = 0; i < PKEYS_PER_BLOCK; i++)
+	for (unsigned int i = 0; i < PKEY_BLOCK_ENTRIES; i++)
 		pkeys[i] = be16_to_cpu(block[i]);
-	return port_set_pkeys(port, first, pkeys, PKEYS_PER_BLOCK);
+	return port_set_pkeys(port, first, pkeys, PKEY_BLOCK_ENTRIES);
 }
 
 /* A switch has a table for each pair of ports. Returns the output port, or NULL. */

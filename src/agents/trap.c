@@ -51,7 +51,7 @@ static void trap_send(struct port *port, enum notice_type type, u16 number,
 	struct umad_smp smp = {
 		.base_version = UMAD_BASE_VERSION,
 		.mgmt_class = UMAD_CLASS_SUBN_LID_ROUTED,
-		.class_version = 1,
+		.class_version = SMP_CLASS_VERSION,
 		.method = UMAD_METHOD_TRAP,
 		.attr_id = cpu_to_be16(UMAD_ATTR_NOTICE),
 	};
@@ -82,7 +82,7 @@ static void trap_send(struct port *port, enum notice_type type, u16 number,
 
 static void trap_port_changes(struct port *port, unsigned int changes)
 {
-	struct port *end = sma_end_port(port);
+	struct port *end = end_port_of(port);
 	struct smp_notice notice = { .details = {} };
 
 	/* A new manager has just looked at the port for itself. */
@@ -103,7 +103,7 @@ ON_PORT_CHANGE(trap_port_changes);
 
 void trap_link_integrity(struct port *port)
 {
-	struct port *end = sma_end_port(port);
+	struct port *end = end_port_of(port);
 	struct smp_notice notice = { .details = {} };
 
 	notice.link_integrity.lid = cpu_to_be16(end->lid);

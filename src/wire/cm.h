@@ -6,6 +6,8 @@
 #include <infiniband/umad_cm.h>
 
 #define CM_CLASS_VERSION 2
+/* A QP's retry counts have three bits. */
+#define CM_MAX_RETRY_COUNT 7
 
 _Static_assert(sizeof(struct umad_packet) == IB_MAD_BYTES, "MAD");
 

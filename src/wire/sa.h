@@ -17,6 +17,11 @@
 #define SA_CAP_MASK2_LINK_SPEED_HDR BIT(15)
 #define SA_CAP_MASK2_LINK_SPEED_NDR BIT(17)
 
+/* The Q_Key of IPoIB's groups, as OpenSM makes them. */
+#define IPOIB_QKEY 0x0b1b
+/* The third and fourth bytes of an MGID that an SA has made up. */
+#define MGID_SIGNATURE_SA 0xa01b
+
 /* Bits of the component masks. An MTU, a rate or a lifetime goes with its selector. */
 enum {
 	PATH_SERVICE_ID = BIT(0) | BIT(1),
@@ -43,6 +48,12 @@ enum {
 	SERVICE_LEASE = BIT(4),
 	SERVICE_NAME = BIT(6),
 };
+
+/* An MTU, a rate or a lifetime, under the selector "exactly". */
+static inline u8 sa_exactly(u8 code)
+{
+	return umad_sa_set_rate_mtu_or_life(UMAD_SA_SELECTOR_EXACTLY, code);
+}
 
 /* The rate codes from 2 up, in units of 0.1 Gb/s; 0 for any other. */
 static inline unsigned int sa_rate(u8 code)

@@ -1,7 +1,15 @@
-/* The Notice attribute, with the details of the traps that an SMA sends. */
+/* Subnet management: its tables' blocks, and the Notice with the details of an SMA's traps. */
 #pragma once
 
 #include "wire/mad.h"
+
+#define SMP_CLASS_VERSION 1
+
+/* The entries in one block of each table. */
+#define LFT_BLOCK_LIDS 64
+#define MFT_BLOCK_LIDS 32
+#define MFT_POSITION_PORTS 16
+#define PKEY_BLOCK_ENTRIES 32
 
 #define NOTICE_GENERIC 0x80
 
