@@ -217,9 +217,9 @@ static void draft_driver(union driver_request *driver, enum uobject_type type, u
 		};
 }
 
-static struct ib_uverbs_create_qp draft_qp(u8 choice)
+static void draft_qp(struct ib_uverbs_create_qp *request, u8 choice)
 {
-	return (struct ib_uverbs_create_qp){
+	*request = (struct ib_uverbs_create_qp){
 		.pd_handle = pick_handle(choice % 8 == QP_XRC_TGT ? UOBJECT_XRCD : UOBJECT_PD, 0),
 		.send_cq_handle = pick_handle(UOBJECT_CQ, 0),
 		.recv_cq_handle = pick_handle(UOBJECT_CQ, choice),
@@ -294,7 +294,7 @@ static void draft_write(union core_request *core, union driver_request *driver, 
 		break;
 	case IB_USER_VERBS_CMD_CREATE_QP:
 	case EXTENDED(IB_USER_VERBS_EX_CMD_CREATE_QP):
-		core->create_qp = draft_qp(choice);
+		draft_qp(&core->create_qp, choice);
 		if (number != IB_USER_VERBS_CMD_CREATE_QP)
 			memmove(core->bytes, core->bytes + sizeof(u64), sizeof(core->create_qp));
 		draft_driver(driver, UOBJECT_QP, choice);
