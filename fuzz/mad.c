@@ -3,18 +3,17 @@
  *
  * The fabric is not rebuilt between inputs, but what would cut the agents off is put back.
  */
-#include "mad/mad.h"
+#include "fuzz.h"
 
 #include "agents/sma_state.h"
 #include "fabric/change.h"
 #include "fabric/forwarding.h"
+#include "mad/mad.h"
 #include "mad/timer.h"
 #include "topology/topology.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 
 /* The input is a series of these, each followed by .size bytes that start the message. */
 struct order {
@@ -42,12 +41,6 @@ static struct fuzzed_agent {
 
 static const u8 classes[] = { UMAD_CLASS_SUBN_ADM, UMAD_CLASS_SUBN_DIRECTED_ROUTE,
 			      UMAD_CLASS_SUBN_LID_ROUTED, UMAD_CLASS_PERF_MGMT };
-
-static void require(bool condition)
-{
-	if (!condition)
-		abort();
-}
 
 /* The sanitizer checks that all of the message can be read. */
 static void inspect(const struct mad_message *message)

@@ -1,22 +1,15 @@
 /* Any text is refused, or becomes a sound fabric whose dump reads back as the same graph. */
-#include "topology/topology.h"
+#include "fuzz.h"
 
 #include "base/heap.h"
 #include "fabric/counters.h"
 #include "fabric/names.h"
+#include "topology/topology.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
-
-static void require(bool condition)
-{
-	if (!condition)
-		abort();
-}
 
 static int read_bytes(struct topology **t, const void *data, size_t size)
 {

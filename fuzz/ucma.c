@@ -5,24 +5,20 @@
  * Each step starts as a plausible command or MAD, so that connections get far, and the input then
  * flips bits in it.
  */
-#include "uapi/ucma.h"
+#include "daemon.h"
 
 #include "agents/cm_message.h"
 #include "agents/cma_private.h"
 #include "fabric/address.h"
 #include "fabric/change.h"
 #include "mad/timer.h"
-#include "topology/topology.h"
-#include "uapi/client.h"
+#include "uapi/ucma.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define CHANNELS 4
 #define COMMANDS (UCMA_CMD_WRITE_CM_EVENT + 2)
-
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 
 /* The input is a series of these, each followed by .size bytes to XOR in at .offset. */
 struct step {
@@ -56,32 +52,6 @@ static struct process process;
 static struct client client = { .shared = &process, .fd_table_size = CHANNELS };
 static struct file *files[CHANNELS];
 static struct call call;
-
-DECLARE_TABLE(startup);
-
-static void require(bool condition)
-{
-	if (!condition)
-		abort();
-}
-
-static void start_fabric(void)
-{
-	struct topology *t = NULL;
-
-	require(arena_create() >= 0 && !clients_init() && !topology_generate_hosts(&t, 2, 1) &&
-		!topology_install(t));
-	topology_free(t);
-	fabric()->network = 127U << 24 | 1 << 16;
-	fabric()->options.builtin_sm = true;
-	for (int stage = STARTUP_AGENTS; stage <= STARTUP_SUBNET; stage++) {
-		if (stage == STARTUP_SUBNET)
-			link_train_all();
-		for_each_registered(struct startup, it, startup)
-			require((int)it->stage != stage || !it->start());
-	}
-	client.fd_table = offsetof(__typeof__(memory), fds);
-}
 
 static void begin_call(u32 op, const void *data, size_t size)
 {
@@ -298,7 +268,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	struct step step;
 
 	if (!arena_base)
-		start_fabric();
+		start_daemon(2);
+	client.fd_table = offsetof(__typeof__(memory), fds);
 	for (unsigned int i = 0; i < CHANNELS; i++)
 		fds[i] = open_channel(i);
 	while ((size_t)(end - data) >= sizeof(step)) {

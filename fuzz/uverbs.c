@@ -5,7 +5,7 @@
  * Each step starts as a plausible command on objects that exist, and the input then flips bits in
  * it.
  */
-#include "verbs_program.h"
+#include "verbs_commands.h"
 
 #include <signal.h>
 #include <sys/prctl.h>

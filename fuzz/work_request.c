@@ -5,7 +5,7 @@
  * The first byte picks the service, the SRQ and the size of completions. Each step then posts a
  * plausible entry to one of two connected QPs, and the input flips bits in it.
  */
-#include "verbs_program.h"
+#include "verbs_commands.h"
 
 #include "base/clock.h"
 #include "connectx/send_queue.h"
