@@ -1,4 +1,4 @@
-/* usage: habits HABIT. Does what programs do to their own process, in between transfers. */
+/* usage: habits [HABIT]. Does what programs do to their own process, in between transfers. */
 #define _GNU_SOURCE
 #include "transfer.h"
 
@@ -145,7 +145,7 @@ static void overflows(void)
 
 int main(int argc, char **argv)
 {
-	static const struct {
+	static const struct habit {
 		const char *name;
 		void (*amid)(void), (*after)(void);
 	} habits[] = {
@@ -154,16 +154,16 @@ int main(int argc, char **argv)
 		{ "detach", NULL, detaches },	   { "race", races, NULL },
 		{ "overflow", overflows, NULL },   { "exec", forks_to_execute, NULL },
 	};
+	const struct habit *habit = habits;
 
-	for (size_t i = 0; argc > 1 && i < sizeof(habits) / sizeof(habits[0]); i++) {
-		if (strcmp(argv[1], habits[i].name) != 0)
-			continue;
-		if (habits[i].amid) {
-			amid_transfers(habits[i].amid);
-		} else {
-			transfer_once();
-			habits[i].after();
-		}
+	while (argc > 1 && strcmp(argv[1], habit->name) != 0)
+		if (++habit == habits + sizeof(habits) / sizeof(*habits))
+			errx(2, "'%s' is not a habit", argv[1]);
+	if (argc > 1 && habit->amid) {
+		amid_transfers(habit->amid);
+	} else if (argc > 1) {
+		transfer_once();
+		habit->after();
 	}
 	transfer_once();
 	return 0;

@@ -8,6 +8,7 @@
 #include <rdma/ib_user_verbs.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 struct alloc_pd {
@@ -39,13 +40,15 @@ static void a_malformed_write_gets_the_kernels_errno(void **state)
 		{ { { 0x100 | IB_USER_VERBS_CMD_ALLOC_PD, 4, 2 }, good.response }, 16, EINVAL },
 		{ { { IB_USER_VERBS_CMD_GET_CONTEXT, 4, 2 }, good.response }, 16, EINVAL },
 	};
+	void *unreadable = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	int fresh = open("/dev/infiniband/uverbs0", O_RDWR);
 
 	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++)
 		assert_int_equal(write_error(fd, &cases[i].command, cases[i].size), cases[i].error);
-	assert_int_equal(write_error(fd, (void *)(uintptr_t)fresh, 16), EFAULT);
+	assert_int_equal(write_error(fd, unreadable, 16), EFAULT);
 	assert_int_equal(write_error(fresh, &good, sizeof(good)), EINVAL);
 	close(fresh);
+	munmap(unreadable, 1);
 
 	assert_int_equal(write_error(fd, &good, sizeof(good)), 0);
 	dealloc[2] = response[0];
