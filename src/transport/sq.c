@@ -1,163 +1,13 @@
 #include "transport/sq.h"
 
 #include "base/clock.h"
-#include "base/sys.h"
-#include "connectx/cqe.h"
 #include "connectx/send_queue.h"
 #include "fabric/counters.h"
 #include "fabric/fault.h"
 #include "transport/burst.h"
 #include "transport/complete.h"
-#include "transport/migration.h"
 #include "transport/qp_error.h"
-
-#include <stdio.h>
-#include <string.h>
-
-#define RNR_RETRY_FOREVER 7
-#define STALL_NS NS_PER_S
-/* A lock's holder is first given the processor, and then ever more time, up to this. */
-#define BUSY_YIELDS 8
-#define BUSY_LONGEST_NS (4 * NS_PER_MS)
-
-/* The codes run 10, 20, 30, 40, 60, 80, 120... microseconds, and 0 is the longest. */
-static u64 rnr_delay(u8 code)
-{
-	u32 step = code ?: 32;
-
-	if (step == 1)
-		return 10 * NS_PER_US;
-	return (step % 2 ? 15 : 10) * NS_PER_US << (step / 2);
-}
-
-static void pause_for(struct sq *sq, u64 ns)
-{
-	sq->current.deadline = ns == NEVER ? NEVER : clock_now() + ns;
-}
-
-static void wait_for_lock(struct sq *sq)
-{
-	u8 times = sq->current.times_busy;
-
-	sq->current.times_busy = min(times + 1, BUSY_YIELDS + 16);
-	if (times < BUSY_YIELDS)
-		sys_yield();
-	else
-		pause_for(sq, min(10 * NS_PER_US << (times - BUSY_YIELDS), BUSY_LONGEST_NS));
-}
-
-static void finish(struct sq *sq, enum ibv_wc_status status)
-{
-	sq->current.phase = SQ_EXECUTED;
-	sq->current.status = status;
-}
-
-__cold void sq_record(struct sq *sq, const struct qp *qp, const struct work_request *wr,
-		      enum failure_kind kind, const char *outcome, const struct cause *cause)
-{
-	struct failure failure = failure_of_qp(qp, kind);
-
-	failure.cause = *cause;
-	failure.has_wr_id = wr_ids_find(&sq->wr_ids, qp, wr->index, &failure.wr_id);
-	failure_record(&failure, work_name(wr), outcome);
-}
-
-static void record(struct sq *sq, const struct qp *qp, const struct work_request *wr,
-		   enum failure_kind kind, const char *outcome)
-{
-	sq_record(sq, qp, wr, kind, outcome, &sq->cause);
-}
-
-/* An error stops only the send queue of an unreliable QP, and the whole of a reliable one. */
-static __cold void fail(struct sq *sq, struct qp *qp, const struct work_request *wr,
-			enum ibv_wc_status status)
-{
-	const struct port *port = port_at(qp->path.port);
-
-	record(sq, qp, wr, FAILURE_COMPLETION, completion_status_name(status));
-	counter_add(port, COUNTER_REQ_REMOTE_ACCESS_ERRORS, status == IBV_WC_REM_ACCESS_ERR);
-	counter_add(port, COUNTER_REQ_REMOTE_INVALID_REQUEST, status == IBV_WC_REM_INV_REQ_ERR);
-	finish(sq, status);
-	if (type_is_reliable(qp->type))
-		qp_fail(qp, NO_EVENT);
-	else if (!compare_exchange(&qp->state, IBV_QPS_RTS, IBV_QPS_SQE))
-		compare_exchange(&qp->state, IBV_QPS_SQD, IBV_QPS_SQE);
-}
-
-static void add_to_cause(struct sq *sq, const char *limit, unsigned int value)
-{
-	size_t used = strlen(sq->cause.detail);
-
-	snprintf(sq->cause.detail + used, sizeof(sq->cause.detail) - used, " (%s is %u)", limit,
-		 value);
-}
-
-/* The program hears nothing of such a wait, and a long one is usually its hang. */
-static void note_endless_wait(struct sq *sq, const struct qp *qp, const struct work_request *wr)
-{
-	if (!sq->current.rnr_retries) {
-		sq->current.rnr_retries = 1;
-		sq->stalls_at = clock_now() + STALL_NS;
-	} else if (clock_now() > sq->stalls_at) {
-		sq->stalls_at = NEVER;
-		add_to_cause(sq, "rnr_retry", qp->rnr_retry);
-		record(sq, qp, wr, FAILURE_STALL, "still retrying after a second");
-	}
-}
-
-static __cold void on_rnr(struct sq *sq, struct qp *qp, const struct work_request *wr, u8 timer)
-{
-	counter_add(port_at(qp->path.port), COUNTER_RNR_NAK_RETRY_ERR, 1);
-	sq->current.retries = 0;
-	if (qp->rnr_retry == RNR_RETRY_FOREVER)
-		note_endless_wait(sq, qp, wr);
-	if (qp->rnr_retry == RNR_RETRY_FOREVER || sq->current.rnr_retries++ < qp->rnr_retry) {
-		pause_for(sq, rnr_delay(timer));
-		return;
-	}
-	add_to_cause(sq, "rnr_retry", qp->rnr_retry);
-	fail(sq, qp, wr, IBV_WC_RNR_RETRY_EXC_ERR);
-}
-
-/* The wait for an answer has run out. Retries that are used up start afresh on another path. */
-static __cold void on_timeout(struct sq *sq, struct qp *qp, const struct work_request *wr)
-{
-	counter_add(port_at(qp->path.port),
-		    inject_loss_is_noticed(sq) ? COUNTER_PACKET_SEQ_ERR :
-						 COUNTER_LOCAL_ACK_TIMEOUT_ERR,
-		    1);
-	sq->current.lost_by_chance = false;
-	sq->current.phase = SQ_WAITING;
-	if (sq->current.retries++ < qp->retry_count)
-		return;
-	sq->current.retries = 0;
-	if (migration_switch(qp))
-		return;
-	add_to_cause(sq, "retry_cnt", qp->retry_count);
-	fail(sq, qp, wr, IBV_WC_RETRY_EXC_ERR);
-}
-
-static void succeed(struct sq *sq, struct qp *qp, const struct request *req)
-{
-	store_relaxed(&qp->sq_psn, ib_psn_add(qp->sq_psn, req->packets));
-	finish(sq, IBV_WC_SUCCESS);
-}
-
-/* Nothing tells an unreliable requester of a loss. A timeout of 0 means waiting for ever. */
-static __cold void on_silence(struct sq *sq, struct qp *qp, const struct request *req)
-{
-	if (!type_is_reliable(qp->type)) {
-		record(sq, qp, req->wr, FAILURE_DROP, "dropped");
-		succeed(sq, qp, req);
-		return;
-	}
-	sq->current.phase = SQ_UNANSWERED;
-	pause_for(sq, qp->path.timeout ? ib_timeout_ns(qp->path.timeout) : NEVER);
-	if (!qp->path.timeout) {
-		add_to_cause(sq, "timeout", 0);
-		record(sq, qp, req->wr, FAILURE_DROP, "dropped, and never retried");
-	}
-}
+#include "transport/retry.h"
 
 /* A list operation that succeeds has been completed on its SRQ's behalf. */
 static bool wants_completion(const struct sq *sq, const struct work_request *wr)
@@ -182,7 +32,7 @@ static bool post_completion(struct sq *sq, struct lane *lane, struct qp *qp,
 	int err = complete(lane, &to, &completion);
 
 	if (unlikely(err == -EBUSY))
-		wait_for_lock(sq);
+		retry_after_lock(sq);
 	if (unlikely(err == -EBUSY || err == -EAGAIN))
 		return false;
 	if (unlikely(sq->watched) && !err)
@@ -237,20 +87,10 @@ static void attempt(struct sq *sq, struct lane *lane, struct qp *qp, const struc
 		verdict = attempt_watched(sq, &req);
 	else
 		verdict = requester_attempt(&sq->way, &req);
-	if (!failed(verdict)) {
-		succeed(sq, qp, &req);
-		return;
-	}
-
-	sq->current.phase = SQ_WAITING;
-	if (verdict.kind == VERDICT_BUSY)
-		wait_for_lock(sq);
-	else if (verdict.kind == VERDICT_RNR)
-		on_rnr(sq, qp, wr, verdict.status);
-	else if (verdict.kind == VERDICT_SILENCE)
-		on_silence(sq, qp, &req);
-	else if (verdict.kind != VERDICT_AGAIN)
-		fail(sq, qp, wr, verdict.status);
+	if (failed(verdict))
+		retry_after_verdict(sq, &req, verdict);
+	else
+		sq_succeed(sq, &req);
 }
 
 static bool is_flushing(enum ibv_qp_state state)
@@ -265,7 +105,7 @@ static void try_burst(struct sq *sq, struct lane *lane, struct qp *qp, u16 poste
 		sq->executed_ahead = burst_writes(sq, lane, qp, posted);
 	if (sq->executed_ahead) {
 		sq->executed_ahead--;
-		finish(sq, IBV_WC_SUCCESS);
+		sq_finish(sq, IBV_WC_SUCCESS);
 	}
 }
 
@@ -280,12 +120,12 @@ static void step(struct sq *sq, struct lane *lane, struct qp *qp, enum ibv_qp_st
 	    (sq->executed_ahead || wr.blocks < (u16)(posted - sq->next)))
 		try_burst(sq, lane, qp, posted);
 	if (unlikely(sq->current.phase == SQ_UNANSWERED) && !is_flushing(state))
-		on_timeout(sq, qp, &wr);
+		retry_after_timeout(sq, qp, &wr);
 	if (likely(sq->current.phase != SQ_EXECUTED)) {
 		if (unlikely(is_flushing(state)))
-			finish(sq, IBV_WC_WR_FLUSH_ERR);
+			sq_finish(sq, IBV_WC_WR_FLUSH_ERR);
 		else if (unlikely(!well_formed))
-			fail(sq, qp, &wr, IBV_WC_LOC_QP_OP_ERR);
+			retry_give_up(sq, qp, &wr, IBV_WC_LOC_QP_OP_ERR);
 		else
 			attempt(sq, lane, qp, &wr);
 	}

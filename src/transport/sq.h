@@ -51,11 +51,24 @@ struct sq {
 	struct strict strict;
 };
 
+/* The request in hand has been executed, and waits only to be completed. */
+static inline void sq_finish(struct sq *sq, enum ibv_wc_status status)
+{
+	sq->current.phase = SQ_EXECUTED;
+	sq->current.status = status;
+}
+
+static inline void sq_succeed(struct sq *sq, const struct request *req)
+{
+	store_relaxed(&req->qp->sq_psn, ib_psn_add(req->qp->sq_psn, req->packets));
+	sq_finish(sq, IBV_WC_SUCCESS);
+}
+
 /* Runs the queue as far as it goes. Returns when to run it again, or NEVER. */
 u64 sq_run(struct sq *sq, struct lane *lane);
 
 /* Leaves a failure record about one of its requests. */
-void sq_record(struct sq *sq, const struct qp *qp, const struct work_request *wr,
-	       enum failure_kind kind, const char *outcome, const struct cause *cause);
+__cold void sq_record(struct sq *sq, const struct qp *qp, const struct work_request *wr,
+		      enum failure_kind kind, const char *outcome, const struct cause *cause);
 
 void sq_destroy(struct sq *sq);

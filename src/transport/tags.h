@@ -1,4 +1,4 @@
-/* Tag-matching SRQs: the list of tagged buffers, and the eager and rendezvous protocols. */
+/* Tag-matching SRQs: the list of tagged buffers, and matching messages against it. */
 #pragma once
 
 #include "transport/request.h"
