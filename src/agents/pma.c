@@ -11,7 +11,6 @@
 #define PMA_CLASS_VERSION 1
 #define ALL_PORTS 0xff
 #define RESPONSE_TIME 18
-#define DATA_UNIT_BYTES 4
 
 /* ClassPortInfo's capabilities. */
 #define CAN_SELECT_ALL_PORTS BIT(8)
@@ -129,23 +128,17 @@ static const struct packet_counters *packet_counters_of(const struct field *fiel
 	return NULL;
 }
 
-static u64 unit_of(const struct field *field)
-{
-	bool is_data = field->counter == COUNTER_XMIT_BYTES || field->counter == COUNTER_RCV_BYTES;
-
-	return is_data ? DATA_UNIT_BYTES : 1;
-}
-
 static u64 field_read(const struct port *port, const struct field *field)
 {
-	u64 value = counter_read(port, field->counter) / unit_of(field);
+	u64 value = counter_read(port, field->counter) / counter_unit(field->counter);
 	u64 multicast =
 		field->unicast ? counter_read(port, packet_counters_of(field)->multicast) : 0;
 
 	return value - min(value, multicast);
 }
 
-/* All packets remain the sum of the unicast and the multicast ones, whichever of the three is set.
+/*
+ * All packets remain the sum of the unicast and the multicast ones, whichever of the three is set.
  */
 static void field_write(const struct port *port, const struct field *field, u64 value)
 {
@@ -158,7 +151,9 @@ static void field_write(const struct port *port, const struct field *field, u64 
 		counter_add(port, packets->all, value - multicast);
 	else if (value < multicast)
 		counter_set(port, packets->multicast, value);
-	counter_set(port, field->counter, min(value, UINT64_MAX / unit_of(field)) * unit_of(field));
+	counter_set(port, field->counter,
+		    min(value, UINT64_MAX / counter_unit(field->counter)) *
+			    counter_unit(field->counter));
 }
 
 const char *pma_field_name(enum pma_attribute attribute, unsigned int index)

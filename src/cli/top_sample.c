@@ -10,41 +10,13 @@
 #include <signal.h>
 #include <stdlib.h>
 
-/* Flushes are left out: programs cause them on purpose when they disconnect. */
-static const char *const error_names[COUNTER_COUNT] = {
-	[COUNTER_SYMBOL_ERRORS] = "symbol_error",
-	[COUNTER_LINK_ERROR_RECOVERY] = "link_error_recovery",
-	[COUNTER_LINK_DOWNED] = "link_downed",
-	[COUNTER_RCV_ERRORS] = "port_rcv_errors",
-	[COUNTER_RCV_REMOTE_PHYSICAL_ERRORS] = "port_rcv_remote_physical_errors",
-	[COUNTER_RCV_SWITCH_RELAY_ERRORS] = "port_rcv_switch_relay_errors",
-	[COUNTER_XMIT_DISCARDS] = "port_xmit_discards",
-	[COUNTER_XMIT_CONSTRAINT_ERRORS] = "port_xmit_constraint_errors",
-	[COUNTER_RCV_CONSTRAINT_ERRORS] = "port_rcv_constraint_errors",
-	[COUNTER_LOCAL_LINK_INTEGRITY_ERRORS] = "local_link_integrity_errors",
-	[COUNTER_EXCESSIVE_BUFFER_OVERRUNS] = "excessive_buffer_overrun_errors",
-	[COUNTER_VL15_DROPPED] = "VL15_dropped",
-	[COUNTER_PKEY_VIOLATIONS] = "pkey_violations",
-	[COUNTER_QKEY_VIOLATIONS] = "qkey_violations",
-	[COUNTER_OUT_OF_BUFFER] = "out_of_buffer",
-	[COUNTER_OUT_OF_SEQUENCE] = "out_of_sequence",
-	[COUNTER_DUPLICATE_REQUEST] = "duplicate_request",
-	[COUNTER_RNR_NAK_RETRY_ERR] = "rnr_nak_retry_err",
-	[COUNTER_PACKET_SEQ_ERR] = "packet_seq_err",
-	[COUNTER_LOCAL_ACK_TIMEOUT_ERR] = "local_ack_timeout_err",
-	[COUNTER_REQ_REMOTE_ACCESS_ERRORS] = "req_remote_access_errors",
-	[COUNTER_REQ_REMOTE_INVALID_REQUEST] = "req_remote_invalid_request",
-	[COUNTER_RESP_LOCAL_LENGTH_ERROR] = "resp_local_length_error",
-	[COUNTER_RESP_REMOTE_ACCESS_ERRORS] = "resp_remote_access_errors",
-};
-
 json_t *port_errors_json(const struct port *port)
 {
 	json_t *errors = json_object();
 
 	for (int i = 0; i < COUNTER_COUNT; i++)
-		if (error_names[i] && counter_read(port, i))
-			json_object_set_new(errors, error_names[i],
+		if (counter_types[i].is_error && counter_read(port, i))
+			json_object_set_new(errors, counter_types[i].name,
 					    json_integer(counter_read(port, i)));
 	return errors;
 }
@@ -58,7 +30,7 @@ static void read_port(struct port_row *row, const struct port *port)
 	for (int i = 0; i < FLOWS; i++)
 		row->traffic.total[i] = counter_read(port, counters[i]);
 	for (int i = 0; i < COUNTER_COUNT; i++)
-		row->traffic.errors += error_names[i] ? counter_read(port, i) : 0;
+		row->traffic.errors += counter_types[i].is_error ? counter_read(port, i) : 0;
 }
 
 /* We have no lane, so the record may be freed as we read it: what we copied must be checked. */

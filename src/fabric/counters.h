@@ -51,9 +51,21 @@ enum counter {
 	COUNTER_COUNT
 };
 
+extern const struct counter_type {
+	const char *name; /* as in sysfs */
+	u8 bits;	  /* on hardware */
+	bool is_error; /* flushes are none: programs cause them on purpose when they disconnect */
+} counter_types[COUNTER_COUNT];
+
 struct port_counters {
 	u64 value[COUNTER_COUNT];
 };
+
+/* Hardware counts data in words of four bytes. */
+static inline u64 counter_unit(enum counter counter)
+{
+	return counter == COUNTER_XMIT_BYTES || counter == COUNTER_RCV_BYTES ? 4 : 1;
+}
 
 static inline u64 *counter_at(const struct port *port, enum counter counter)
 {

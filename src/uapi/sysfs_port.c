@@ -6,71 +6,23 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static const struct counter_file {
-	const char *name;
-	enum counter counter;
-	u8 bits;  /* where the PMA's counter stops */
-	u8 shift; /* data is counted in words of four bytes */
-} pma_counters[] = {
-	{ "port_xmit_data", COUNTER_XMIT_BYTES, 64, 2 },
-	{ "port_rcv_data", COUNTER_RCV_BYTES, 64, 2 },
-	{ "port_xmit_packets", COUNTER_XMIT_PACKETS, 64, 0 },
-	{ "port_rcv_packets", COUNTER_RCV_PACKETS, 64, 0 },
-	{ "multicast_xmit_packets", COUNTER_MULTICAST_XMIT_PACKETS, 64, 0 },
-	{ "multicast_rcv_packets", COUNTER_MULTICAST_RCV_PACKETS, 64, 0 },
-	{ "symbol_error", COUNTER_SYMBOL_ERRORS, 16, 0 },
-	{ "link_error_recovery", COUNTER_LINK_ERROR_RECOVERY, 8, 0 },
-	{ "link_downed", COUNTER_LINK_DOWNED, 8, 0 },
-	{ "port_rcv_errors", COUNTER_RCV_ERRORS, 16, 0 },
-	{ "port_rcv_remote_physical_errors", COUNTER_RCV_REMOTE_PHYSICAL_ERRORS, 16, 0 },
-	{ "port_rcv_switch_relay_errors", COUNTER_RCV_SWITCH_RELAY_ERRORS, 16, 0 },
-	{ "port_xmit_discards", COUNTER_XMIT_DISCARDS, 16, 0 },
-	{ "port_xmit_constraint_errors", COUNTER_XMIT_CONSTRAINT_ERRORS, 8, 0 },
-	{ "port_rcv_constraint_errors", COUNTER_RCV_CONSTRAINT_ERRORS, 8, 0 },
-	{ "local_link_integrity_errors", COUNTER_LOCAL_LINK_INTEGRITY_ERRORS, 4, 0 },
-	{ "excessive_buffer_overrun_errors", COUNTER_EXCESSIVE_BUFFER_OVERRUNS, 4, 0 },
-	{ "VL15_dropped", COUNTER_VL15_DROPPED, 16, 0 },
-	{ "port_xmit_wait", COUNTER_XMIT_WAIT, 32, 0 },
-};
-
-static const struct {
-	const char *name;
-	enum counter counter;
-} hw_counters[] = {
-	{ "rx_write_requests", COUNTER_RX_WRITE_REQUESTS },
-	{ "rx_read_requests", COUNTER_RX_READ_REQUESTS },
-	{ "rx_atomic_requests", COUNTER_RX_ATOMIC_REQUESTS },
-	{ "out_of_buffer", COUNTER_OUT_OF_BUFFER },
-	{ "out_of_sequence", COUNTER_OUT_OF_SEQUENCE },
-	{ "duplicate_request", COUNTER_DUPLICATE_REQUEST },
-	{ "rnr_nak_retry_err", COUNTER_RNR_NAK_RETRY_ERR },
-	{ "packet_seq_err", COUNTER_PACKET_SEQ_ERR },
-	{ "local_ack_timeout_err", COUNTER_LOCAL_ACK_TIMEOUT_ERR },
-	{ "req_cqe_error", COUNTER_REQ_CQE_ERROR },
-	{ "req_cqe_flush_error", COUNTER_REQ_CQE_FLUSH_ERROR },
-	{ "req_remote_access_errors", COUNTER_REQ_REMOTE_ACCESS_ERRORS },
-	{ "req_remote_invalid_request", COUNTER_REQ_REMOTE_INVALID_REQUEST },
-	{ "resp_cqe_error", COUNTER_RESP_CQE_ERROR },
-	{ "resp_cqe_flush_error", COUNTER_RESP_CQE_FLUSH_ERROR },
-	{ "resp_local_length_error", COUNTER_RESP_LOCAL_LENGTH_ERROR },
-	{ "resp_remote_access_errors", COUNTER_RESP_REMOTE_ACCESS_ERRORS },
-};
-
 static void put_unicast(struct sysfs_dir dir, const char *name, const struct port *port,
 			enum counter all, enum counter multicast)
 {
-	sysfs_put(dir, name, "%" PRIu64, counter_read(port, all) - counter_read(port, multicast));
+	u64 packets = counter_read(port, all), others = counter_read(port, multicast);
+
+	sysfs_put(dir, name, "%" PRIu64, packets - min(packets, others));
 }
 
 static void put_counters(struct sysfs_dir parent, const struct port *port)
 {
 	struct sysfs_dir dir = sysfs_open(parent, "counters");
 
-	for (size_t i = 0; i < ARRAY_SIZE(pma_counters); i++) {
-		const struct counter_file *file = &pma_counters[i];
-		u64 value = counter_read(port, file->counter) >> file->shift;
+	for (enum counter i = 0; i <= COUNTER_XMIT_WAIT; i++) {
+		u64 value = counter_read(port, i) / counter_unit(i);
 
-		sysfs_put(dir, file->name, "%" PRIu64, min(value, UINT64_MAX >> (64 - file->bits)));
+		sysfs_put(dir, counter_types[i].name, "%" PRIu64,
+			  min(value, UINT64_MAX >> (64 - counter_types[i].bits)));
 	}
 	put_unicast(dir, "unicast_xmit_packets", port, COUNTER_XMIT_PACKETS,
 		    COUNTER_MULTICAST_XMIT_PACKETS);
@@ -79,9 +31,8 @@ static void put_counters(struct sysfs_dir parent, const struct port *port)
 	sysfs_close(dir);
 
 	dir = sysfs_open(parent, "hw_counters");
-	for (size_t i = 0; i < ARRAY_SIZE(hw_counters); i++)
-		sysfs_put(dir, hw_counters[i].name, "%u",
-			  (u32)counter_read(port, hw_counters[i].counter));
+	for (enum counter i = COUNTER_RX_WRITE_REQUESTS; i < COUNTER_COUNT; i++)
+		sysfs_put(dir, counter_types[i].name, "%u", (u32)counter_read(port, i));
 	sysfs_close(dir);
 }
 
