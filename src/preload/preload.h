@@ -51,16 +51,3 @@ struct place {
 
 /* NULL outside `ibweave run`. */
 const struct place *place(void);
-
-/*
- * Paths that start with @prefix are looked up under the host's root. If the prefix names a link
- * in the real /sys, the tree must have what it leads to.
- */
-struct redirect {
-	const char *prefix;
-	bool listing_only; /* the folder itself, and nothing below it */
-};
-
-#define REDIRECT(name, ...)                                                       \
-	static const struct redirect name##_redirect = { .prefix = __VA_ARGS__ }; \
-	REGISTER(redirects, name##_redirect)

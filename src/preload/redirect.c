@@ -1,6 +1,6 @@
 #include "preload/redirect.h"
 
-#include "base/registry.h"
+#include "fabric/address.h"
 #include "preload/link.h"
 #include "preload/preload.h"
 #include "proto/sim_host.h"
@@ -9,14 +9,27 @@
 
 #define DEVICES "/dev/infiniband"
 
-DECLARE_TABLE(redirects);
-
-REDIRECT(devices, DEVICES);
-REDIRECT(classes, "/sys/class/infiniband");
-REDIRECT(pci_tree, "/sys/devices/pci001b:");
-REDIRECT(pci_devices, "/sys/bus/pci/devices/001b:");
-REDIRECT(pci_buses, "/sys/class/pci_bus/001b:");
-REDIRECT(pci_driver, "/sys/bus/pci/drivers/mlx5_core");
+/*
+ * Paths that start with one of these are looked up in the host's tree, which uapi/sysfs*.c make. If
+ * a prefix names a link in the real /sys, the tree must have what that leads to.
+ */
+static const struct redirect {
+	const char *prefix;
+	bool listing_only; /* the folder itself, and nothing below it */
+} redirects[] = {
+	{ .prefix = DEVICES },
+	{ .prefix = "/sys/class/infiniband" },
+	{ .prefix = "/sys/class/misc/rdma_cm" },
+	{ .prefix = "/sys/devices/pci001b:" },
+	{ .prefix = "/sys/bus/pci/devices/001b:" },
+	{ .prefix = "/sys/class/pci_bus/001b:" },
+	{ .prefix = "/sys/bus/pci/drivers/mlx5_core" },
+	/* These tell one host from another. */
+	{ .prefix = "/proc/sys/kernel/random/boot_id" },
+	{ .prefix = "/proc/sys/kernel/hostname" },
+	{ .prefix = "/sys/class/net/" IPOIB_NAME },
+	{ .prefix = "/sys/class/net", .listing_only = true },
+};
 
 /* Libraries join "/sys/" and "/class", so a run of slashes matches one. Returns the rest. */
 static const char *skip_prefix(const char *path, const char *prefix)
@@ -34,10 +47,10 @@ static bool is_redirected(const char *path)
 {
 	if (!path || *path != '/' || !strchr("sdp/", path[1]))
 		return false;
-	for_each_registered(struct redirect, redirect, redirects) {
-		const char *rest = skip_prefix(path, redirect->prefix);
+	for (size_t i = 0; i < ARRAY_SIZE(redirects); i++) {
+		const char *rest = skip_prefix(path, redirects[i].prefix);
 
-		if (rest && !(redirect->listing_only && rest[strspn(rest, "/")]))
+		if (rest && !(redirects[i].listing_only && rest[strspn(rest, "/")]))
 			return true;
 	}
 	return false;
