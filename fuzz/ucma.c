@@ -57,7 +57,7 @@ static void begin_call(u32 op, const void *data, size_t size)
 {
 	memset(&call, 0, offsetof(struct call, reply_data));
 	call.client = &client;
-	call.request = (struct rpc_request){ .op = op, .length = size };
+	call.request = (struct rpc_request){ .op = op, .address = (uintptr_t)data, .length = size };
 	call.data = data;
 	call.data_size = size;
 }

@@ -105,6 +105,7 @@ static long attach(struct connection *connection, struct call *call, struct mess
 		client_create(connection->host, request, in->num_fds ? in->fds[0] : -1);
 	if (!connection->client)
 		return -ENOMEM;
+	connection->client->connection = connection;
 	if (in->num_fds)
 		in->fds[0] = -1;
 	connection->process = watch_process(connection->pid, destroy, connection);
@@ -171,17 +172,36 @@ static long serve(struct connection *connection, struct call *call, struct messa
 	}
 }
 
+/* One at a time, and too large for clearing it all each time. */
+static struct call *begin_call(const struct connection *connection)
+{
+	static struct call call;
+
+	memset(&call, 0, offsetof(struct call, reply_data));
+	call.client = connection->client;
+	call.reply_fd = -1;
+	return &call;
+}
+
 /* A caller waits for each reply before it sends more, so sending cannot block. */
+static int send_reply(struct connection *connection, struct call *call, struct message *out)
+{
+	out->head = &call->reply;
+	out->head_size = sizeof(call->reply);
+	out->data = call->reply_data;
+	out->data_size = call->reply_size;
+	return message_send(connection->fd, out, MSG_DONTWAIT);
+}
+
 static void on_request(void *arg)
 {
 	static u64 data[MESSAGE_MAX_DATA / sizeof(u64)];
-	static struct call call;
 	struct connection *connection = arg;
-	struct message in = { &call.request, sizeof(call.request), data, sizeof(data), {}, 0 };
-	struct message out = { &call.reply, sizeof(call.reply), call.reply_data, 0, {}, 0 };
+	struct call *call = begin_call(connection);
+	struct message in = { &call->request, sizeof(call->request), data, sizeof(data), {}, 0 };
+	struct message out = {};
 	int extra_fd = -1, err;
 
-	memset(&call, 0, offsetof(struct call, reply_data));
 	err = message_receive(connection->fd, &in, MSG_DONTWAIT);
 	if (err == -EAGAIN)
 		return;
@@ -190,25 +210,43 @@ static void on_request(void *arg)
 		return;
 	}
 
-	call.client = connection->client;
-	call.data = data;
-	call.data_size = in.data_size;
-	call.reply_fd = -1;
-	call.reply.result = serve(connection, &call, &in, &out, &extra_fd);
+	call->data = data;
+	call->data_size = in.data_size;
+	call->reply.result = serve(connection, call, &in, &out, &extra_fd);
 	message_close_fds(&in);
 
-	out.data_size = call.reply_size;
-	if (call.reply_fd >= 0 && call.reply.result >= 0)
-		out.fds[out.num_fds++] = call.reply_fd;
+	if (call->reply_fd >= 0 && call->reply.result >= 0)
+		out.fds[out.num_fds++] = call->reply_fd;
 	if (extra_fd >= 0)
 		out.fds[out.num_fds++] = extra_fd;
-	err = message_send(connection->fd, &out, MSG_DONTWAIT);
-	if (call.reply_fd >= 0)
-		close(call.reply_fd);
+	err = send_reply(connection, call, &out);
+	if (call->reply_fd >= 0)
+		close(call->reply_fd);
 	if (extra_fd >= 0)
 		close(extra_fd);
 	if (err)
 		hang_up(connection);
+}
+
+/* If the reply cannot be sent, the socket's watch finds out why. */
+void connection_serve_mailbox(struct client *client)
+{
+	struct mailbox *mailbox = &client->shared->mailbox;
+	struct connection *connection = client->connection;
+	struct call *call = begin_call(connection);
+	struct message out = {};
+
+	if (!connection->socket || !mailbox_take(mailbox, &call->request))
+		return;
+	clients_read_reports();
+	call->reply.result = file_operate(call);
+
+	if (call->reply_fd >= 0 && call->reply.result >= 0)
+		out.fds[out.num_fds++] = call->reply_fd;
+	if (!mailbox_answer(mailbox, out.num_fds ? NULL : &call->reply))
+		send_reply(connection, call, &out);
+	if (call->reply_fd >= 0)
+		close(call->reply_fd);
 }
 
 static void on_connection(void *arg)

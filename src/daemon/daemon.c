@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/sys.h"
 #include "daemon/failures.h"
+#include "daemon/mail.h"
 #include "fabric/change.h"
 #include "objects/retire.h"
 #include "proto/paths.h"
@@ -13,7 +14,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/un.h>
@@ -77,14 +77,6 @@ static int build_fabric(const struct daemon_config *config)
 	return err;
 }
 
-static void on_bell(uv_poll_t *poll, int status, int events)
-{
-	eventfd_t count;
-
-	eventfd_read(daemon_state.bell, &count);
-	clients_read_reports();
-}
-
 static void on_signal(uv_signal_t *handle, int number)
 {
 	daemon_stop();
@@ -107,11 +99,9 @@ static int start_loop(void)
 	static uv_signal_t signals[ARRAY_SIZE(fatal_signals)];
 	static uv_timer_t reclaim_timer;
 	static uv_prepare_t prepare = { .data = &reclaim_timer };
-	static uv_poll_t bell;
 	uv_loop_t *loop = uv_default_loop();
 
-	daemon_state.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (!loop || daemon_state.bell < 0)
+	if (!loop)
 		return -errno;
 	for (size_t i = 0; i < ARRAY_SIZE(signals); i++) {
 		uv_signal_init(loop, &signals[i]);
@@ -120,8 +110,8 @@ static int start_loop(void)
 	uv_timer_init(loop, &reclaim_timer);
 	uv_prepare_init(loop, &prepare);
 	uv_prepare_start(&prepare, before_sleep);
-	return uv_poll_init(loop, &bell, daemon_state.bell) ?:
-		       uv_poll_start(&bell, UV_READABLE, on_bell);
+	daemon_state.bell = mail_start();
+	return min(daemon_state.bell, 0);
 }
 
 void daemon_stop(void)

@@ -3,6 +3,7 @@
 
 #include "fabric/fabric.h"
 
+struct client;
 struct topology;
 
 struct daemon_config {
@@ -29,7 +30,7 @@ void fabric_remove_files(const char *name, bool is_private);
 extern struct daemon {
 	const char *name;
 	int arena_fd;
-	int bell; /* programs ring it after posting a report */
+	int bell; /* programs ring it after posting mail */
 	bool persistent;
 } daemon_state;
 
@@ -38,6 +39,8 @@ void daemon_stop(void);
 
 /* Accepts connections on the socket in the working folder. */
 int connections_listen(void);
+/* Serves the request in the client's mailbox, if there is one. */
+void connection_serve_mailbox(struct client *client);
 
 /* Stops a fabric that is not persistent, if it has no user left. */
 void users_check(void);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "objects/lane.h"
-#include "proto/message.h"
+#include "proto/mailbox.h"
 #include "trace/report_ring.h"
 
 #include <linux/futex.h>
@@ -21,6 +21,7 @@ struct process {
 
 	u32 napping; /* a futex (objects/nap.h) */
 	struct report_ring reports __cacheline;
+	struct mailbox mailbox __cacheline;
 	struct lane lanes[LANES];
 };
 

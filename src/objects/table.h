@@ -26,7 +26,14 @@ struct objects {
 	u32 process_slots_used;
 	u32 daemon; /* its process */
 
-	u32 reports_waiting __cacheline;
+	/*
+	 * Which processes have mail for the daemon: bit N stands for every 64th slot from N. A
+	 * process that has set its bit rings the daemon's bell, unless the daemon is sure to look
+	 * anyway.
+	 */
+	u64 reports_waiting __cacheline;
+	u64 calls_waiting;
+	u32 daemon_looks;
 
 	struct lock atomic_locks[ATOMIC_LOCKS] __cacheline;
 	arena_ref processes[PROCESS_SLOTS];

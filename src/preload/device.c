@@ -2,12 +2,11 @@
 
 #include "base/sys.h"
 #include "objects/cq.h"
-#include "objects/mark.h"
+#include "preload/effects.h"
 #include "preload/fds.h"
 #include "preload/link.h"
 #include "preload/preload.h"
 #include "preload/queues.h"
-#include "preload/range.h"
 #include "preload/umad.h"
 #include "preload/watcher.h"
 
@@ -20,20 +19,6 @@
 #define OPEN_RETRY_MS 10
 /* What -ERESTART waits for is a lock. A holder that has not let go at once is stopped. */
 #define QUICK_RESTARTS 100
-
-static int install_fd(struct rpc *rpc, int flags)
-{
-	int err = rpc->fd < 0 ? -EMFILE : fd_track(rpc->fd, rpc->reply.file);
-
-	if (err) {
-		sys_close(rpc->fd);
-		device_closed(rpc->reply.file);
-		return err;
-	}
-	if (!(flags & O_CLOEXEC))
-		sys_call(fcntl, rpc->fd, F_SETFD, 0);
-	return rpc->fd;
-}
 
 int device_open(const char *name, int flags)
 {
@@ -49,52 +34,7 @@ int device_open(const char *name, int flags)
 			return -EINTR;
 	if (result < 0)
 		return result == -EIO ? -ENODEV : result;
-	return install_fd(&rpc, flags);
-}
-
-/* The daemon has already written to that address, so it is good. */
-static int store_fd(struct rpc *rpc, const struct effect *effect)
-{
-	s64 wide = install_fd(rpc, O_CLOEXEC);
-	s32 narrow = wide;
-
-	if (wide < 0)
-		return wide;
-	memcpy(u64_to_ptr(effect->address),
-	       effect->length == sizeof(wide) ? (void *)&wide : &narrow, effect->length);
-	return 0;
-}
-
-static void mark(u32 key)
-{
-	struct lane *lane = lane_enter();
-	struct mkey *region = mkey_find(key);
-
-	if (region)
-		mark_region(region);
-	lane_leave(lane);
-}
-
-static int apply(struct rpc *rpc, const struct effect *effect)
-{
-	switch (effect->kind) {
-	case EFFECT_INSTALL_FD:
-		return store_fd(rpc, effect);
-	case EFFECT_CHECK_RANGE:
-		rpc->request.flags |=
-			range_is_mapped(effect->address, effect->length, effect->value) ?
-				REQUEST_RANGE_GOOD :
-				REQUEST_RANGE_BAD;
-		return 0;
-	case EFFECT_MARK:
-		mark(effect->value);
-		return 0;
-	case EFFECT_PREFETCH:
-		range_prefetch(effect->address, effect->length, effect->value);
-		return 0;
-	default:
-		return queues_apply(rpc->request.file, effect);
-	}
+	return effects_install_fd(&rpc, flags);
 }
 
 static long call_once(struct rpc *rpc)
@@ -102,13 +42,7 @@ static long call_once(struct rpc *rpc)
 	long result = link_call(rpc);
 
 	rpc->request.flags &= ~REQUEST_TOOK_TOKEN;
-	for (u64 i = 0; i < rpc->reply.num_effects; i++) {
-		int err = apply(rpc, &rpc->reply.effects[i]);
-
-		if (err)
-			return err;
-	}
-	return result;
+	return effects_apply(rpc) ?: result;
 }
 
 static void leave_token(int fd, struct fd_slot slot)
@@ -147,7 +81,7 @@ static long call_and_wait(int fd, struct fd_slot slot, struct rpc *rpc)
 
 static void let_go(void *held)
 {
-	sys_close(*(int *)held);
+	fd_let_go(*(int *)held);
 }
 
 /* As in the kernel, a call holds its file: it goes on if another thread closes the descriptor. */
@@ -232,11 +166,7 @@ long device_read(int fd, struct fd_slot slot, void *buffer, size_t size)
 
 long device_write(int fd, struct fd_slot slot, const void *buffer, size_t size)
 {
-	struct rpc rpc = {
-		.request = { OP_WRITE, 0, slot.file, (uintptr_t)buffer, size, 0 },
-		.data = buffer,
-		.data_size = min(size, MESSAGE_MAX_DATA),
-	};
+	struct rpc rpc = { .request = { OP_WRITE, 0, slot.file, (uintptr_t)buffer, size, 0 } };
 
 	if (slot.kind == FILE_UMAD)
 		return umad_device_write(fd, slot, buffer, size);

@@ -7,7 +7,8 @@
 
 struct fd_slot fd_table[FD_TABLE_SIZE];
 static u32 inodes[FD_TABLE_SIZE];
-static unsigned int end;
+static bool is_held[FD_TABLE_SIZE];
+static unsigned int end; /* of what is used of the three */
 static pid_t owner;
 
 static u32 inode_of(int fd)
@@ -23,9 +24,12 @@ bool fds_are_ours(void)
 	return owner == sys_call(getpid);
 }
 
-void fds_adopt(void)
+void fds_after_fork(void)
 {
 	owner = sys_call(getpid);
+	for (unsigned int fd = PRIVATE_FD_FLOOR; fd < end; fd++)
+		if (is_held[fd])
+			fd_let_go(fd);
 }
 
 struct fd_slot fd_lookup(int fd)
@@ -39,18 +43,23 @@ struct fd_slot fd_lookup(int fd)
 	return (struct fd_slot){};
 }
 
-int fd_track(int fd, struct fd_slot slot)
+static void extend_to(unsigned int fd)
 {
 	unsigned int seen;
 
+	while ((seen = load_relaxed(&end)) <= fd)
+		compare_exchange(&end, seen, fd + 1);
+}
+
+int fd_track(int fd, struct fd_slot slot)
+{
 	if ((unsigned int)fd >= FD_TABLE_SIZE)
 		return -EMFILE;
 	if (!owner)
-		fds_adopt();
+		owner = sys_call(getpid);
 	inodes[fd] = inode_of(fd);
 	fd_table[fd] = slot;
-	while ((seen = load_relaxed(&end)) <= (unsigned int)fd)
-		compare_exchange(&end, seen, fd + 1);
+	extend_to(fd);
 	return 0;
 }
 
@@ -75,9 +84,27 @@ struct fd_slot fd_untrack(int fd)
 	return slot;
 }
 
-int fd_hold(int fd)
+static int copy_aside(int fd)
 {
 	return sys_call(fcntl, fd, F_DUPFD_CLOEXEC, PRIVATE_FD_FLOOR);
+}
+
+int fd_hold(int fd)
+{
+	int held = copy_aside(fd);
+
+	if ((unsigned int)held < FD_TABLE_SIZE) {
+		extend_to(held);
+		is_held[held] = true;
+	}
+	return held;
+}
+
+void fd_let_go(int held)
+{
+	if ((unsigned int)held < FD_TABLE_SIZE)
+		is_held[held] = false;
+	sys_close(held);
 }
 
 int private_fd_keep(int fd)
@@ -86,7 +113,7 @@ int private_fd_keep(int fd)
 
 	if (fd < 0)
 		return fd;
-	moved = fd_hold(fd);
+	moved = copy_aside(fd);
 	if (moved >= 0) {
 		sys_close(fd);
 		fd = moved;

@@ -25,11 +25,12 @@ int fd_next_tracked(unsigned int from);
 
 /* A child of vfork() has descriptors of its own, but shares the table, so it must leave it be. */
 bool fds_are_ours(void);
-/* In the child, after fork(). */
-void fds_adopt(void);
+/* In the child, after fork(), where no call is under way any more. */
+void fds_after_fork(void);
 
-/* A passing copy of a descriptor, out of the program's way. */
+/* A copy of a descriptor for as long as one call lasts, out of the program's way; or -errno. */
 int fd_hold(int fd);
+void fd_let_go(int held);
 
 /* Moves a descriptor of our own out of the program's way. Passes an error through. */
 int private_fd_keep(int fd);

@@ -1,4 +1,5 @@
-/* Interposers: closing and duplicating. They follow device files, and shield our own descriptors.
+/*
+ * Interposers: closing and duplicating. They follow device files, and shield our own descriptors.
  */
 #include "preload/device.h"
 #include "preload/fds.h"
@@ -36,7 +37,8 @@ EXPORT int close(int fd)
 	return tell_closed(last, REAL(close)(fd));
 }
 
-/* Closes the tracked descriptors in a range and those between, and returns where the rest starts.
+/*
+ * Closes the tracked descriptors in a range and those between, and returns where the rest starts.
  */
 static unsigned int close_up_to_last_tracked(unsigned int first, unsigned int last)
 {

@@ -57,6 +57,31 @@ static void unlock_uninterrupted(pthread_mutex_t *lock, u64 signals)
 	sys_call(rt_sigprocmask, SIG_SETMASK, &signals, NULL, sizeof(signals));
 }
 
+/* @waiting is a word of objects(). */
+static void announce_mail(u64 *waiting)
+{
+	static const u64 one = 1;
+
+	/* Pairs with the daemon: either it sees our bit, or we see that it has stopped looking. */
+	__atomic_fetch_or(waiting, 1ULL << self.number % 64, __ATOMIC_SEQ_CST);
+	if (!load_relaxed(&objects()->daemon_looks) && !link_is_lost())
+		sys_write(link_fds.daemon_bell, &one, sizeof(one));
+}
+
+static bool fits_mailbox(const struct rpc *rpc)
+{
+	return (rpc->request.op == OP_WRITE || rpc->request.op == OP_IOCTL) && !rpc->reply_room;
+}
+
+static int call_by_mailbox(struct rpc *rpc, struct message *in)
+{
+	struct mailbox *mailbox = &self.process->mailbox;
+
+	mailbox_post(mailbox, &rpc->request);
+	announce_mail(&objects()->calls_waiting);
+	return mailbox_await(mailbox, &rpc->reply) ? 0 : message_receive(link_fds.socket, in, 0);
+}
+
 long link_call(struct rpc *rpc)
 {
 	struct message out = {
@@ -74,7 +99,8 @@ long link_call(struct rpc *rpc)
 		return err;
 
 	signals = lock_uninterrupted(&socket_lock);
-	err = message_exchange(link_fds.socket, &out, &in);
+	err = fits_mailbox(rpc) ? call_by_mailbox(rpc, &in) :
+				  message_exchange(link_fds.socket, &out, &in);
 	unlock_uninterrupted(&socket_lock, signals);
 	if (err == -EFAULT)
 		return err;
@@ -96,7 +122,6 @@ static int fetch_fd(enum fetch_kind kind, u32 number)
 
 static void post_report(enum report_type type, const void *report, size_t size)
 {
-	static const u64 one = 1;
 	struct rpc grow = { .request.op = OP_GROW_REPORTS };
 	u64 signals = lock_uninterrupted(&report_lock);
 
@@ -104,9 +129,7 @@ static void post_report(enum report_type type, const void *report, size_t size)
 		;
 	unlock_uninterrupted(&report_lock, signals);
 
-	exchange(&objects()->reports_waiting, true);
-	if (!link_is_lost())
-		sys_write(link_fds.daemon_bell, &one, sizeof(one));
+	announce_mail(&objects()->reports_waiting);
 }
 
 static int connect_as_host(void)
@@ -188,7 +211,7 @@ static void after_fork_in_parent(void)
 /* The child keeps its device files. It becomes a process of its own if it ever uses one. */
 static void after_fork_in_child(void)
 {
-	fds_adopt();
+	fds_after_fork();
 	queues_after_fork_in_child();
 	if (state != DETACHED) {
 		peer_fds_close_all();

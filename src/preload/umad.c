@@ -78,7 +78,8 @@ static bool starts_well(const struct umad_smp *smp, u8 port)
 static bool is_sure(struct history *history, const struct umad_record *record)
 {
 	return !mad_is_response(&record->mad.hdr) &&
-	       note_tid(history, be64_to_cpu(record->mad.hdr.tid)) && record->hdr.id < 32 &&
+	       note_tid(history, be64_to_cpu(record->mad.hdr.tid)) &&
+	       record->hdr.id < UMAD_MAX_AGENTS &&
 	       (load_acquire(&history->agents) & BIT(record->hdr.id)) && !record->hdr.grh_present &&
 	       starts_well(&record->mad.smp, load_relaxed(&history->port));
 }
@@ -104,8 +105,6 @@ long umad_device_write(int fd, struct fd_slot slot, const void *buffer, size_t s
 	struct umad_permit permit = {};
 	struct rpc rpc = {
 		.request = { OP_WRITE, 0, slot.file, (uintptr_t)buffer, size, 0 },
-		.data = buffer,
-		.data_size = min(size, MESSAGE_MAX_DATA),
 		.reply_data = &permit,
 		.reply_room = sizeof(permit),
 	};

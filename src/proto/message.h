@@ -1,9 +1,10 @@
 /*
  * What programs and the command line say to the daemon.
  *
- * Each request is one datagram on a SOCK_SEQPACKET Unix socket, and gets one reply. A call on a
- * device file carries only its arguments: the daemon reads and writes the caller's memory
- * itself, as a kernel does. What only the caller can do comes back as a list of effects.
+ * Each request is one datagram on a SOCK_SEQPACKET Unix socket, or is left in a mailbox
+ * (proto/mailbox.h), and gets one reply. A call on a device file carries only its arguments: the
+ * daemon reads and writes the caller's memory itself, as a kernel does. What only the caller can do
+ * comes back as a list of effects.
  */
 #pragma once
 
@@ -33,7 +34,7 @@ enum request_op {
 	/* The caller closed its last descriptor of @file. */
 	OP_CLOSED,
 	OP_READ,
-	OP_WRITE, /* data: the start of what is written */
+	OP_WRITE,
 	OP_IOCTL, /* @argument: the request number */
 	/* Destroys the object @argument of @file, whose effects could not be applied. */
 	OP_ABANDON,
@@ -119,11 +120,12 @@ struct fd_slot {
 #define HANDLE_LIMIT BIT(21)
 
 enum effect_kind {
-	/* The reply's descriptor is a device file. Its number goes to @address, as @length bytes.
-	 */
+	/* Track the reply's descriptor, and store its number in @length bytes at @address. */
 	EFFECT_INSTALL_FD = 1,
-	/* Is the range mapped, and writable if @value is set? Send the request again with the
-	 * answer. */
+	/*
+	 * Is the range mapped, and writable if @value is set? Send the request again with the
+	 * answer.
+	 */
 	EFFECT_CHECK_RANGE,
 	/* Fault the range in, for writing if @value is set. */
 	EFFECT_PREFETCH,

@@ -22,6 +22,8 @@
 
 #include "wire/mad.h"
 
+#define UMAD_MAX_AGENTS 32
+
 struct umad_record {
 	struct ib_user_mad_hdr hdr;
 	union mad mad;

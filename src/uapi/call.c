@@ -22,13 +22,27 @@ static int access_caller(struct call *call, u64 address, void *buffer, size_t si
 	return err ? -EFAULT : 0;
 }
 
+/*
+ * The parts of a command lie close together, on the caller's stack, and a system call costs more
+ * than a kilobyte does. So a small read brings in what follows it, as far as its last page goes.
+ */
 int copy_from_caller(struct call *call, void *to, u64 from, size_t size)
 {
 	if (!size)
 		return 0;
-	if (!range_contains(call->request.address, call->data_size, from, size))
+	if (size > sizeof(call->fetched) || from > UINT64_MAX - 2 * PAGE_BYTES)
 		return access_caller(call, from, to, size, INWARD);
-	memcpy(to, (const u8 *)call->data + (from - call->request.address), size);
+
+	if (!range_contains(call->fetched_from, call->fetched_size, from, size)) {
+		u64 most = min(align_up(from + size, PAGE_BYTES) - from, sizeof(call->fetched));
+
+		call->fetched_size = 0;
+		if (access_caller(call, from, call->fetched, most, INWARD))
+			return -EFAULT;
+		call->fetched_from = from;
+		call->fetched_size = most;
+	}
+	memcpy(to, call->fetched + (from - call->fetched_from), size);
 	return 0;
 }
 
@@ -40,6 +54,7 @@ int copy_to_caller(struct call *call, u64 to, const void *from, size_t size)
 
 	if (!size)
 		return 0;
+	call->fetched_size = 0;
 	if (call->request.op != OP_READ || offset > call->reply_size ||
 	    !range_contains(0, room, offset, size))
 		return access_caller(call, to, (void *)from, size, OUTWARD);

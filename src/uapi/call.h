@@ -15,8 +15,12 @@ struct call {
 
 	struct reply reply;
 	size_t reply_size;
-	int reply_fd; /* closed once sent; or -1 */
+	int reply_fd;			/* closed once sent; or -1 */
+	u64 fetched_from, fetched_size; /* the part of the caller's memory that is in @fetched */
+
+	/* These need no clearing. */
 	u8 reply_data[MESSAGE_MAX_DATA];
+	u8 fetched[1536];
 };
 
 /* Both return -EFAULT if any of the range is out of reach. */

@@ -115,14 +115,26 @@ void client_wake(struct client *client)
 	eventfd_write(client->bell, 1);
 }
 
+void clients_visit_waiting(u64 *waiting, void (*visit)(struct client *client))
+{
+	/* Pairs with the poster, who sets its bit after posting. */
+	u64 bits = load_relaxed(waiting) ? exchange(waiting, 0) : 0;
+
+	for (; bits; bits &= bits - 1)
+		for (u32 slot = __builtin_ctzll(bits); slot < objects()->process_slots_used;
+		     slot += 64)
+			if (by_slot[slot])
+				visit(by_slot[slot]);
+}
+
+static void read_reports(struct client *client)
+{
+	report_reader_drain(&client->reports);
+}
+
 void clients_read_reports(void)
 {
-	if (!load_relaxed(&objects()->reports_waiting))
-		return;
-	/* Pairs with the poster, who sets the flag after the report. */
-	exchange(&objects()->reports_waiting, false);
-	list_for_each(struct client, client, &clients, link)
-		report_reader_drain(&client->reports);
+	clients_visit_waiting(&objects()->reports_waiting, read_reports);
 }
 
 static int find_fd(enum fetch_kind kind, u32 number)

@@ -4,8 +4,11 @@
 #include "base/list.h"
 #include "objects/process.h"
 
+struct connection;
+
 struct client {
 	struct list link;
+	struct connection *connection;
 	struct process *shared;
 	struct report_reader reports;
 	struct list rings; /* the queue memory that it has mapped */
@@ -33,6 +36,9 @@ void client_destroy(struct client *client);
 struct client *client_find(u32 process);
 /* Has its helper thread look at its queues. */
 void client_wake(struct client *client);
+
+/* Clears one of the words of objects() that say who has mail, and visits the clients it names. */
+void clients_visit_waiting(u64 *waiting, void (*visit)(struct client *client));
 
 /* Handles the reports of all clients, if there are any. */
 void clients_read_reports(void);

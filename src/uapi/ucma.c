@@ -15,9 +15,11 @@
 
 static int read_sized(union cma_address *address, const void *field, size_t size)
 {
-	return cma_address_read(address, field, size)		 ?:
-		       cma_address_size(address->family) == size ? 0 :
-								   -EINVAL;
+	int err = cma_address_read(address, field, size);
+
+	if (err)
+		return err;
+	return cma_address_size(address->family) == size ? 0 : -EINVAL;
 }
 
 static int bind_ip(struct ucma_call *c)
@@ -273,12 +275,12 @@ static long ucma_write(struct file *file, struct call *call)
 	struct ucma_call c = { .call = call, .channel = file->private };
 	const struct command *command;
 	struct rdma_ucm_cmd_hdr header;
-	size_t size;
 	int err;
 
-	if (call->data_size < sizeof(header))
+	if (call->request.length < sizeof(header))
 		return -EINVAL;
-	memcpy(&header, call->data, sizeof(header));
+	if (copy_from_caller(call, &header, call->request.address, sizeof(header)))
+		return -EFAULT;
 	if (header.cmd >= ARRAY_SIZE(commands) || sizeof(header) + header.in > call->request.length)
 		return -EINVAL;
 	command = &commands[header.cmd];
@@ -286,14 +288,14 @@ static long ucma_write(struct file *file, struct call *call)
 		return -ENOSYS;
 	if (header.out < command->out)
 		return -ENOSPC;
-	size = min(header.in, call->data_size - sizeof(header));
-	if (size < command->in)
+	if (header.in < command->in)
 		return -EINVAL;
 
 	c.room = header.out;
 	memset((u8 *)&c + BODY_AT, 0, sizeof(c) - BODY_AT);
-	memcpy((u8 *)&c + BODY_AT, (const u8 *)call->data + sizeof(header),
-	       min(size, sizeof(c) - BODY_AT));
+	if (copy_from_caller(call, (u8 *)&c + BODY_AT, call->request.address + sizeof(header),
+			     min(header.in, sizeof(c) - BODY_AT)))
+		return -EFAULT;
 	err = run(command, &c);
 	if (err && c.why.rule[0])
 		return call_refuse(call, command->verb, err, c.why.rule, "%s", c.why.detail);

@@ -7,7 +7,6 @@
 
 #define UMAD_FIRST_MINOR 0
 #define ISSM_FIRST_MINOR 64
-#define UMAD_MAX_AGENTS 32
 
 unsigned int umad_count(u32 host);
 struct port *umad_port(u32 host, unsigned int index);

@@ -1,7 +1,10 @@
 /* Peers that are stopped, killed, forked and replaced, at awkward moments. */
 #include "lib/child.h"
 
+#include <pthread.h>
+#include <stdio.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define ROUNDS 40
@@ -253,6 +256,63 @@ static void fork_and_system_leave_the_parent_as_it_was(void **state)
 	assert_true(has_pattern(pair->b.buffer, 100, 4));
 }
 
+static _Atomic pid_t reader_id;
+
+static bool reader_sleeps(void)
+{
+	char path[48], state = 0;
+	FILE *stat;
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", reader_id);
+	stat = fopen(path, "r");
+	assert_non_null(stat);
+	assert_int_equal(fscanf(stat, "%*d %*s %c", &state), 1);
+	fclose(stat);
+	return state == 'S';
+}
+
+static void *wait_for_an_event(void *arg)
+{
+	struct ibv_async_event event;
+
+	reader_id = gettid();
+	ibv_get_async_event(arg, &event);
+	return NULL;
+}
+
+/* How many of this process's descriptors are of the same file as @fd. */
+static int count_copies(int fd)
+{
+	struct stat file, other;
+	int count = 0;
+
+	assert_int_equal(fstat(fd, &file), 0);
+	for (int i = 0; i < 1024; i++)
+		count += !fstat(i, &other) && other.st_dev == file.st_dev &&
+			 other.st_ino == file.st_ino;
+	return count;
+}
+
+static void expect_one_copy(int socket, void *arg)
+{
+	assert_int_equal(count_copies(*(int *)arg), 1);
+}
+
+static void a_child_does_not_inherit_what_another_threads_call_holds(void **state)
+{
+	struct pair *pair = *state;
+	int fd = pair->a.context->async_fd;
+	pthread_t reader;
+
+	assert_int_equal(pthread_create(&reader, NULL, wait_for_an_event, pair->a.context), 0);
+	for (uint64_t deadline = patience(); count_copies(fd) < 2 || !reader_sleeps();)
+		check_patience(deadline);
+	child_finish(child_start(expect_one_copy, &fd));
+	assert_int_equal(pthread_cancel(reader), 0);
+	assert_int_equal(pthread_join(reader, NULL), 0);
+	assert_int_equal(count_copies(fd), 1);
+}
+
 /* Hardware would go on using the pinned pages. Here the request fails, and nothing crashes. */
 static void registered_memory_that_is_unmapped_fails_the_request(void **state)
 {
@@ -279,6 +339,7 @@ int main(void)
 		OWN_PAIR_TEST(a_target_lets_go_of_its_memory_while_the_requester_is_stopped),
 		OWN_PAIR_TEST(a_killed_requester_costs_the_target_no_receive),
 		PAIR_TEST(fork_and_system_leave_the_parent_as_it_was),
+		PAIR_TEST(a_child_does_not_inherit_what_another_threads_call_holds),
 		PAIR_TEST(registered_memory_that_is_unmapped_fails_the_request),
 	};
 
