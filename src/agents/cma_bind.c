@@ -130,7 +130,8 @@ static u16 find_free_port(u32 host, u32 space)
 	return 0;
 }
 
-/* An AF_IB address names its space in the service id, as far as its mask goes. Returns 0 if none.
+/*
+ * An AF_IB address names its space in the service id, as far as its mask goes. Returns 0 if none.
  */
 static u32 select_ib_space(struct cma_id *id)
 {

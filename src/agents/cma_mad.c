@@ -1,4 +1,5 @@
-/* The rdma_cm layer's I/O: each adapter's connection manager on the MAD layer, and the SA client.
+/*
+ * The rdma_cm layer's I/O: each adapter's connection manager on the MAD layer, and the SA client.
  */
 #include "agents/cm.h"
 #include "agents/cma_private.h"

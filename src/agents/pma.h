@@ -10,7 +10,8 @@ enum pma_attribute {
 	PMA_RCV_ERROR_DETAILS,
 };
 
-/* As perfquery prints it. NULL for the @index after the last, beyond which none may be asked for.
+/*
+ * As perfquery prints it. NULL for the @index after the last, beyond which none may be asked for.
  */
 const char *pma_field_name(enum pma_attribute attribute, unsigned int index);
 

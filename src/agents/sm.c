@@ -13,7 +13,8 @@
 /* In place of a home: the island has a manager that a user started. */
 #define FOREIGN UINT32_MAX
 
-/* By port: its island's home or FOREIGN, and NO_PORT while it is down; now and before this sweep.
+/*
+ * By port: its island's home or FOREIGN, and NO_PORT while it is down; now and before this sweep.
  */
 static u32 *homes, *old_homes;
 static u32 *island;

@@ -13,7 +13,8 @@ struct edge {
 
 struct vertex {
 	struct node *node;
-	/* The first cable to each neighbour, in the neighbours' order; then the second; and so on.
+	/*
+	 * The first cable to each neighbour, in the neighbours' order; then the second; and so on.
 	 */
 	struct edge *edges;
 	unsigned int num_edges;

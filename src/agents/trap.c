@@ -1,4 +1,5 @@
-/* Traps: what an SMA tells its subnet manager unasked, and repeats until the manager represses it.
+/*
+ * Traps: what an SMA tells its subnet manager unasked, and repeats until the manager represses it.
  */
 #include "agents/sma.h"
 #include "agents/sma_state.h"

@@ -80,10 +80,9 @@ static int set(const char *name, const char *value, bool replace)
 static int add_paths(const char *fabric)
 {
 	char library[PATH_MAX], bin[PATH_MAX];
-	int err = find_library(library)	       ?:
-			  find_bin_folder(bin) ?:
-						 make_preloadable(library, fabric);
+	int err = find_library(library) ?: find_bin_folder(bin);
 
+	err = err ?: make_preloadable(library, fabric);
 	/* Ours goes last: a sanitizer's runtime insists on coming first. */
 	err = err ?: add_to_list("LD_PRELOAD", "", library, false);
 	err = err ?: add_to_list("PATH", "/usr/bin:/bin", bin, true);

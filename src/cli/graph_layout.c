@@ -137,9 +137,9 @@ static int compare_lines(const void *a_at, const void *b_at)
 {
 	const struct line *a = a_at, *b = b_at;
 
-	return (int)(a->upper - b->upper)	  ?:
-		       (int)(a->lower - b->lower) ?:
-						    (int)(a->state - b->state);
+	if (a->upper != b->upper)
+		return (int)(a->upper - b->upper);
+	return (int)(a->lower - b->lower) ?: (int)(a->state - b->state);
 }
 
 bool line_is_loaded(const struct picture *p, const struct line *line)

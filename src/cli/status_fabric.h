@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
-/* Adds hosts, switches and links, from cli_view(): for a large fabric they would bloat the daemon.
+/*
+ * Adds hosts, switches and links, from cli_view(): for a large fabric they would bloat the daemon.
  */
 void status_add_fabric(json_t *status);

@@ -7,7 +7,8 @@
 #include <inttypes.h>
 
 #define LIDS_PER_ROW 16
-/* A reply is built in memory while the fabric waits, and tables grow with the square of its size.
+/*
+ * A reply is built in memory while the fabric waits, and tables grow with the square of its size.
  */
 #define MAX_TABLE_ENTRIES (1U << 20)
 

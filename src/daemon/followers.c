@@ -26,7 +26,8 @@ struct follower {
 	int socket;
 	s32 pid;
 	bool owns_fabric;
-	/* A bit for each pid whose last attached process was a descendant. Few pages are touched.
+	/*
+	 * A bit for each pid whose last attached process was a descendant. Few pages are touched.
 	 */
 	u8 descendants[PID_LIMIT / 8];
 };

@@ -11,7 +11,8 @@ void nap(u64 ns);
 
 void nap_wake_all(struct process *process);
 
-/* After posting a completion, which is a full barrier: either we see the request, or it the entry.
+/*
+ * After posting a completion, which is a full barrier: either we see the request, or it the entry.
  */
 static inline void nap_end(u32 owner)
 {

@@ -51,8 +51,10 @@ struct qp {
 	bool scatter_to_cqe;
 	bool block_loopback;
 
-	/* The daemon's, on ibv_modify_qp(); but a failure changes the state, and migration the
-	 * path. */
+	/*
+	 * The daemon's, on ibv_modify_qp(); but a failure changes the state, and migration the
+	 * path.
+	 */
 	u32 state;  /* enum ibv_qp_state; changed only by compare and swap */
 	u32 serial; /* advances with every change of the attributes */
 	u32 resets;
@@ -99,7 +101,10 @@ static inline enum ibv_qp_state qp_state(const struct qp *qp)
 const char *qp_type_name(enum qp_type type);
 const char *qp_state_name(enum ibv_qp_state state);
 
-/* The QPs of one adapter that are attached to multicast groups. It is replaced, never changed. */
+/*
+ * The QPs of one adapter that are attached to multicast groups. Each entry is used once, and has
+ * a QP number of 0 before and after.
+ */
 struct attachments {
 	u32 count;
 	struct attachment {

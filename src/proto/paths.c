@@ -42,8 +42,8 @@ int runtime_check(void)
 	struct stat status;
 	int err;
 
-	err = runtime_path(path) ?:
-				   sys_call(newfstatat, AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW);
+	err = runtime_path(path);
+	err = err ?: sys_call(newfstatat, AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW);
 	if (err)
 		return err;
 	if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || status.st_mode & 077)

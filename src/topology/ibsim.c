@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A copy of the topology without its nodes. Its names are sorted, and hold the fabric's node ids.
+/*
+ * A copy of the topology without its nodes. Its names are sorted, and hold the fabric's node ids.
  */
 static struct topology *kept;
 static const char **id_of_node;

@@ -143,7 +143,8 @@ static int read_topology_line(struct reader *r, char *s)
 		return result;
 	if (scan_word(&s, "module"))
 		return scan_char(&s, '=') ? read_module(r, s) : 0;
-	/* A banner too may start with "Do" or "Include". Commands that matter have a quote or '!'.
+	/*
+	 * A banner too may start with "Do" or "Include". Commands that matter have a quote or '!'.
 	 */
 	if (scan_word(&s, "do"))
 		return !scan_end(&s) && (*s == '!' || strpbrk(s, "\"[")) ? read_command(r, s) : 0;

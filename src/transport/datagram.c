@@ -100,13 +100,13 @@ static void arrive(const struct port *port, void *arg)
 	req->to = port;
 	for (u32 i = 0; list && i < list->count; i++) {
 		const struct attachment *member = &list->entries[i];
-		const struct qp *qp = qp_find(member->qpn);
+		const struct qp *qp = qp_find(load_acquire(&member->qpn));
 
 		if (!qp || qp->path.port != port_id(port) ||
 		    (qp == req->qp && qp->block_loopback) ||
 		    !ib_gid_equal(&member->mgid, &req->av->dgid))
 			continue;
-		req->dest_qpn = member->qpn;
+		req->dest_qpn = qp->number;
 		deliver_now(req);
 	}
 }

@@ -15,8 +15,8 @@ struct file_ops {
 	enum file_kind kind;
 	long (*read)(struct file *file, struct call *call);
 	long (*write)(struct file *file, struct call *call);
-	long (*ioctl)(struct file *file,
-		      struct call *call); /* call->request.argument: the number */
+	/* call->request.argument has the number. */
+	long (*ioctl)(struct file *file, struct call *call);
 	long (*abandon)(struct file *file, struct call *call); /* for OP_ABANDON */
 	void (*release)(struct file *file);
 };

@@ -167,8 +167,10 @@ static long read_first(struct umad_file *umad, struct call *call)
 	if (room < header + first)
 		return -EINVAL;
 
-	/* A reader without room for it all gets the first segment, and the length to come back
-	 * with. */
+	/*
+	 * A reader without room for it all gets the first segment, and the length to come back
+	 * with.
+	 */
 	fits = room >= header + message->length;
 	if (copy_to_caller(call, to, &message->hdr, header) ||
 	    copy_to_caller(call, to + header, message->mad, fits ? message->length : first))

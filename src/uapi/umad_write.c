@@ -184,7 +184,8 @@ static int send_for_caller(struct call *call, struct umad_agent *agent,
 			call, "umad_send", err, "bad-address",
 			"port %u cannot send it: check its directed route, GID index and length",
 			agent->file->port->num);
-	/* A server that answers a repeated request again is not at fault, so this leaves no record.
+	/*
+	 * A server that answers a repeated request again is not at fault, so this leaves no record.
 	 */
 	return err == -EEXIST ? -EINVAL : err;
 }

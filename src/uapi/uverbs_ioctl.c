@@ -203,8 +203,7 @@ long uverbs_ioctl(struct file *file, struct call *call)
 	cmd.num_attrs = header.num_attrs;
 	cmd.attrs_address = call->request.address + sizeof(header);
 	err = copy_from_caller(call, attrs, cmd.attrs_address, cmd.num_attrs * sizeof(*attrs));
-	return err				 ?:
-		       check_attrs(&cmd, method) ?:
-		       run_method(&cmd, method)	 ?:
-						   return_attrs(&cmd, method);
+	err = err ?: check_attrs(&cmd, method);
+	err = err ?: run_method(&cmd, method);
+	return err ?: return_attrs(&cmd, method);
 }

@@ -39,7 +39,7 @@ static void publish(struct roster *roster, struct membership *member)
 	member->entry = &roster->list->entries[roster->entries_used++];
 	member->entry->mgid = member->attachment.mgid;
 	member->entry->mlid = member->attachment.mlid;
-	/* Release: a sender looks the QP up, which acquires, before it reads the group. */
+	/* Release: pairs with a sender's acquire, before it reads the group. */
 	store_release(&member->entry->qpn, member->attachment.qpn);
 }
 

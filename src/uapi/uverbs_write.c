@@ -36,7 +36,8 @@ static void split(u64 address, u64 size, u64 core_size, struct command_buffer *c
 	*driver = (struct command_buffer){ address + core->size, size - core->size };
 }
 
-/* Lengths count words of four bytes. If there is a response, the request starts with its address.
+/*
+ * Lengths count words of four bytes. If there is a response, the request starts with its address.
  */
 static int locate_plain(struct call *call, const struct ib_uverbs_cmd_hdr *header,
 			const struct write_command *command, struct command_buffers *buffers)

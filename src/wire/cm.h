@@ -15,7 +15,8 @@ _Static_assert(sizeof(struct umad_packet) == IB_MAD_BYTES, "MAD");
 #define CM_FIELD(byte, bit, width) (((byte)*8 + (bit)) << 8 | (width))
 
 enum cm_field {
-	/* Every message starts with the first. All but REQ and the SIDR pair go on with the second.
+	/*
+	 * Every message starts with the first. All but REQ and the SIDR pair go on with the second.
 	 */
 	CM_LOCAL_ID = CM_FIELD(0, 0, 32),
 	CM_REMOTE_ID = CM_FIELD(4, 0, 32),

@@ -117,7 +117,8 @@ static void move(struct transfer *t, enum ibv_wr_opcode opcode)
 
 	memset(t->source, ++t->fill, BYTES);
 	need(!ibv_post_send(t->qp[0], &send, &bad_send));
-	/* The receive comes late, so that a retry delivers the send, perhaps from another thread.
+	/*
+	 * The receive comes late, so that a retry delivers the send, perhaps from another thread.
 	 */
 	if (opcode == IBV_WR_SEND) {
 		need(!ibv_post_recv(t->qp[1], &receive, &bad_receive));

@@ -1,4 +1,5 @@
-/* Preloaded in front of libibweave, it makes libibverbs fall back to write(), as on an old kernel.
+/*
+ * Preloaded in front of libibweave, it makes libibverbs fall back to write(), as on an old kernel.
  */
 #include <dlfcn.h>
 #include <errno.h>
