@@ -52,8 +52,7 @@ void lanes_quiesce(void)
 {
 	u64 now = __atomic_add_fetch(&objects()->epoch, 1, __ATOMIC_SEQ_CST);
 
-	for_each_lane(lane, self.process)
-	{
+	for_each_lane(lane, self.process) {
 		u64 epoch;
 
 		while ((epoch = load_acquire(&lane->epoch)) && epoch < now)

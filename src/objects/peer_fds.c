@@ -61,8 +61,7 @@ static void empty(struct cache *cache)
 
 void peer_fds_sweep(void)
 {
-	for_each_lane(lane, self.process)
-	{
+	for_each_lane(lane, self.process) {
 		struct cache *cache = cache_of(lane);
 
 		if (!load_relaxed(&cache->in_use) ||

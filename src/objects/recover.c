@@ -57,5 +57,7 @@ static void recover_lane(struct lane *lane)
 
 void process_recover(struct process *process)
 {
-	for_each_lane(lane, process) if (lane->epoch) recover_lane(lane);
+	for_each_lane(lane, process)
+		if (lane->epoch)
+			recover_lane(lane);
 }

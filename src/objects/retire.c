@@ -32,10 +32,8 @@ static u64 oldest_busy_epoch(void)
 {
 	u64 oldest = UINT64_MAX;
 
-	for_each_process(process)
-	{
-		for_each_lane(lane, process)
-		{
+	for_each_process(process) {
+		for_each_lane(lane, process) {
 			u64 epoch = load_acquire(&lane->epoch);
 
 			if (epoch)

@@ -17,12 +17,10 @@ struct table {
 	u64 *used; /* a bit for each published slot, so that a walk is quick */
 };
 
-#define TABLE(member, type, slots, first)                                            \
-	{                                                                            \
-		offsetof(struct objects, member), sizeof(type), slots, first, first, \
-			(u64[(slots) / 64])                                          \
-		{                                                                    \
-		}                                                                    \
+#define BITMAP(bits) ((u64[(bits) / 64]){ 0 })
+#define TABLE(member, type, slots, first)                                                          \
+	{                                                                                          \
+		offsetof(struct objects, member), sizeof(type), slots, first, first, BITMAP(slots) \
 	}
 
 static struct table tables[] = {
