@@ -69,7 +69,7 @@ bool express_begin(struct way *way, struct request *req)
 
 	/* In this order: a record is removed first, and copies that use it are revoked after. */
 	memory_begin(req->lane);
-	if (!is_current(way, qp) || fabric_is_watched(~0U))
+	if (!is_current(way, qp) || fabric_is_watched(WATCHED_CAPTURE | WATCHED_FAULTS))
 		return false;
 
 	/* As in admit(): if the QP is reset after this, all that we then do to it fails. */
@@ -149,8 +149,7 @@ static bool send_in_completion(struct express *express, struct request *req)
 	struct receive receive;
 	struct rq_hold hold;
 
-	if (!wr->inline_sges || !is_plain(wr, express->most_sent) ||
-	    !rq_acquire(&hold, req->lane, target->rq))
+	if (!rq_acquire(&hold, req->lane, target->rq))
 		return false;
 	target->rq->claims++;
 	if (rq_peek(&hold, &receive) || !may_receive(express, &receive, wr->length)) {
@@ -172,10 +171,14 @@ static bool send_in_completion(struct express *express, struct request *req)
 __flatten bool express_attempt(struct way *way, struct request *req)
 {
 	const struct work_request *wr = req->wr;
+	bool done;
 
-	if (wr->opcode > WORK_READ || !express_begin(way, req) ||
-	    !(wr->opcode == WORK_SEND ? send_in_completion(&way->express, req) : copy(way, req)))
-		return false;
-	express_count(way, req, wr->length);
-	return true;
+	if (wr->opcode == WORK_SEND)
+		done = wr->inline_sges && is_plain(wr, way->express.most_sent) &&
+		       express_begin(way, req) && send_in_completion(&way->express, req);
+	else
+		done = wr->opcode <= WORK_READ && express_begin(way, req) && copy(way, req);
+	if (done)
+		express_count(way, req, wr->length);
+	return done;
 }
