@@ -3,7 +3,7 @@
 set -euo pipefail
 
 BUILD=$(cd "${1:?usage: $0 BUILD_DIR}" && pwd)
-ROUNDS=${ROUNDS:-5}
+ROUNDS=${ROUNDS:-9}
 SCRATCH=$(mktemp -d)
 IBWEAVE_RUNTIME_DIR=$SCRATCH
 PATH=$BUILD/bin:$BUILD/bench:$BUILD/tests/bin:$PATH:/usr/sbin
@@ -24,12 +24,15 @@ summarize() {
 	sort -g | awk '{ v[NR] = $1 } END { print v[int((NR + 1) / 2)], v[1], v[NR] }'
 }
 
-# report WORK UNIT "MEDIAN LOW HIGH" BASELINE "MEDIAN LOW HIGH" TARGET: prints a row and its ratio.
+# report WORK UNIT OURS BASELINE THEIRS TARGET: OURS and THEIRS are files with a figure for each round.
+# The ratio is taken within each round, since the machine's speed can change between them.
 report() {
-	awk -v work="$1" -v unit="$2" -v ours="$3" -v name="$4" -v theirs="$5" -v target="$6" 'BEGIN {
-		split(ours, a, " "); split(theirs, b, " ")
-		printf "%s: %.4g %s (%.4g-%.4g); %s: %.4g (%.4g-%.4g); ratio %.3g, target %s\n",
-			work, a[1], unit, a[2], a[3], name, b[1], b[2], b[3], a[1] / b[1], target
+	awk -v work="$1" -v unit="$2" -v ours="$(summarize <"$3")" -v name="$4" \
+		-v theirs="$(summarize <"$5")" -v target="$6" \
+		-v ratios="$(paste "$3" "$5" | awk '{ print $1 / $2 }' | summarize)" 'BEGIN {
+		split(ours, a, " "); split(theirs, b, " "); split(ratios, r, " ")
+		printf "%s: %.4g %s (%.4g-%.4g); %s: %.4g (%.4g-%.4g); ratio %.3g (%.3g-%.3g), target %s\n",
+			work, a[1], unit, a[2], a[3], name, b[1], b[2], b[3], r[1], r[2], r[3], target
 	}'
 }
 
@@ -49,8 +52,9 @@ compare() {
 		ours+=("$(eval "$3")")
 		theirs+=("$(eval "$5")")
 	done
-	report "$1" "$2" "$(printf '%s\n' "${ours[@]}" | summarize)" \
-		"$4" "$(printf '%s\n' "${theirs[@]}" | summarize)" "$6"
+	printf '%s\n' "${ours[@]}" >"$SCRATCH/ours"
+	printf '%s\n' "${theirs[@]}" >"$SCRATCH/theirs"
+	report "$1" "$2" "$SCRATCH/ours" "$4" "$SCRATCH/theirs" "$6"
 }
 
 # measure WORK UNIT OURS TARGET

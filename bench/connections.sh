@@ -6,7 +6,7 @@ source "$(dirname "$0")/common.sh"
 COUNT=3000
 
 listens() {
-	ibweave status --json | jq -e 'any(.cm_ids[]; .state == "listening")' >/dev/null
+	ibweave status --json | jq -en 'input | any(.cm_ids[]; .state == "listening")' >/dev/null
 }
 
 connections() {

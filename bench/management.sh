@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # usage: bench/management.sh BUILD_DIR
 # A cold OpenSM sweep and ibnetdiscover, on a fat tree of 3,456 hosts and on ibsim's copy of it.
-# FAT_TREE names another tree. A round takes a minute or more, so there is one unless ROUNDS is set.
-ROUNDS=${ROUNDS:-1}
+# FAT_TREE names another tree. A round takes half a minute.
+ROUNDS=${ROUNDS:-5}
 # shellcheck source=bench/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -67,7 +67,7 @@ done
 
 # row WORK FILE TARGET
 row() {
-	report "$1, $hosts hosts" s "$(summarize <"ibweave-$2")" ibsim "$(summarize <"ibsim-$2")" "$3"
+	report "$1, $hosts hosts" s "ibweave-$2" ibsim "ibsim-$2" "$3"
 }
 row "OpenSM sweep" sweep.wall "at most 1"
 row "ibnetdiscover" discover.wall "at most 1"

@@ -1,5 +1,7 @@
 #!/usr/bin/env bash
 # What `ibweave run` costs a program that uses no RDMA.
+# The difference is far smaller than the noise of one round, so there are many.
+ROUNDS=${ROUNDS:-31}
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
 SOURCE=$(cd "$(dirname "$0")/.." && pwd)

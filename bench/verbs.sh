@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The data path, by perftest and the pingpong, beside what the machine can do with no fabric.
 # shellcheck disable=SC2317 # compare and measure call these functions.
+ROUNDS=${ROUNDS:-15}
 # shellcheck source=bench/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -44,6 +45,21 @@ crowded_round_trips() {
 		timeout 120 taskset -c 0,1 ibweave run --host host2 ibv_rc_pingpong -n 50000 -p "$port" host1 &
 	done | awk '/usec\/iter/ { print 1e6 / $(NF - 1) }' | sort -g | sed -n 1p
 	wait
+}
+
+# beside_busy_program [OPTION...]: a round trip's time, on one processor with a loop that computes.
+beside_busy_program() {
+	local port busy server
+	port=$(free_port)
+	timeout 120 taskset -c 0 sh -c 'while :; do :; done' &
+	busy=$!
+	timeout 120 taskset -c 0 ibweave run --host host1 ibv_rc_pingpong -n 5000 -p "$port" "$@" >/dev/null &
+	server=$!
+	await_listener "$port"
+	timeout 120 taskset -c 0 ibweave run --host host2 ibv_rc_pingpong -n 5000 -p "$port" "$@" host1 |
+		awk '/usec\/iter/ { print $(NF - 1) }'
+	kill "$busy"
+	wait "$server"
 }
 
 cpu_ns() {
@@ -90,6 +106,8 @@ compare "ib_write_bw, 1 MiB" MiB/s "perftest 4 ib_write_bw -s 1048576 -n 3000" \
 compare "8 B writes in lists of 32" M/s "perftest 5 ib_write_bw -s 8 -l 32 -n 1000000 -N" \
 	"process_vm_writev" "bench-baseline copy-rate" "at least 3"
 measure "slowest of four pingpong pairs on two cores" "round trips/s" crowded_round_trips "at least 10000"
+compare "polling pingpong beside a busy program" us beside_busy_program \
+	"sleeping on a completion channel" "beside_busy_program -e" none
 ROUNDS=3 measure "idle fabric with two idle programs" "% of a core" idle_percent "under 1"
 ibweave down
 

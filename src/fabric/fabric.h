@@ -135,9 +135,14 @@ static inline struct fabric *fabric(void)
 	return (struct fabric *)(arena_base + ARENA_FABRIC);
 }
 
+/* bench/instructions.sh builds with 0, to measure what looking costs. */
+#ifndef WATCHABLE
+#define WATCHABLE (WATCHED_CAPTURE | WATCHED_FAULTS)
+#endif
+
 static inline bool fabric_is_watched(u32 by)
 {
-	return load_relaxed(&fabric()->watched) & by;
+	return load_relaxed(&fabric()->watched) & by & WATCHABLE;
 }
 
 static inline struct host *host_at(u32 id)
