@@ -57,7 +57,7 @@ static void begin_call(u32 op, const void *data, size_t size)
 {
 	memset(&call, 0, offsetof(struct call, reply_data));
 	call.client = &client;
-	call.request = (struct rpc_request){ .op = op, .address = (uintptr_t)data, .length = size };
+	call.request = (struct rpc_request){ .op = op, .length = size };
 	call.data = data;
 	call.data_size = size;
 }
@@ -204,8 +204,12 @@ static void write_command(const struct step *step, const struct ucma_id *id, con
 	flip(&memory, offsetof(__typeof__(memory), fds), step, bits);
 
 	/* As for a read, responses to the start of memory land in the reply. */
-	begin_call(OP_READ, &memory, sizeof(memory));
-	file->ops->write(file, &call);
+	begin_call(OP_READ, NULL, sizeof(memory));
+	memcpy(call.fetched, &memory, sizeof(memory));
+	call.fetched_size = sizeof(memory);
+	/* Unless the input has changed it, this one works, and shows that commands get through. */
+	require(file->ops->write(file, &call) > 0 || command != RDMA_USER_CM_CMD_CREATE_ID ||
+		step->size || step->choice);
 }
 
 /* From the peer of @conn; or a copy of what @conn last asked, to that peer. */
