@@ -253,7 +253,20 @@ int cma_listen(struct cma_id *id, struct cause *why)
 		return err;
 	id->reuse_address = false;
 	id->state = CMA_LISTENING;
+	cma_release_early();
 	return 0;
+}
+
+bool cma_has_listener(u32 host, u64 service_id)
+{
+	const struct cma_binding *binding = find_binding(host, service_id);
+
+	if (!binding)
+		return false;
+	list_for_each(struct cma_id, id, &binding->ids, on_binding)
+		if (id->state == CMA_LISTENING)
+			return true;
+	return false;
 }
 
 static bool listens_at(const struct cma_id *id, const struct port *port,

@@ -18,8 +18,10 @@ static void receive(struct mad_agent *agent, const struct mad_message *message)
 	const struct mad_address *from = &message->from;
 	const struct cm_peer peer = { port_id(message->port), from->lid, from->pkey_index, from->sl,
 				      from->path_bits };
+	const struct umad_packet *mad = (const void *)message->mad;
 
-	cm_receive(cma_cm_of(port_node(message->port)), &peer, (const void *)message->mad);
+	if (!cma_hold_if_early(&peer, mad))
+		cm_receive(cma_cm_of(port_node(message->port)), &peer, mad);
 }
 
 static struct mad_agent cm_agent = {

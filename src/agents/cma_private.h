@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agents/cma.h"
+#include "base/clock.h"
 
 /* Fills in a struct cause, and has the value @err. */
 #define cma_refuse(why, err, ...) (cause_set(why, __VA_ARGS__), err)
@@ -27,6 +28,7 @@ void cma_unbind(struct cma_id *id);
  */
 int cma_find_listener(const struct cm_conn *conn, const union cma_address *dst,
 		      struct cma_id **listener, struct cause *why);
+bool cma_has_listener(u32 host, u64 service_id);
 /* "TCP port 7174". */
 struct name cma_service_name(u64 service_id);
 
@@ -34,6 +36,13 @@ struct name cma_service_name(u64 service_id);
 int cma_on_request(struct cm_conn *conn, const struct cm_offer *offer);
 void cma_on_event(struct cm_conn *conn, const struct cm_event *event);
 void cma_close_conn(struct cma_id *id);
+
+/* cma_early.c */
+#define CMA_LISTENER_GRACE_NS (100 * NS_PER_MS)
+/* Sees every CM MAD. Returns whether it has kept this one, to deliver it later. */
+bool cma_hold_if_early(const struct cm_peer *from, const struct umad_packet *mad);
+/* An id has begun to listen. */
+void cma_release_early(void);
 
 /* cma_qp.c */
 int cma_pkey_index(const struct port *port, u16 pkey, struct cause *why);

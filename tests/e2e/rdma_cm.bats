@@ -142,25 +142,13 @@ use_opensm() {
 	done
 }
 
-# qperf_bandwidth CM: with a server of its own, since one that has been left waiting serves no more.
-qperf_bandwidth() {
-	local port
-	port=$(free_port)
-	start server.log host1 qperf -lp "$port"
-	on host2 qperf host1 -lp "$port" -ws 60 -cm "$1" -t 1 rc_bw >client.log 2>&1
-}
-
 @test "qperf runs with and without the CM" {
-	local cm before tries=0
+	local cm before port
 	for cm in 0 1; do
 		before=$(surplus)
-		# qperf's server announces its port before it listens there, and can lose that race.
-		until qperf_bandwidth "$cm"; do
-			cat client.log
-			grep -q 'Event rejected' client.log
-			ibweave explain --json | holds 'any(.rule == "no-listener")'
-			((++tries < 10))
-		done
+		port=$(free_port)
+		start server.log host1 qperf -lp "$port"
+		on host2 qperf host1 -lp "$port" -ws 60 -cm "$cm" -t 1 rc_bw >client.log
 		[[ $(<client.log) == *rc_bw:*bw*=*B/sec* ]]
 		(($(surplus) > before + 65536))
 	done

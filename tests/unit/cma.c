@@ -281,6 +281,49 @@ static void service_is_found_by_name(void **state)
 	assert_true(owner->id->dst.ib.sib_sid == record.id);
 }
 
+/* The loop is not run, so no time passes for the request. */
+static struct owner *connecting_early(void)
+{
+	struct owner *client = with_route();
+
+	assert_int_equal(cma_connect(client->id, &(struct cm_offer){ 0 }, &why), 0);
+	mad_flush();
+	return client;
+}
+
+static void request_waits_a_moment_for_its_listener(void **state)
+{
+	struct owner *client = connecting_early(), *server = bound(0, RDMA_PS_TCP, PORT);
+
+	assert_int_equal(cma_listen(server->id, &why), 0);
+	mad_timers_run(0);
+	assert_int_equal(server->event, CMA_CONNECT_REQUEST);
+	assert_heard(client, CMA_ROUTE_RESOLVED, 0);
+}
+
+static void request_is_rejected_once_the_moment_has_passed(void **state)
+{
+	struct owner *client = connecting_early();
+
+	assert_int_equal(client->event, CMA_ROUTE_RESOLVED);
+	mad_timers_run(clock_now() + CMA_LISTENER_GRACE_NS);
+	assert_heard(client, CMA_REJECTED, CM_REJ_INVALID_SERVICE_ID);
+	assert_string_equal(failure.cause.rule, "no-listener");
+}
+
+static void listener_hears_nothing_of_a_request_that_was_given_up(void **state)
+{
+	struct owner *server;
+
+	cma_destroy(connecting_early()->id);
+	num_owners--;
+	mad_flush();
+	server = bound(0, RDMA_PS_TCP, PORT);
+	assert_int_equal(cma_listen(server->id, &why), 0);
+	mad_timers_run(clock_now() + CMA_LISTENER_GRACE_NS);
+	assert_int_equal(server->event, -1);
+}
+
 #define TEST(name) cmocka_unit_test_teardown(name, tear_down)
 
 int main(void)
@@ -293,6 +336,9 @@ int main(void)
 		TEST(port_stays_in_a_group_until_its_last_id_leaves),
 		TEST(membership_ends_with_the_link),
 		TEST(service_is_found_by_name),
+		TEST(request_waits_a_moment_for_its_listener),
+		TEST(request_is_rejected_once_the_moment_has_passed),
+		TEST(listener_hears_nothing_of_a_request_that_was_given_up),
 	};
 
 	return cmocka_run_group_tests(tests, start_fabric, NULL);
