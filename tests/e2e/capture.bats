@@ -8,6 +8,7 @@ BUGS=$BUILD/examples/bugs
 
 # begin NAME [OPTION...]: captures the current fabric into NAME.pcap. $! is the capture's id.
 begin() {
+	: >"$1.log"
 	timeout 120 ibweave capture -w "$1.pcap" "${@:2}" 2>"$1.log" 3>&- &
 	started+=("$!")
 	eventually grep -qs capturing "$1.log"

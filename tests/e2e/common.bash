@@ -43,6 +43,8 @@ on() {
 
 # start LOG HOST COMMAND...: the same in the background. $! is its id; teardown ends it.
 start() {
+	# Whoever waits for a line in the log must not find an earlier command's.
+	: >"$1"
 	timeout -k 2 "${LIMIT:-120}" ibweave run --host "$2" -- "${@:3}" >"$1" 2>&1 3>&- &
 	started+=("$!")
 }

@@ -111,8 +111,11 @@ static void detaches(void)
 	closefrom(3);
 }
 
-/* The faults are for the sanitizers to find. */
-static volatile int shared;
+/*
+ * The faults are for the sanitizers to find. ThreadSanitizer remembers only a few accesses for each
+ * eight bytes, so the flag must not share them with the count.
+ */
+static volatile long long shared;
 static atomic_bool counted;
 
 static void *count(void *unused)
