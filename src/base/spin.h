@@ -11,7 +11,7 @@
 
 #define SPIN_NS (50 * NS_PER_US)
 #define SPIN_MOST_IN_VAIN 6
-#define SPIN_RETRY_EVERY 32
+#define SPIN_RETRY_EVERY 128
 
 struct spinner {
 	u32 in_vain; /* more than it has been worth it, lately */
