@@ -16,7 +16,11 @@ struct burst {
 	u32 space;
 	u32 count;
 	int num_local, num_remote;
-	u32 lengths[MAX_WRITES];
+	struct write {
+		u32 length;
+		u8 blocks;
+		bool signaled;
+	} writes[MAX_WRITES];
 	/* Inline data is in the request, which the next one replaces. */
 	u32 staged;
 	u8 stage[INLINE_BYTES];
@@ -55,31 +59,36 @@ static bool add_write(struct burst *burst, const struct way *way)
 		return false;
 
 	burst->space = target.space;
-	burst->lengths[burst->count++] = target.length;
+	burst->writes[burst->count++] =
+		(struct write){ target.length, burst->wr.blocks, burst->wr.signaled };
 	lane->local[burst->num_local++] = span_iovec(source);
 	burst->num_local = copy_split_last_bytes(lane->local, burst->num_local);
 	add_target(burst, lane->remote, target);
 	return true;
 }
 
-/* Counts the writes that @copied covers whole. */
-static u32 account(struct burst *burst, struct way *way, long copied)
+/* Counts the writes that @copied covers whole, and returns whether there are any. */
+static bool account(struct burst *burst, struct sq *sq, long copied)
 {
-	static const struct work_request write = { .opcode = WORK_WRITE };
+	static const struct work_request plain = { .opcode = WORK_WRITE };
+	const struct write *write = burst->writes;
 	struct request *req = &burst->req;
-	u32 count = 0;
 
-	req->wr = &write;
-	for (; count < burst->count && copied >= burst->lengths[count]; count++) {
-		copied -= burst->lengths[count];
-		express_count(way, req, burst->lengths[count]);
+	req->wr = &plain;
+	for (; write < burst->writes + burst->count && copied >= write->length; write++) {
+		copied -= write->length;
+		express_count(&sq->way, req, write->length);
 		req->psn = ib_psn_add(req->psn, req->packets);
+		if (sq->executed_ahead || write->signaled)
+			sq->executed_ahead++;
+		else
+			sq->next += write->blocks;
 	}
 	store_relaxed(&req->qp->sq_psn, req->psn);
-	return count;
+	return write > burst->writes;
 }
 
-u32 burst_writes(struct sq *sq, struct lane *lane, struct qp *qp, u16 posted)
+bool burst_writes(struct sq *sq, struct lane *lane, struct qp *qp, u16 posted)
 {
 	struct burst burst;
 
@@ -88,7 +97,7 @@ u32 burst_writes(struct sq *sq, struct lane *lane, struct qp *qp, u16 posted)
 	burst.req.qp = qp;
 	burst.count = burst.num_local = burst.num_remote = burst.staged = 0;
 	if (!express_begin(&sq->way, &burst.req))
-		return 0;
+		return false;
 
 	for (u16 index = sq->next; index != posted && burst.count < MAX_WRITES;
 	     index += burst.wr.blocks)
@@ -96,7 +105,7 @@ u32 burst_writes(struct sq *sq, struct lane *lane, struct qp *qp, u16 posted)
 		    burst.wr.blocks > (u16)(posted - index) || !add_write(&burst, &sq->way))
 			break;
 	if (!burst.count)
-		return 0;
-	return account(&burst, &sq->way,
+		return false;
+	return account(&burst, sq,
 		       memory_copy(lane, burst.space, burst.num_local, burst.num_remote, OUTWARD));
 }

@@ -8,5 +8,8 @@
 
 #include "transport/sq.h"
 
-/* Executes writes from sq->next on, and returns how many. None of them is completed. */
-u32 burst_writes(struct sq *sq, struct lane *lane, struct qp *qp, u16 posted);
+/*
+ * Executes writes from sq->next on, and returns whether there were any. It moves sq->next up to the
+ * first that wants a completion, and counts the rest in sq->executed_ahead.
+ */
+bool burst_writes(struct sq *sq, struct lane *lane, struct qp *qp, u16 posted);

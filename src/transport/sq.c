@@ -98,17 +98,6 @@ static bool is_flushing(enum ibv_qp_state state)
 	return state == IBV_QPS_ERR || state == IBV_QPS_SQE;
 }
 
-/* The requests of a burst are executed together, and then completed one by one. */
-static void try_burst(struct sq *sq, struct lane *lane, struct qp *qp, u16 posted)
-{
-	if (!sq->executed_ahead && qp_state(qp) == IBV_QPS_RTS)
-		sq->executed_ahead = burst_writes(sq, lane, qp, posted);
-	if (sq->executed_ahead) {
-		sq->executed_ahead--;
-		sq_finish(sq, IBV_WC_SUCCESS);
-	}
-}
-
 /* Takes the request in hand as far as it goes. */
 static void step(struct sq *sq, struct lane *lane, struct qp *qp, enum ibv_qp_state state,
 		 u16 posted)
@@ -116,9 +105,14 @@ static void step(struct sq *sq, struct lane *lane, struct qp *qp, enum ibv_qp_st
 	struct work_request wr;
 	bool well_formed = send_queue_read(qp, sq->next, &wr, &sq->cause);
 
-	if (sq->current.phase == SQ_FRESH && !sq->current.fated && wr.opcode == WORK_WRITE &&
-	    (sq->executed_ahead || wr.blocks < (u16)(posted - sq->next)))
-		try_burst(sq, lane, qp, posted);
+	if (sq->current.phase == SQ_FRESH && sq->executed_ahead) {
+		sq->executed_ahead--;
+		sq_finish(sq, IBV_WC_SUCCESS);
+	} else if (sq->current.phase == SQ_FRESH && state == IBV_QPS_RTS &&
+		   wr.opcode == WORK_WRITE && wr.blocks < (u16)(posted - sq->next) &&
+		   burst_writes(sq, lane, qp, posted)) {
+		return;
+	}
 	if (unlikely(sq->current.phase == SQ_UNANSWERED) && !is_flushing(state))
 		retry_after_timeout(sq, qp, &wr);
 	if (likely(sq->current.phase != SQ_EXECUTED)) {

@@ -19,7 +19,7 @@ struct sq {
 	u32 resets;	   /* the QP's, when this state was begun */
 	u16 next;	   /* the first block of the request in hand */
 	bool watched;	   /* for faults, when its requests were last noted */
-	u8 executed_ahead; /* requests after it that a burst has executed */
+	u8 executed_ahead; /* requests from there on that a burst has executed */
 
 	/* All zero for a request that has yet to be tried. */
 	struct sq_request {

@@ -148,7 +148,7 @@ static bool step(void)
 	enum ibv_wr_opcode opcode = opcodes[below(4)];
 	unsigned int count = opcode == IBV_WR_RDMA_WRITE ? 1 + below(LONGEST_LIST) : 1;
 	struct work work[LONGEST_LIST];
-	bool survived = true;
+	struct ibv_wc wc;
 
 	if (below(10))
 		post_receives();
@@ -157,14 +157,17 @@ static bool step(void)
 	for (unsigned int i = 0; i < count; i++) {
 		draw_request(&work[i], opcode);
 		work[i].wr.wr_id = i;
+		if (i + 1 < count && below(2))
+			work[i].wr.send_flags &= ~IBV_SEND_SIGNALED;
 		work[i].wr.next = i + 1 < count ? &work[i + 1].wr : NULL;
 	}
 	work_post(&pair.a, work);
-	while (count--)
-		survived &= !print_next(&pair.a).status;
-	if (survived && opcode == IBV_WR_SEND)
+	do
+		wc = print_next(&pair.a);
+	while (wc.wr_id != count - 1);
+	if (!wc.status && opcode == IBV_WR_SEND)
 		check_receive(work);
-	return survived;
+	return !wc.status;
 }
 
 static void print_counters(const struct side *side)
