@@ -27,17 +27,18 @@ int cli_check_fabric(const char *fabric)
 	return err;
 }
 
-static bool has_file(const char *fabric, const char *suffix)
+bool cli_has_file(char path[FABRIC_PATH_BYTES], const char *fabric, const char *suffix)
 {
-	char path[FABRIC_PATH_BYTES];
-
 	return !fabric_path(path, fabric, suffix) && !access(path, F_OK);
 }
 
 /* A cleaner of /tmp may have taken the lock of a fabric that is still up. */
 bool cli_fabric_has_existed(const char *fabric)
 {
-	return !strcmp(fabric, DEFAULT_FABRIC) || has_file(fabric, ".lock") || has_file(fabric, "");
+	char path[FABRIC_PATH_BYTES];
+
+	return !strcmp(fabric, DEFAULT_FABRIC) || cli_has_file(path, fabric, ".lock") ||
+	       cli_has_file(path, fabric, "");
 }
 
 int cli_not_up(const char *fabric)

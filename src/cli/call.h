@@ -2,11 +2,15 @@
 #pragma once
 
 #include "base/util.h"
+#include "proto/paths.h"
 
 #include <jansson.h>
 
 /* Checks a fabric's name, and that the runtime folder is private. It reports failure. */
 int cli_check_fabric(const char *fabric);
+
+/* Fills in @path as fabric_path() does, and says whether something is there. */
+bool cli_has_file(char path[FABRIC_PATH_BYTES], const char *fabric, const char *suffix);
 
 /*
  * False for a name under which no fabric has ever been started. Such a name must not be locked: the

@@ -11,11 +11,6 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool has_file(const char *fabric, const char *suffix, char path[FABRIC_PATH_BYTES])
-{
-	return !fabric_path(path, fabric, suffix) && !access(path, F_OK);
-}
-
 static json_t *read_file(const char *path)
 {
 	json_error_t error;
@@ -40,7 +35,7 @@ static json_t *read_stopped(const char *fabric)
 {
 	char path[FABRIC_PATH_BYTES];
 
-	if (has_file(fabric, FAILURES_SUFFIX, path))
+	if (cli_has_file(path, fabric, FAILURES_SUFFIX))
 		return read_file(path);
 	if (cli_fabric_has_existed(fabric))
 		return json_pack("{s:[]}", "failures");
@@ -55,7 +50,7 @@ static json_t *read_journal(const char *fabric)
 	char path[FABRIC_PATH_BYTES];
 	json_t *journal = NULL;
 
-	if (socket >= 0 && has_file(fabric, ".lock", path)) {
+	if (socket >= 0 && cli_has_file(path, fabric, ".lock")) {
 		close(socket);
 		lock = fabric_lock(fabric, true);
 		socket = cli_connect(fabric);

@@ -153,9 +153,6 @@ static long serve(struct connection *connection, struct call *call, struct messa
 {
 	if (call->request.op != OP_GROW_REPORTS)
 		clients_read_reports();
-	/* What a dead process held must be gone for whoever looks or starts next. */
-	if (call->request.op == OP_COMMAND || call->request.op == OP_OPEN)
-		files_release_closed();
 	if (!connection->greeted)
 		return call->request.op == OP_HELLO ? greet(connection, call) : -EPROTO;
 
@@ -163,6 +160,8 @@ static long serve(struct connection *connection, struct call *call, struct messa
 	case OP_ATTACH:
 		return attach(connection, call, in, out);
 	case OP_COMMAND:
+		/* What a dead process held must be gone for whoever looks next. */
+		files_release_closed();
 		return command_serve(call, connection->pid, extra_fd);
 	case OP_SYSFS:
 		return call->request.argument ? sysfs_update_counters(connection->host) :
@@ -183,14 +182,31 @@ static struct call *begin_call(const struct connection *connection)
 	return &call;
 }
 
-/* A caller waits for each reply before it sends more, so sending cannot block. */
-static int send_reply(struct connection *connection, struct call *call, struct message *out)
+/*
+ * Answers in @mailbox, if the request came from one and no descriptor goes back; else on the
+ * socket. A caller waits for each reply before it sends more, so sending cannot block.
+ */
+static int finish_call(struct connection *connection, struct call *call, struct message *out,
+		       int extra_fd, struct mailbox *mailbox)
 {
+	int err = 0;
+
 	out->head = &call->reply;
 	out->head_size = sizeof(call->reply);
 	out->data = call->reply_data;
 	out->data_size = call->reply_size;
-	return message_send(connection->fd, out, MSG_DONTWAIT);
+	if (call->reply_fd >= 0 && call->reply.result >= 0)
+		out->fds[out->num_fds++] = call->reply_fd;
+	if (extra_fd >= 0)
+		out->fds[out->num_fds++] = extra_fd;
+
+	if (!mailbox || !mailbox_answer(mailbox, out->num_fds ? NULL : &call->reply))
+		err = message_send(connection->fd, out, MSG_DONTWAIT);
+	if (call->reply_fd >= 0)
+		close(call->reply_fd);
+	if (extra_fd >= 0)
+		close(extra_fd);
+	return err;
 }
 
 static void on_request(void *arg)
@@ -214,17 +230,7 @@ static void on_request(void *arg)
 	call->data_size = in.data_size;
 	call->reply.result = serve(connection, call, &in, &out, &extra_fd);
 	message_close_fds(&in);
-
-	if (call->reply_fd >= 0 && call->reply.result >= 0)
-		out.fds[out.num_fds++] = call->reply_fd;
-	if (extra_fd >= 0)
-		out.fds[out.num_fds++] = extra_fd;
-	err = send_reply(connection, call, &out);
-	if (call->reply_fd >= 0)
-		close(call->reply_fd);
-	if (extra_fd >= 0)
-		close(extra_fd);
-	if (err)
+	if (finish_call(connection, call, &out, extra_fd, NULL))
 		hang_up(connection);
 }
 
@@ -240,13 +246,7 @@ void connection_serve_mailbox(struct client *client)
 		return;
 	clients_read_reports();
 	call->reply.result = file_operate(call);
-
-	if (call->reply_fd >= 0 && call->reply.result >= 0)
-		out.fds[out.num_fds++] = call->reply_fd;
-	if (!mailbox_answer(mailbox, out.num_fds ? NULL : &call->reply))
-		send_reply(connection, call, &out);
-	if (call->reply_fd >= 0)
-		close(call->reply_fd);
+	finish_call(connection, call, &out, -1, mailbox);
 }
 
 static void on_connection(void *arg)

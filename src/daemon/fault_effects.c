@@ -232,8 +232,8 @@ void effects_end(struct effects *effects)
 static void fail_qps(struct fault *fault)
 {
 	for (struct qp *qp = NULL; (qp = record_next(RECORD_QP, qp));)
-		if (qp_state(qp) >= IBV_QPS_RTR && qp_state(qp) != IBV_QPS_ERR &&
-		    fault_covers_node(fault, node_at(qp->node)) && fault_strikes(fault, 0))
+		if (qp_is_receiving(qp) && fault_covers_node(fault, node_at(qp->node)) &&
+		    fault_strikes(fault, 0))
 			inject_qp_fatal(qp, fault);
 }
 

@@ -98,6 +98,13 @@ static inline enum ibv_qp_state qp_state(const struct qp *qp)
 	return load_acquire(&qp->state);
 }
 
+static inline bool qp_is_receiving(const struct qp *qp)
+{
+	enum ibv_qp_state state = qp_state(qp);
+
+	return state >= IBV_QPS_RTR && state != IBV_QPS_ERR;
+}
+
 const char *qp_type_name(enum qp_type type);
 const char *qp_state_name(enum ibv_qp_state state);
 

@@ -65,7 +65,6 @@ bool express_begin(struct way *way, struct request *req)
 {
 	struct target *target = &way->express.target;
 	const struct qp *qp = req->qp;
-	enum ibv_qp_state state;
 
 	/* In this order: a record is removed first, and copies that use it are revoked after. */
 	memory_begin(req->lane);
@@ -74,12 +73,11 @@ bool express_begin(struct way *way, struct request *req)
 
 	/* As in admit(): if the QP is reset after this, all that we then do to it fails. */
 	target->rq_psn = load_acquire(&target->qp->rq_psn);
-	state = qp_state(target->qp);
 	req->type = QP_RC;
 	req->av = &qp->path.av;
 	req->psn = qp->sq_psn;
-	return state >= IBV_QPS_RTR && state != IBV_QPS_ERR &&
-	       process_is_alive(way->express.owner) && (target->rq_psn & IB_PSN_MASK) == req->psn;
+	return qp_is_receiving(target->qp) && process_is_alive(way->express.owner) &&
+	       (target->rq_psn & IB_PSN_MASK) == req->psn;
 }
 
 bool express_resolve(const struct way *way, const struct request *req, struct span *local,

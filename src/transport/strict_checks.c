@@ -142,8 +142,7 @@ static void check_receive(struct sq *sq, const struct request *req, struct qp *p
 
 static bool is_receiving(const struct qp *qp)
 {
-	return qp && qp_find(qp->number) == qp && qp_state(qp) >= IBV_QPS_RTR &&
-	       qp_state(qp) != IBV_QPS_ERR;
+	return qp_find(qp->number) == qp && qp_is_receiving(qp);
 }
 
 void strict_check(struct sq *sq, const struct request *req)

@@ -145,6 +145,8 @@ long file_open(struct call *call)
 {
 	char name[32];
 
+	/* What a process held is free by the time that its parent has seen it end. */
+	files_release_closed();
 	snprintf(name, sizeof(name), "%.*s", (int)call->data_size, (const char *)call->data);
 	for_each_registered(struct device_type, type, device_types) {
 		unsigned int index;

@@ -32,8 +32,6 @@ static int open_context(struct file *file, struct call *call, unsigned int index
 	context = calloc(1, sizeof(*context));
 	if (!context)
 		return -ENOMEM;
-	/* What a process held is free by the time that its parent has seen it end. */
-	files_release_closed();
 	context->file = file;
 	context->adapter = adapter;
 	list_init(&context->objects);
