@@ -15,8 +15,7 @@ endif()
 # All of the daemon. Objects rather than an archive, which would leave out the files that are
 # reached only through the tables of base/registry.h.
 set(sanitize -fsanitize=address,undefined -fno-sanitize-recover=all)
-file(GLOB product CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*/*.c)
-list(FILTER product EXCLUDE REGEX "/src/(preload|cli)/[^/]*$")
+sources_in(product ${in_both} ${in_daemon})
 add_library(ibweave-instrumented OBJECT ${product})
 target_compile_options(ibweave-instrumented PUBLIC ${sanitize} -fsanitize=fuzzer-no-link -O1 -g1)
 target_link_libraries(ibweave-instrumented PUBLIC ibweave-flags PkgConfig::DAEMON_DEPS)

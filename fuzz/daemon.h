@@ -4,7 +4,7 @@
 #include "fuzz.h"
 
 #include "base/registry.h"
-#include "fabric/change.h"
+#include "net/change.h"
 #include "topology/topology.h"
 #include "uapi/client.h"
 

@@ -5,11 +5,11 @@
  */
 #include "fuzz.h"
 
-#include "agents/sma_state.h"
-#include "fabric/change.h"
-#include "fabric/forwarding.h"
 #include "mad/mad.h"
 #include "mad/timer.h"
+#include "mgmt/sma/state.h"
+#include "net/change.h"
+#include "net/ib/forwarding.h"
 #include "topology/topology.h"
 
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 #include "fuzz.h"
 
 #include "base/heap.h"
-#include "fabric/counters.h"
-#include "fabric/names.h"
+#include "net/counters.h"
+#include "net/names.h"
 #include "topology/topology.h"
 
 #include <stdlib.h>

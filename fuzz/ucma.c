@@ -7,12 +7,12 @@
  */
 #include "daemon.h"
 
-#include "agents/cm_message.h"
-#include "agents/cma_private.h"
-#include "fabric/address.h"
-#include "fabric/change.h"
+#include "cm/message.h"
+#include "cma/private.h"
 #include "mad/timer.h"
-#include "uapi/ucma.h"
+#include "net/change.h"
+#include "net/netdev.h"
+#include "uapi/ucma/ucma.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -4,8 +4,8 @@
 #include "daemon.h"
 
 #include "base/heap.h"
-#include "objects/retire.h"
-#include "uapi/uverbs_objects.h"
+#include "shm/retire.h"
+#include "uapi/uverbs/objects.h"
 
 #include <fcntl.h>
 #include <string.h>

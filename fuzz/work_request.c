@@ -8,9 +8,9 @@
 #include "verbs_commands.h"
 
 #include "base/clock.h"
-#include "connectx/send_queue.h"
+#include "mlx5/send_queue.h"
 #include "transport/qp_error.h"
-#include "transport/sq.h"
+#include "transport/requester/sq.h"
 
 #include <infiniband/mlx5dv.h>
 #include <infiniband/tm_types.h>

@@ -7,35 +7,49 @@ target_compile_options(ibweave-flags INTERFACE
 	-Wall -Wextra -Werror -Wno-unused-parameter -Wshadow -Wmissing-prototypes -Wformat=2
 	-fno-strict-aliasing -UNDEBUG)
 
-# A folder is one library, and includes only folders that come before it here. They are object
-# libraries because most files are reached only through the tables of base/registry.h.
-set(in_both base wire cq proto trace fabric objects connectx transport)
-set(in_program preload)
-set(in_command topology mad agents uapi daemon cli)
+# A folder is one library, and uses only folders that come before it here: tests/layers checks that.
+# They are object libraries because most files are reached only through base/registry.h's tables.
+set(in_both base wire cq ipc shm mem net net/ib objects mlx5 debug
+	transport transport/requester transport/responder carrier
+	debug/capture debug/fault debug/strict)
+set(in_program engine preload preload/device preload/host preload/libc)
+set(in_daemon topology hca mad mgmt/sma mgmt/pma mgmt/sm mgmt/sa cm cma
+	uapi uapi/sysfs uapi/uverbs uapi/umad uapi/ucma daemon)
+set(in_command ${in_daemon} cli)
+set(folders ${in_both} ${in_program} ${in_command})
 
-foreach(folder IN LISTS in_both in_program in_command)
-	file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
-	if(NOT sources)
-		continue()
-	endif()
-	add_library(ibweave-${folder} OBJECT ${sources})
-	target_link_libraries(ibweave-${folder} PUBLIC ibweave-flags)
-	set_target_properties(ibweave-${folder} PROPERTIES
-		POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-	if(folder IN_LIST in_command)
-		target_link_libraries(ibweave-${folder} PUBLIC PkgConfig::DAEMON_DEPS)
-	endif()
-	if(NOT folder IN_LIST in_command)
-		list(APPEND program_parts ibweave-${folder})
-	endif()
-	if(NOT folder IN_LIST in_program)
-		list(APPEND command_parts ibweave-${folder})
-	endif()
+# For the tests and the fuzzers, which build the sources again in their own ways.
+function(sources_in variable)
+	list(TRANSFORM ARGN REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1/*.c")
+	file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+	set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+foreach(list IN ITEMS in_both in_program in_daemon folders)
+	set(${list} ${${list}} PARENT_SCOPE)
 endforeach()
 
-# Fortified headers would turn the functions that it defines into inline wrappers.
-# It must also pass on the null pointers that those headers declare impossible.
-target_compile_options(ibweave-preload PRIVATE -U_FORTIFY_SOURCE -fno-delete-null-pointer-checks)
+foreach(folder IN LISTS folders)
+	string(REPLACE / - library ibweave-${folder})
+	sources_in(sources ${folder})
+	add_library(${library} OBJECT ${sources})
+	target_link_libraries(${library} PUBLIC ibweave-flags)
+	set_target_properties(${library} PROPERTIES
+		POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+	if(folder IN_LIST in_command)
+		target_link_libraries(${library} PUBLIC PkgConfig::DAEMON_DEPS)
+	else()
+		list(APPEND program_parts ${library})
+	endif()
+	if(NOT folder IN_LIST in_program)
+		list(APPEND command_parts ${library})
+	endif()
+	# Fortified headers would turn the functions that these define into inline wrappers. They
+	# must also pass on the null pointers that those headers declare impossible.
+	if(folder MATCHES ^preload)
+		target_compile_options(${library} PRIVATE
+			-U_FORTIFY_SOURCE -fno-delete-null-pointer-checks)
+	endif()
+endforeach()
 
 # Programs and a daemon share memory, so they work together only if built from the same layouts.
 list(TRANSFORM in_both APPEND "/*.h" OUTPUT_VARIABLE patterns)
@@ -46,7 +60,7 @@ foreach(header IN LISTS shared_headers)
 	string(SHA1 layout "${layout}${hash}")
 endforeach()
 string(SUBSTRING ${layout} 0 8 layout)
-configure_file(proto/version.h.in ${CMAKE_BINARY_DIR}/include/proto/version.h)
+configure_file(ipc/version.h.in ${CMAKE_BINARY_DIR}/include/ipc/version.h)
 target_include_directories(ibweave-flags INTERFACE ${CMAKE_BINARY_DIR}/include)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

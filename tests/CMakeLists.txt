@@ -8,8 +8,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
 # unit/: cmocka programs, linked with a copy of the product that is built with sanitizers. It is an
 # archive, so a test gets only the files that it calls.
 set(sanitize -fsanitize=address,undefined -fno-sanitize-recover=all)
-file(GLOB product CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*/*.c)
-list(FILTER product EXCLUDE REGEX "/src/(preload|daemon|cli)/[^/]*$")
+sources_in(product ${in_both} ${in_daemon})
+list(FILTER product EXCLUDE REGEX "/src/daemon/[^/]*$")
 add_library(ibweave-sanitized STATIC ${product})
 target_compile_options(ibweave-sanitized PUBLIC ${sanitize} -O1 -g1)
 target_link_options(ibweave-sanitized PUBLIC ${sanitize})

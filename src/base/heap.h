@@ -8,7 +8,7 @@ arena_ref heap_alloc(size_t size);
 
 /*
  * @size is what was asked for. Memory that a program may be reading must go through
- * retire() (objects/retire.h) instead.
+ * retire() (shm/retire.h) instead.
  */
 void heap_free(arena_ref ref, size_t size);
 

@@ -3,8 +3,8 @@
 #include "base/arena.h"
 #include "base/log.h"
 #include "cli/json.h"
-#include "proto/paths.h"
-#include "proto/socket.h"
+#include "ipc/paths.h"
+#include "ipc/socket.h"
 
 #include <string.h>
 #include <unistd.h>

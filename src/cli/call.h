@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/util.h"
-#include "proto/paths.h"
+#include "ipc/paths.h"
 
 #include <jansson.h>
 
@@ -31,7 +31,7 @@ int cli_connect(const char *fabric);
 json_t *cli_call(const char *fabric, json_t *request, int *fd);
 
 /*
- * Maps a fabric's arena into this process, for a subcommand that only reads (fabric/fabric.h).
+ * Maps a fabric's arena into this process, for a subcommand that only reads (net/fabric.h).
  * Counters are current as of this call; calling it again refreshes them. It reports failure.
  */
 int cli_view(const char *fabric);

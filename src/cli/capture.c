@@ -1,5 +1,5 @@
 /* `ibweave capture`: its options, and how long it lasts. */
-#include "trace/capture.h"
+#include "debug/capture/capture.h"
 
 #include "cli/call.h"
 #include "cli/cli.h"

@@ -1,6 +1,6 @@
 #include "cli/cli.h"
 
-#include "proto/paths.h"
+#include "ipc/paths.h"
 #include "topology/text.h"
 
 #include <getopt.h>

@@ -2,7 +2,7 @@
 #include "base/arena.h"
 #include "cli/cli.h"
 #include "cli/library.h"
-#include "proto/paths.h"
+#include "ipc/paths.h"
 
 #include <dlfcn.h>
 #include <infiniband/verbs.h>

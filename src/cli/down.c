@@ -4,8 +4,8 @@
 #include "cli/cli.h"
 #include "cli/shape.h"
 #include "daemon/daemon.h"
-#include "proto/paths.h"
-#include "proto/socket.h"
+#include "ipc/paths.h"
+#include "ipc/socket.h"
 
 #include <poll.h>
 #include <signal.h>

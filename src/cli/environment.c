@@ -2,8 +2,8 @@
 
 #include "base/log.h"
 #include "cli/library.h"
-#include "fabric/address.h"
-#include "proto/paths.h"
+#include "ipc/paths.h"
+#include "net/netdev.h"
 
 #include <stdio.h>
 #include <stdlib.h>

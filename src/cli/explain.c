@@ -5,7 +5,7 @@
 #include "cli/json.h"
 #include "daemon/daemon.h"
 #include "daemon/failures.h"
-#include "proto/paths.h"
+#include "ipc/paths.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -5,7 +5,7 @@
 #include "cli/cli.h"
 #include "cli/json.h"
 #include "daemon/command.h"
-#include "proto/paths.h"
+#include "ipc/paths.h"
 
 #include <getopt.h>
 #include <stdlib.h>

@@ -6,7 +6,7 @@
 #include "cli/explanation.h"
 #include "daemon/failures.h"
 #include "daemon/followers.h"
-#include "proto/socket.h"
+#include "ipc/socket.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -3,8 +3,8 @@
 
 #include "cli/call.h"
 #include "cli/cli.h"
-#include "fabric/counters.h"
-#include "fabric/names.h"
+#include "net/counters.h"
+#include "net/names.h"
 
 #include <getopt.h>
 #include <signal.h>

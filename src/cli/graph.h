@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "fabric/route.h"
+#include "net/ib/route.h"
 
 #include <stdio.h>
 

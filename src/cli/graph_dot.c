@@ -2,7 +2,7 @@
 #include "base/log.h"
 #include "cli/graph.h"
 #include "daemon/command.h"
-#include "fabric/names.h"
+#include "net/names.h"
 
 #include <string.h>
 

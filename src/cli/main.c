@@ -1,6 +1,6 @@
 /* The `ibweave` command: finds the subcommand, and answers --help and --version. */
 #include "cli/cli.h"
-#include "proto/socket.h"
+#include "ipc/socket.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -6,7 +6,7 @@
 #include "cli/json.h"
 #include "cli/library.h"
 #include "cli/pcap/writer.h"
-#include "trace/capture.h"
+#include "debug/capture/capture.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>

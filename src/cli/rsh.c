@@ -1,7 +1,7 @@
 /* `ibweave rsh`: what mpirun and other launchers call in place of ssh. */
 #include "cli/call.h"
 #include "cli/cli.h"
-#include "fabric/address.h"
+#include "net/netdev.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>

@@ -4,8 +4,8 @@
 #include "cli/cli.h"
 #include "cli/environment.h"
 #include "daemon/daemon.h"
-#include "proto/paths.h"
-#include "proto/sim_host.h"
+#include "ipc/paths.h"
+#include "ipc/sim_host.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -3,7 +3,7 @@
 #include "cli/call.h"
 #include "cli/cli.h"
 #include "daemon/daemon.h"
-#include "proto/paths.h"
+#include "ipc/paths.h"
 #include "topology/topology.h"
 
 #include <ctype.h>

@@ -1,7 +1,7 @@
 /* The options that describe a new fabric, which `run` and `up` share. */
 #pragma once
 
-#include "fabric/fabric.h"
+#include "net/fabric.h"
 
 #include <getopt.h>
 

@@ -1,7 +1,7 @@
 #include "cli/status_fabric.h"
 
 #include "daemon/command.h"
-#include "fabric/fabric.h"
+#include "net/fabric.h"
 
 #include <arpa/inet.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "cli/call.h"
 #include "cli/cli.h"
-#include "proto/paths.h"
+#include "ipc/paths.h"
 
 #include <limits.h>
 #include <stdlib.h>

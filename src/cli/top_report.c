@@ -1,7 +1,7 @@
 #include "cli/top_report.h"
 
 #include "daemon/command.h"
-#include "fabric/names.h"
+#include "net/names.h"
 
 #include <stdarg.h>
 #include <stdlib.h>

@@ -4,8 +4,8 @@
 #include "base/log.h"
 #include "cli/call.h"
 #include "cli/json.h"
-#include "fabric/counters.h"
-#include "objects/process.h"
+#include "net/counters.h"
+#include "shm/process.h"
 
 #include <signal.h>
 #include <stdlib.h>

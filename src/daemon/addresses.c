@@ -1,8 +1,8 @@
 /* Publishes the hosts' names and addresses in the fabric's folder. */
 #include "base/sys.h"
-#include "fabric/address.h"
-#include "fabric/change.h"
-#include "proto/directory.h"
+#include "ipc/directory.h"
+#include "net/change.h"
+#include "net/netdev.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>

@@ -2,9 +2,9 @@
 #include "base/heap.h"
 #include "daemon/command.h"
 #include "daemon/watch.h"
-#include "fabric/names.h"
-#include "objects/retire.h"
-#include "trace/capture.h"
+#include "debug/capture/capture.h"
+#include "net/names.h"
+#include "shm/retire.h"
 
 #include <sys/socket.h>
 #include <unistd.h>

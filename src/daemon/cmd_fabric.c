@@ -3,8 +3,8 @@
 #include "base/sys.h"
 #include "daemon/command.h"
 #include "daemon/daemon.h"
-#include "fabric/names.h"
-#include "objects/tally.h"
+#include "net/names.h"
+#include "objects/pending_counters.h"
 
 #include <arpa/inet.h>
 #include <string.h>

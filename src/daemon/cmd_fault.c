@@ -1,7 +1,7 @@
 /* `ibweave fault`, and `run --fault`. */
 #include "daemon/command.h"
 #include "daemon/faults.h"
-#include "fabric/names.h"
+#include "net/names.h"
 
 #include <string.h>
 

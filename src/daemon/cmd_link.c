@@ -1,9 +1,9 @@
 /* `ibweave link down|up`. */
-#include "agents/sm.h"
 #include "daemon/command.h"
 #include "daemon/console.h"
-#include "fabric/change.h"
-#include "fabric/names.h"
+#include "mgmt/sm/sm.h"
+#include "net/change.h"
+#include "net/names.h"
 
 unsigned int cables_set_plugged(const struct endpoint *at, bool plugged)
 {

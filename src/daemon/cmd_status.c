@@ -1,12 +1,12 @@
 /* The daemon's part of `ibweave status --json`. Its fields are promised: add, but never rename. */
-#include "agents/cma.h"
 #include "base/heap.h"
+#include "cma/cma.h"
 #include "daemon/command.h"
 #include "daemon/daemon.h"
-#include "fabric/names.h"
+#include "ipc/socket.h"
+#include "net/names.h"
 #include "objects/cq.h"
 #include "objects/qp.h"
-#include "proto/socket.h"
 #include "uapi/client.h"
 
 #include <unistd.h>

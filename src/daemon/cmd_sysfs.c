@@ -1,9 +1,9 @@
 /* A host's sysfs for readers that the preload library does not reach, and that cannot ask. */
 #include "daemon/command.h"
-#include "fabric/counters.h"
-#include "fabric/names.h"
-#include "objects/tally.h"
-#include "uapi/sysfs.h"
+#include "net/counters.h"
+#include "net/names.h"
+#include "objects/pending_counters.h"
+#include "uapi/sysfs/sysfs.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -5,10 +5,10 @@
 #include "daemon/daemon.h"
 #include "daemon/followers.h"
 #include "daemon/watch.h"
-#include "fabric/names.h"
-#include "proto/socket.h"
+#include "ipc/socket.h"
+#include "net/names.h"
 #include "uapi/file.h"
-#include "uapi/sysfs.h"
+#include "uapi/sysfs/sysfs.h"
 
 #include <stdio.h>
 #include <stdlib.h>

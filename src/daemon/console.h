@@ -1,7 +1,7 @@
 /* Carrying out ibsim's console commands (topology/console.h). */
 #pragma once
 
-#include "fabric/names.h"
+#include "net/names.h"
 #include "topology/console.h"
 
 struct console_call {

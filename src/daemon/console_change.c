@@ -1,8 +1,8 @@
 /* The console commands that change cables, addresses and counters. */
-#include "agents/pma.h"
 #include "daemon/console.h"
 #include "daemon/faults.h"
-#include "fabric/change.h"
+#include "mgmt/pma/pma.h"
+#include "net/change.h"
 #include "topology/ibsim.h"
 
 #include <inttypes.h>

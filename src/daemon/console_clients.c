@@ -1,7 +1,7 @@
 /* The console's Attached and X. A client is an open umadN, and its number is that file's. */
 #include "daemon/console.h"
 #include "topology/ibsim.h"
-#include "uapi/umad.h"
+#include "uapi/umad/umad.h"
 
 #include <inttypes.h>
 

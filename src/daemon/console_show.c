@@ -1,7 +1,7 @@
 /* The console's Dump and Route, laid out as ibsim's are, since scripts read them. */
 #include "daemon/console.h"
-#include "fabric/forwarding.h"
-#include "fabric/route.h"
+#include "net/ib/forwarding.h"
+#include "net/ib/route.h"
 #include "topology/ibsim.h"
 
 #include <inttypes.h>

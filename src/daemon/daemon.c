@@ -4,9 +4,9 @@
 #include "base/sys.h"
 #include "daemon/failures.h"
 #include "daemon/mail.h"
-#include "fabric/change.h"
-#include "objects/retire.h"
-#include "proto/paths.h"
+#include "ipc/paths.h"
+#include "net/change.h"
+#include "shm/retire.h"
 #include "topology/topology.h"
 #include "uapi/client.h"
 

@@ -1,7 +1,7 @@
 /* The fabric's daemon: one thread and one libuv loop, in a fork of the command. */
 #pragma once
 
-#include "fabric/fabric.h"
+#include "net/fabric.h"
 
 struct client;
 struct topology;

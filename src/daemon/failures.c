@@ -5,7 +5,7 @@
 #include "daemon/command.h"
 #include "daemon/daemon.h"
 #include "daemon/followers.h"
-#include "proto/paths.h"
+#include "ipc/paths.h"
 #include "uapi/client.h"
 
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* The fabric's journal of failures, and the file in which it outlives the fabric. */
 #pragma once
 
-#include "trace/journal.h"
+#include "debug/journal.h"
 
 #include <jansson.h>
 

@@ -1,16 +1,16 @@
 /* What the daemon does for a fault: to cables, to adapters and to processes. */
-#include "agents/cma.h"
-#include "agents/sm.h"
-#include "agents/sma.h"
 #include "base/clock.h"
+#include "cma/cma.h"
 #include "daemon/faults.h"
-#include "fabric/change.h"
-#include "fabric/counters.h"
-#include "fabric/names.h"
+#include "debug/fault/inject.h"
 #include "mad/mad.h"
+#include "mgmt/sm/sm.h"
+#include "mgmt/sma/sma.h"
+#include "net/change.h"
+#include "net/counters.h"
+#include "net/names.h"
 #include "objects/cq.h"
-#include "transport/inject.h"
-#include "uapi/uverbs_fault.h"
+#include "uapi/uverbs/fault.h"
 
 #include <inttypes.h>
 #include <signal.h>

@@ -1,11 +1,11 @@
 /* Reads a fault as the user wrote it. Only the daemon knows the names that it may use. */
 #include "base/clock.h"
-#include "connectx/cqe.h"
 #include "daemon/command.h"
 #include "daemon/faults.h"
 #include "daemon/values.h"
-#include "fabric/names.h"
-#include "uapi/uverbs_fault.h"
+#include "mlx5/cqe.h"
+#include "net/names.h"
+#include "uapi/uverbs/fault.h"
 
 #include <stdlib.h>
 #include <string.h>

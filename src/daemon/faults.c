@@ -2,8 +2,8 @@
 
 #include "daemon/command.h"
 #include "daemon/watch.h"
-#include "fabric/change.h"
-#include "trace/report.h"
+#include "ipc/report.h"
+#include "net/change.h"
 #include "uapi/client.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
-/* The life of an injected fault (fabric/fault.h). */
+/* The life of an injected fault (debug/fault/fault.h). */
 #pragma once
 
-#include "fabric/fault.h"
+#include "debug/fault/fault.h"
 
 #include <jansson.h>
 

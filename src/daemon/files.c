@@ -2,7 +2,7 @@
 #include "base/sys.h"
 #include "daemon/daemon.h"
 #include "daemon/failures.h"
-#include "proto/paths.h"
+#include "ipc/paths.h"
 
 #include <ftw.h>
 #include <stdio.h>

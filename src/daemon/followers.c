@@ -3,8 +3,8 @@
 #include "base/sys.h"
 #include "daemon/command.h"
 #include "daemon/watch.h"
-#include "fabric/fabric.h"
-#include "proto/socket.h"
+#include "ipc/socket.h"
+#include "net/fabric.h"
 #include "uapi/file.h"
 
 #include <stdio.h>

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "trace/journal.h"
+#include "debug/journal.h"
 
 struct followed {
 	u64 errors; /* every failure that failure_is_error(), in the journal or not */

@@ -1,7 +1,7 @@
-/* The daemon's side of SIM_HOST: see proto/sim_host.h. */
-#include "proto/sim_host.h"
+/* The daemon's side of SIM_HOST: see ipc/sim_host.h. */
+#include "ipc/sim_host.h"
 #include "topology/ibsim.h"
-#include "uapi/sysfs.h"
+#include "uapi/sysfs/sysfs.h"
 
 #include <stdlib.h>
 

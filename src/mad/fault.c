@@ -1,10 +1,10 @@
 /* What injected faults do to MADs. */
-#include "fabric/fault.h"
+#include "debug/fault/fault.h"
 
-#include "fabric/counters.h"
-#include "fabric/names.h"
 #include "mad/packet.h"
 #include "mad/timer.h"
+#include "net/counters.h"
+#include "net/names.h"
 
 #include <stdlib.h>
 

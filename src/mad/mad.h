@@ -10,7 +10,7 @@
 #pragma once
 
 #include "base/list.h"
-#include "fabric/fabric.h"
+#include "net/fabric.h"
 #include "wire/mad.h"
 
 /* The far end of a message, and how this port reaches it. */

@@ -1,8 +1,8 @@
 /* Carries packets from port to port. */
 #include "mad/packet.h"
 
-#include "fabric/fault.h"
-#include "transport/gsi.h"
+#include "carrier/gsi.h"
+#include "debug/fault/fault.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* MADs on their way through the fabric, one packet each. */
 #pragma once
 
-#include "fabric/route.h"
+#include "ipc/report.h"
 #include "mad/mad.h"
-#include "trace/report.h"
+#include "net/ib/route.h"
 
 struct mad_packet {
 	struct mad_packet *next;

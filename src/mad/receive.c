@@ -1,10 +1,10 @@
 /* What QP0 and QP1 do with a packet that has arrived. */
-#include "fabric/counters.h"
-#include "fabric/names.h"
+#include "debug/failure.h"
 #include "mad/agent.h"
 #include "mad/firmware.h"
 #include "mad/packet.h"
-#include "trace/failure.h"
+#include "net/counters.h"
+#include "net/names.h"
 
 DECLARE_TABLE(mad_firmware);
 

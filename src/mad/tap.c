@@ -1,6 +1,6 @@
 /* Shows MADs to the captures that are running. */
+#include "debug/capture/capture.h"
 #include "mad/packet.h"
-#include "trace/capture.h"
 
 static enum capture_kind kind_of(u8 mgmt_class)
 {

@@ -1,8 +1,8 @@
 #include "objects/cq.h"
 
 #include "base/sys.h"
-#include "objects/peer_fds.h"
-#include "trace/report.h"
+#include "ipc/report.h"
+#include "shm/peer_fds.h"
 
 /* If the pipe is full, the program has thousands of events to read already. */
 void cq_send_event(struct lane *lane, const struct cq *cq)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cq/device.h"
-#include "objects/lane.h"
+#include "shm/slot.h"
 
 enum cq_arm {
 	CQ_DISARMED,

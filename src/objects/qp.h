@@ -1,8 +1,9 @@
-/* The shared record of a queue pair. What only its send queue needs is in transport/sq.h. */
+/* The shared record of a queue pair. What only its send queue needs is in transport/requester/sq.h.
+ */
 #pragma once
 
+#include "objects/pending_counters.h"
 #include "objects/rq.h"
-#include "objects/tally.h"
 
 #include <infiniband/verbs.h>
 

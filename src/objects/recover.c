@@ -1,7 +1,7 @@
 /* Cleaning up after a thread that died in the middle of being an adapter. */
 #include "objects/cq.h"
-#include "objects/process.h"
 #include "objects/qp.h"
+#include "shm/process.h"
 
 /* The lock of this rank that the lane holds, hard or as a claim; or NULL. */
 static struct lock *held(const struct lane *lane, enum lock_rank rank)

@@ -1,7 +1,7 @@
 /* Receive queues: a QP's own, and shared ones. */
 #pragma once
 
-#include "objects/table.h"
+#include "shm/table.h"
 
 /*
  * The ring is the program's memory. Where it can be, it is moved onto the arena so that peers read

@@ -1,7 +1,7 @@
 /* Which of the program's descriptors are device files, and which are our own. */
 #pragma once
 
-#include "proto/message.h"
+#include "ipc/message.h"
 
 #define FD_TABLE_SIZE BIT(20)
 

@@ -1,5 +1,5 @@
+#include "ipc/sim_host.h"
 #include "preload/preload.h"
-#include "proto/sim_host.h"
 
 #include <stdio.h>
 #include <stdlib.h>

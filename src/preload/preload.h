@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "fabric/fabric.h"
-#include "proto/paths.h"
+#include "ipc/paths.h"
+#include "net/fabric.h"
 
 #include <dlfcn.h>
 

@@ -1,7 +1,7 @@
 /* What the daemon keeps of a topology file for ibsim's users: IDs, aliases and `do` commands. */
 #pragma once
 
-#include "fabric/names.h"
+#include "net/names.h"
 #include "topology/topology.h"
 
 /* For topology_install(). @ids gives each of the topology's nodes its place in the fabric. */

@@ -1,6 +1,6 @@
 /* From a topology to the fabric's records: adapters first, host by host, then the other nodes. */
 #include "base/log.h"
-#include "fabric/change.h"
+#include "net/change.h"
 #include "topology/build.h"
 #include "topology/hosts.h"
 #include "topology/ibsim.h"

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "fabric/fabric.h"
+#include "net/fabric.h"
 #include "topology/console.h"
 #include "topology/text.h"
 

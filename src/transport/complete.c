@@ -1,8 +1,8 @@
 #include "transport/complete.h"
 
-#include "connectx/cqe.h"
-#include "connectx/doorbell.h"
-#include "objects/nap.h"
+#include "mlx5/cqe.h"
+#include "mlx5/doorbell.h"
+#include "shm/idle_wait.h"
 #include "transport/qp_error.h"
 
 static bool looks_full(const struct cq *cq)

@@ -1,7 +1,7 @@
 /* Posting completions. */
 #pragma once
 
-#include "connectx/recv_queue.h"
+#include "mlx5/recv_queue.h"
 #include "objects/cq.h"
 
 /* Who a completion is for. Nothing is posted once the QP has been reset or destroyed. */

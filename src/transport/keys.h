@@ -1,7 +1,7 @@
 /* Memory protection: from a key and an address to bytes in some process. */
 #pragma once
 
-#include "objects/mkey.h"
+#include "mem/mkey.h"
 #include "transport/request.h"
 
 /* Who presents a key, and what for. */

@@ -1,8 +1,8 @@
 #include "transport/qp_error.h"
 
-#include "fabric/counters.h"
-#include "objects/process.h"
-#include "trace/report.h"
+#include "ipc/report.h"
+#include "net/counters.h"
+#include "shm/process.h"
 #include "transport/complete.h"
 
 void raise_event(enum ibv_event_type type, u32 number)

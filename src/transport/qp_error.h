@@ -1,9 +1,9 @@
 /* QPs and CQs that fail, and the events that tell of it. Any process may call these. */
 #pragma once
 
+#include "debug/failure.h"
 #include "objects/cq.h"
 #include "objects/qp.h"
-#include "trace/failure.h"
 
 #define NO_EVENT (-1)
 

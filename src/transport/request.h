@@ -7,10 +7,10 @@
  */
 #pragma once
 
-#include "connectx/work.h"
-#include "fabric/names.h"
-#include "objects/lane.h"
-#include "trace/failure.h"
+#include "debug/failure.h"
+#include "mlx5/wqe.h"
+#include "net/names.h"
+#include "shm/slot.h"
 
 enum verdict_kind {
 	VERDICT_OK,

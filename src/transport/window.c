@@ -1,9 +1,9 @@
 #include "transport/window.h"
 
-#include "objects/memory.h"
-#include "objects/mkey.h"
+#include "mem/access.h"
+#include "mem/mkey.h"
 #include "transport/keys.h"
-#include "transport/receive.h"
+#include "transport/responder/receive.h"
 
 static struct mkey *find_window(struct request *req, const struct qp *qp, u32 pd, u32 key)
 {

@@ -1,9 +1,9 @@
 #include "uapi/call.h"
 
 #include "base/sys.h"
-#include "objects/memory.h"
-#include "objects/process.h"
-#include "trace/failure.h"
+#include "debug/failure.h"
+#include "mem/access.h"
+#include "shm/process.h"
 #include "uapi/file.h"
 
 #include <assert.h>

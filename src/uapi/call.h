@@ -1,7 +1,7 @@
 /* A system call on a device file, as the daemon sees it. */
 #pragma once
 
-#include "proto/message.h"
+#include "ipc/message.h"
 #include "uapi/client.h"
 
 struct file;

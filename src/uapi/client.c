@@ -1,9 +1,9 @@
 #include "uapi/client.h"
 
 #include "base/sys.h"
-#include "fabric/fabric.h"
-#include "objects/memory.h"
-#include "objects/peer_fds.h"
+#include "mem/access.h"
+#include "net/fabric.h"
+#include "shm/peer_fds.h"
 #include "uapi/file.h"
 #include "uapi/ring.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/list.h"
-#include "objects/process.h"
+#include "shm/process.h"
 
 struct connection;
 

@@ -1,7 +1,7 @@
 #include "uapi/ring.h"
 
 #include "base/heap.h"
-#include "objects/retire.h"
+#include "shm/retire.h"
 
 #include <search.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* A capture's packets, and its ring under writers that are stopped and killed. */
-#include "trace/capture_ring.h"
+#include "debug/capture/ring.h"
 
 #include <setjmp.h>
 #include <signal.h>

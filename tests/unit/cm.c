@@ -1,5 +1,5 @@
 /* Two connection managers, on a network whose clock and misfortunes the test controls. */
-#include "agents/cm.h"
+#include "cm/cm.h"
 
 #include "base/clock.h"
 

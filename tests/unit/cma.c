@@ -1,11 +1,11 @@
 /* rdma_cm ids on a small fabric: what takes too long, or cannot be arranged, from a program. */
 #include "sm_fixture.h"
 
-#include "agents/cma_private.h"
-#include "agents/sa.h"
-#include "fabric/address.h"
+#include "cma/private.h"
+#include "ipc/report.h"
 #include "mad/timer.h"
-#include "trace/report.h"
+#include "mgmt/sa/sa.h"
+#include "net/netdev.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* The journal of failures: what it counts, keeps and pushes out. */
-#include "trace/journal.h"
+#include "debug/journal.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -5,10 +5,10 @@
  */
 #pragma once
 
-#include "fabric/change.h"
-#include "fabric/forwarding.h"
 #include "mad/mad.h"
 #include "mad/timer.h"
+#include "net/change.h"
+#include "net/ib/forwarding.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,8 +1,8 @@
 /* Dispatch, timeouts, keys and RMPP, between agents across a fabric. */
 #include "mad_fixture.h"
 
-#include "fabric/counters.h"
-#include "trace/report.h"
+#include "ipc/report.h"
+#include "net/counters.h"
 
 #define CLASS UMAD_CLASS_SUBN_ADM
 #define GET MAD_METHOD(UMAD_METHOD_GET)

@@ -1,7 +1,7 @@
 /* The SMA, and the ways that SMPs reach it. Node A plays the subnet manager. */
 #include "mad_fixture.h"
 
-#include "agents/sma.h"
+#include "mgmt/sma/sma.h"
 #include "wire/smp.h"
 
 #include <infiniband/mad.h>

@@ -1,5 +1,5 @@
 /* A caller and a daemon in two threads. A semaphore stands for the socket. */
-#include "proto/mailbox.h"
+#include "ipc/mailbox.h"
 #include "base/spin.h"
 
 #include <pthread.h>

@@ -1,6 +1,6 @@
 /* These naps outlast the test's timeout, so one that is not ended fails it. */
-#include "objects/nap.h"
 #include "base/clock.h"
+#include "shm/idle_wait.h"
 
 #include <pthread.h>
 #include <setjmp.h>

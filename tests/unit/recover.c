@@ -2,9 +2,9 @@
 #include "base/heap.h"
 #include "cq/driver.h"
 #include "objects/cq.h"
-#include "objects/process.h"
 #include "objects/qp.h"
-#include "objects/retire.h"
+#include "shm/process.h"
+#include "shm/retire.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-#include "trace/report_ring.h"
+#include "ipc/report_ring.h"
 
 #include "base/heap.h"
 

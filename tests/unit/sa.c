@@ -1,7 +1,7 @@
 /* The SA, asked through the MAD layer by an agent on every host of one small fat tree. */
 #include "sm_fixture.h"
 
-#include "agents/sa.h"
+#include "mgmt/sa/sa.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* Fabrics that are cabled by hand, for tests of the subnet manager and the SA. */
 #pragma once
 
-#include "agents/sm.h"
-#include "fabric/change.h"
-#include "fabric/route.h"
+#include "mgmt/sm/sm.h"
+#include "net/change.h"
+#include "net/ib/route.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
 #include "sm_fixture.h"
 
-#include "agents/sm_routes.h"
-#include "fabric/forwarding.h"
+#include "mgmt/sm/routes.h"
+#include "net/ib/forwarding.h"
 
 #include <infiniband/verbs.h>
 #include <stdlib.h>

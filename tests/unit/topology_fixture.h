@@ -1,8 +1,8 @@
 /* What the topology tests share. */
 #pragma once
 
-#include "fabric/change.h"
-#include "fabric/names.h"
+#include "net/change.h"
+#include "net/names.h"
 #include "topology/topology.h"
 
 #include <setjmp.h>

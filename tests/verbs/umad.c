@@ -1,5 +1,5 @@
 /* The umad and issm devices of the first port, which must be active, by their system calls. */
-#include "proto/umad.h"
+#include "ipc/umad.h"
 
 #include <fcntl.h>
 #include <poll.h>

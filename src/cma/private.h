@@ -1,0 +1,89 @@
+/* What the files of the rdma_cm layer share. */
+#pragma once
+
+#include "base/clock.h"
+#include "cma/cma.h"
+
+/* Fills in a struct cause, and has the value @err. */
+#define cma_refuse(why, err, ...) (cause_set(why, __VA_ARGS__), err)
+
+/* cma.c */
+void cma_attach(struct cma_id *id, struct port *port, const struct ib_gid *sgid, u16 pkey);
+void cma_attach_ipoib(struct cma_id *id);
+void cma_tell(struct cma_id *id, enum cma_event_type type);
+/* Delivers an event, and leaves a failure record of id->cause if the program will hear of it. */
+void cma_fail(struct cma_id *id, const char *verb, const struct cma_event *event);
+void cma_record(const struct cma_id *id, enum failure_kind kind, const char *verb,
+		const char *outcome, const struct cause *cause);
+/* Returns -EINVAL. @needed completes "the id must". */
+int cma_wrong_state(const struct cma_id *id, const char *needed, struct cause *why);
+
+#define CMA_EVENT(type, code) (&(struct cma_event){ .resp = { .event = (type), .status = (code) } })
+
+/* cma_bind.c */
+void cma_unbind(struct cma_id *id);
+/*
+ * Finds who listens for a new request. @dst has no family if the request has no IP header. Without
+ * a listener, it returns the reason to reject.
+ */
+int cma_find_listener(const struct cm_conn *conn, const union cma_address *dst,
+		      struct cma_id **listener, struct cause *why);
+bool cma_has_listener(u32 host, u64 service_id);
+/* "TCP port 7174". */
+struct name cma_service_name(u64 service_id);
+
+/* cma_connect.c: the engine's callbacks. */
+int cma_on_request(struct cm_conn *conn, const struct cm_offer *offer);
+void cma_on_event(struct cm_conn *conn, const struct cm_event *event);
+void cma_close_conn(struct cma_id *id);
+
+/* cma_early.c */
+#define CMA_LISTENER_GRACE_NS (100 * NS_PER_MS)
+/* Sees every CM MAD. Returns whether it has kept this one, to deliver it later. */
+bool cma_hold_if_early(const struct cm_peer *from, const struct umad_packet *mad);
+/* An id has begun to listen. */
+void cma_release_early(void);
+
+/* cma_qp.c */
+int cma_pkey_index(const struct port *port, u16 pkey, struct cause *why);
+/* Settles the id's Q_Key: @qkey, or if that is 0 its port space's. -EINVAL if it has another. */
+int cma_settle_qkey(struct cma_id *id, u32 qkey);
+struct ib_uverbs_ah_attr cma_path_to_ah(const struct port *port,
+					const struct ibv_path_record *path);
+
+/* cma_multicast.c */
+struct ib_gid cma_mgid(const struct cma_id *id, const union cma_address *address);
+
+/* cma_mad.c */
+struct cm *cma_cm_of(const struct node *adapter);
+
+struct cma_sa_question {
+	u8 method;
+	u16 attribute;
+	u64 components;
+	const void *record;
+	size_t size;
+	u32 timeout_ms; /* for all tries together */
+};
+
+/* @request->done is set. */
+int cma_ask_sa(struct port *port, const struct cma_sa_question *question,
+	       struct mad_request *request);
+/* Takes what @request->done got. Returns the status for the program, and says why if not 0. */
+int cma_sa_status(const struct port *port, const char *subject, int err,
+		  const struct mad_message *response, struct cause *why);
+
+static inline const void *cma_sa_record(const struct mad_message *response)
+{
+	return (const u8 *)response->mad + MAD_SA_HEADER_BYTES;
+}
+
+/* cma_explain.c. The wire says little of a failure, but both ends and the way between are here. */
+
+/* Whether packets get from a port to @dlid and back. If not, says where they are lost. */
+bool cma_check_route(const struct port *from, u16 dlid, u16 pkey, struct cause *why);
+/* Leaves the id at the other end of @conn the cause of what it is about to hear, or not hear. */
+void cma_explain_to_peer(const struct cm_conn *conn, const struct cause *cause);
+/* These complete id->cause. */
+void cma_explain_rejection(struct cma_id *id, int reason);
+void cma_explain_silence(struct cma_id *id);

@@ -1,0 +1,170 @@
+/*
+ * What strict mode checks of a request's memory. It does so just before executing the request:
+ * afterwards, the peer's reply may rightly have told the program that the memory is free again.
+ */
+#include "debug/strict/mark.h"
+#include "mem/access.h"
+#include "mlx5/recv_queue.h"
+#include "shm/process.h"
+#include "transport/qp_error.h"
+#include "transport/requester/sq.h"
+
+#include <inttypes.h>
+
+#define DIGEST_CHUNK_WORDS 2048
+
+static bool digest_span(const struct lane *lane, struct span span, u64 *digest)
+{
+	u64 words[DIGEST_CHUNK_WORDS], sum = *digest;
+
+	for (u64 done = 0; done < span.length; done += sizeof(words)) {
+		size_t size = min(span.length - done, sizeof(words));
+
+		words[(size - 1) / sizeof(u64)] = 0;
+		if (memory_access(lane, span.space, span.address + done, words, size, INWARD))
+			return false;
+		for (size_t i = 0; i < div_round_up(size, sizeof(u64)); i++)
+			sum = ((sum << 29 | sum >> 35) ^ words[i]) * 0x9e3779b97f4a7c15ULL;
+	}
+	*digest = sum;
+	return true;
+}
+
+u64 strict_digest(const struct request *req)
+{
+	u64 digest = 1;
+
+	for (u32 i = 0; i < req->local.count; i++) {
+		struct span span = req->local.span[i];
+
+		if (span.space != SPACE_TRUSTED && span.space != SPACE_NULL &&
+		    !digest_span(req->lane, span, &digest))
+			return 0;
+	}
+	return digest;
+}
+
+static void check_unchanged(struct sq *sq, const struct request *req)
+{
+	struct posted *posted = backlog_at(&sq->backlog, req->qp, req->wr->index);
+	u64 then = exchange(&posted->digest, 0), now = then ? strict_digest(req) : 0;
+	const struct span *first = req->local.span;
+	struct cause cause;
+
+	if (!now || now == then)
+		return;
+	while (first->space == SPACE_TRUSTED)
+		first++;
+	cause_set(
+		&cause, "buffer-changed",
+		"its %" PRIu64 " bytes from 0x%" PRIx64
+		" changed after it was posted and before it completed, so the peer gets the new ones",
+		req->local.length, first->address);
+	sq_record(sq, req->qp, req->wr, FAILURE_MISUSE, "buffer changed", &cause);
+}
+
+/* The region behind a key, if these bytes of it are no longer the memory that was registered. */
+static struct mkey *find_stale(struct sge sge, u32 node)
+{
+	struct mkey *mkey = mkey_find(sge.key);
+
+	if (!mkey || mkey->key != sge.key || mkey->node != node || !load_acquire(&mkey->valid) ||
+	    !sge.length || !range_contains(mkey->iova, mkey->length, sge.address, sge.length))
+		return NULL;
+	sge.address = mkey->address + (sge.address - mkey->iova);
+	if (mkey->type != MKEY_REGION) {
+		sge.key = mkey->parent;
+		mkey = mkey_find(sge.key);
+		return mkey && mkey->type == MKEY_REGION ? find_stale(sge, node) : NULL;
+	}
+	return !load_relaxed(&mkey->reported) && mark_is_lost(mkey, sge.address, sge.length) ?
+		       mkey :
+		       NULL;
+}
+
+/* The record goes to whoever registered the memory. */
+static void report_stale(struct sq *sq, const struct request *req, const struct qp *qp,
+			 struct mkey *region, const char *use)
+{
+	const struct process *owner = process_find(region->space);
+	struct failure failure = failure_of_qp(qp, FAILURE_MISUSE);
+
+	if (exchange(&region->reported, true))
+		return;
+	cause_set(
+		&failure.cause, "stale-registration",
+		"%s uses %s's region (key %#x) at 0x%" PRIx64 "..0x%" PRIx64
+		", whose memory was unmapped or replaced after it was registered: hardware would use the old pages",
+		use, host_of(region->node), region->key, region->address,
+		region->address + region->length);
+	failure.pid = owner ? owner->pid : failure.pid;
+	if (qp == req->qp)
+		sq_record(sq, qp, req->wr, FAILURE_MISUSE, "stale registration", &failure.cause);
+	else
+		failure_record(&failure, work_name(req->wr), "stale registration");
+}
+
+bool strict_peek_receive(struct lane *lane, struct rq *rq, struct receive *receive)
+{
+	struct rq_hold hold;
+	int err;
+
+	if (!rq->entries || !rq_acquire(&hold, lane, rq))
+		return false;
+	err = rq_peek(&hold, receive);
+	rq_release(&hold);
+	return !err;
+}
+
+static void check_receive(struct sq *sq, const struct request *req, struct qp *peer)
+{
+	u32 srqn = peer->type == QP_XRC_TGT ? req->wr->srqn : peer->srq;
+	struct srq *srq = srqn ? srq_find(srqn) : NULL;
+	struct rq *rq = srq ? &srq->rq : &peer->rq;
+	u64 left = req->local.length + (peer->type == QP_UD ? IB_GRH_BYTES : 0);
+	u32 taken = load_acquire(&rq->taken);
+	struct receive receive;
+
+	if ((srq && srq->tags) || !strict_peek_receive(req->lane, rq, &receive))
+		return;
+	for (u32 i = 0; i < receive.num_sges && left; i++) {
+		struct sge sge = receive.sges[i];
+		struct mkey *region;
+
+		sge.length = min(sge.length, left);
+		left -= sge.length;
+		region = find_stale(sge, peer->node);
+		/* Meanwhile the receive may have gone to another sender, or with its QP. */
+		if (region && taken == load_acquire(&rq->taken) && qp_find(peer->number) == peer)
+			report_stale(sq, req, peer, region, "the receive buffer");
+	}
+}
+
+static bool is_receiving(const struct qp *qp)
+{
+	return qp_find(qp->number) == qp && qp_is_receiving(qp);
+}
+
+void strict_check(struct sq *sq, const struct request *req)
+{
+	const struct work_request *wr = req->wr;
+	struct qp *peer = qp_find(req->dest_qpn);
+	struct mkey *region;
+
+	check_unchanged(sq, req);
+	for (u32 i = 0; i < wr->num_sges; i++) {
+		region = wr->inline_sges >> i & 1 ? NULL : find_stale(wr->sges[i], req->qp->node);
+		if (region)
+			report_stale(sq, req, req->qp, region, "the local buffer");
+	}
+
+	if (!peer || !is_receiving(peer))
+		return;
+	if (wr->opcode == WORK_SEND) {
+		check_receive(sq, req, peer);
+		return;
+	}
+	region = find_stale((struct sge){ wr->remote_address, wr->length, wr->rkey }, peer->node);
+	if (region && is_receiving(peer))
+		report_stale(sq, req, peer, region, "the peer's request");
+}

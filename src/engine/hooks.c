@@ -1,0 +1,247 @@
+#include "engine/hooks.h"
+
+#include "base/clock.h"
+#include "engine/idle.h"
+#include "engine/paused.h"
+#include "engine/watcher.h"
+#include "mlx5/pages.h"
+#include "mlx5/recv_queue.h"
+#include "mlx5/send_queue.h"
+#include "preload/fds.h"
+
+static struct ibv_context_ops stock;
+static int (*stock_post_srq_ops)(struct ibv_srq *srq, struct ibv_ops_wr *wr,
+				 struct ibv_ops_wr **bad);
+static int (*stock_query_clock)(struct ibv_context *context, struct ibv_values_ex *values);
+
+/* The lock is taken before the request is written, so that the watcher cannot get to it first. */
+static inline void begin_posting(struct queue *queue)
+{
+	spin_lock(&queue->busy);
+	queue->hooked = true;
+	queue->sq.wr_ids.first = send_queue_posted(queue->doorbell);
+}
+
+static inline void end_posting(struct queue *queue, int result)
+{
+	struct lane *lane = lane_enter();
+	struct sq *sq = &queue->sq;
+
+	queue_run(queue, lane);
+	if (unlikely(result == ENOMEM))
+		strict_queue_is_full(sq, lane);
+	if (unlikely(sq->next != send_queue_posted(queue->doorbell)) && qp_find(sq->qpn))
+		wr_ids_keep(&sq->wr_ids, qp_find(sq->qpn));
+	sq->wr_ids.list = NULL;
+	sq->wr_ids.last_id = NULL;
+	lane_leave(lane);
+	spin_unlock(&queue->busy);
+}
+
+static inline struct queue *send_queue_of(const struct ibv_qp *qp)
+{
+	struct queue *queue = queue_of(qp->handle);
+
+	return likely(queue && queue->type == QUEUE_QP && queue->doorbell) ? queue : NULL;
+}
+
+static __flatten int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
+{
+	struct queue *queue = send_queue_of(qp);
+	int result;
+
+	if (!queue)
+		return stock.post_send(qp, wr, bad);
+	begin_posting(queue);
+	result = stock.post_send(qp, wr, bad);
+	queue->sq.wr_ids.list = wr;
+	end_posting(queue, result);
+	return result;
+}
+
+static int bind_mw(struct ibv_qp *qp, struct ibv_mw *window, struct ibv_mw_bind *bind)
+{
+	struct queue *queue = send_queue_of(qp);
+	int result;
+
+	if (!queue)
+		return stock.bind_mw(qp, window, bind);
+	begin_posting(queue);
+	result = stock.bind_mw(qp, window, bind);
+	queue->sq.wr_ids.last_id = &bind->wr_id;
+	end_posting(queue, result);
+	return result;
+}
+
+static __flatten int wr_complete(struct ibv_qp_ex *qp)
+{
+	struct queue *queue = send_queue_of(&qp->qp_base);
+	int result;
+
+	if (!queue)
+		return EINVAL;
+	begin_posting(queue);
+	result = queue->wr_complete(qp);
+	queue->sq.wr_ids.last_id = &qp->wr_id;
+	end_posting(queue, result);
+	return result;
+}
+
+/* libmlx5 sets wr_complete anew when the QP's state changes, so it is wrapped again each time. */
+static void wr_start(struct ibv_qp_ex *qp)
+{
+	struct queue *queue = send_queue_of(&qp->qp_base);
+
+	if (!queue)
+		return;
+	queue->wr_start(qp);
+	if (unlikely(qp->wr_complete != wr_complete)) {
+		queue->wr_complete = qp->wr_complete;
+		qp->wr_complete = wr_complete;
+	}
+}
+
+/* List operations go on a QP that only libmlx5 knows. */
+static int post_srq_ops(struct ibv_srq *srq, struct ibv_ops_wr *wr, struct ibv_ops_wr **bad)
+{
+	int result = stock_post_srq_ops(srq, wr, bad);
+
+	watcher_look_now();
+	return result;
+}
+
+static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
+{
+	int result = stock.post_recv(qp, wr, bad);
+	struct queue *queue = queue_of(qp->handle);
+	struct lane *lane;
+	struct qp *shared;
+
+	if (unlikely(!queue))
+		return result;
+	lane = lane_enter();
+	shared = qp_find(queue->number);
+	if (likely(shared && shared->rq.entries)) {
+		rq_note_posted(&shared->rq);
+		if (unlikely(qp_state(shared) == IBV_QPS_ERR))
+			queue_tend(queue, lane);
+	}
+	lane_leave(lane);
+	return result;
+}
+
+static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
+{
+	int result = stock.post_srq_recv(srq, wr, bad);
+	struct queue *queue = queue_of(srq->handle);
+	struct lane *lane;
+	struct srq *shared;
+
+	if (unlikely(!queue))
+		return result;
+	lane = lane_enter();
+	shared = srq_find(queue->number);
+	if (likely(shared))
+		rq_note_posted(&shared->rq);
+	lane_leave(lane);
+	return result;
+}
+
+static int poll_cq(struct ibv_cq *cq, int most, struct ibv_wc *completions)
+{
+	int found = stock.poll_cq(cq, most, completions);
+
+	idle_note_poll(found);
+	return found;
+}
+
+static int start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
+{
+	struct queue *queue = queue_of(cq->handle);
+	int result = queue ? queue->start_poll(cq, attr) : ENOENT;
+
+	idle_note_poll(result != ENOENT);
+	return result;
+}
+
+static int req_notify_cq(struct ibv_cq *cq, int solicited_only)
+{
+	int result = stock.req_notify_cq(cq, solicited_only);
+	struct queue *queue = queue_of(cq->handle);
+	struct lane *lane;
+	struct cq *shared;
+
+	if (!queue || !queue->doorbell)
+		return result;
+	queue->hooked = true;
+	lane = lane_enter();
+	shared = cq_find(queue->number);
+	if (shared)
+		doorbell_take_arm_request(lane, shared);
+	lane_leave(lane);
+	return result;
+}
+
+/* libmlx5 reads the clock from a page of the device file, which does not tick by itself. */
+static int query_clock(struct ibv_context *context, struct ibv_values_ex *values)
+{
+	__be64 now = cpu_to_be64(clock_now());
+
+	sys_call(pwrite64, context->cmd_fd, &now, sizeof(now), CLOCK_PAGE_OFFSET);
+	return stock_query_clock(context, values);
+}
+
+#define HOOK(slot, saved, hook)                       \
+	do {                                          \
+		if ((slot) && (slot) != (hook)) {     \
+			(saved) = (slot);             \
+			store_release(&(slot), hook); \
+		}                                     \
+	} while (0)
+
+static void hook_context(struct ibv_context *context)
+{
+	struct verbs_context *extended = verbs_get_ctx(context);
+
+	HOOK(context->ops.post_send, stock.post_send, post_send);
+	HOOK(context->ops.bind_mw, stock.bind_mw, bind_mw);
+	HOOK(context->ops.post_recv, stock.post_recv, post_recv);
+	HOOK(context->ops.post_srq_recv, stock.post_srq_recv, post_srq_recv);
+	HOOK(context->ops.poll_cq, stock.poll_cq, poll_cq);
+	HOOK(context->ops.req_notify_cq, stock.req_notify_cq, req_notify_cq);
+	HOOK(extended->post_srq_ops, stock_post_srq_ops, post_srq_ops);
+	HOOK(extended->query_rt_values, stock_query_clock, query_clock);
+}
+
+/* A program that speaks the ABI itself may give any user handle, so nothing is dereferenced. */
+static struct ibv_context *context_of(u64 object, u32 file)
+{
+	struct lane *lane = lane_enter();
+	struct ibv_context copy;
+	u64 context = 0;
+	bool readable;
+
+	readable = !memory_access(lane, self.number, object, &context, sizeof(context), INWARD) &&
+		   !memory_access(lane, self.number, context, &copy, sizeof(copy), INWARD);
+	lane_leave(lane);
+	if (!readable || copy.abi_compat != __VERBS_ABI_IS_EXTENDED ||
+	    fd_lookup(copy.cmd_fd).file != file)
+		return NULL;
+	return u64_to_ptr(context);
+}
+
+/* libmlx5 allocates every CQ and QP at its extended size, zeroed. */
+void hooks_install(struct queue *queue, u64 object)
+{
+	struct ibv_context *context = context_of(object, queue->file);
+	struct ibv_cq_ex *cq = u64_to_ptr(object);
+	struct ibv_qp_ex *qp = u64_to_ptr(object);
+
+	if (!context)
+		return;
+	hook_context(context);
+	if (queue->type == QUEUE_CQ)
+		HOOK(cq->start_poll, queue->start_poll, start_poll);
+	if (queue->type == QUEUE_QP && queue->doorbell)
+		HOOK(qp->wr_start, queue->wr_start, wr_start);
+}

@@ -1,0 +1,27 @@
+/* Running a QP's queues, and coming back to those that have paused. */
+#pragma once
+
+#include "base/clock.h"
+#include "engine/queue.h"
+
+/* Sees that queue_tend() is called for the queue, no later than @deadline. */
+void paused_add(struct queue *queue, u64 deadline);
+void paused_forget(struct queue *queue);
+void paused_after_fork(void);
+
+/* The earliest deadline, or NEVER. */
+u64 paused_until(void);
+/* Tends the queues whose deadlines are up to @now. The caller holds queues_lock. */
+void paused_resume(struct lane *lane, u64 now);
+
+/* Runs a QP's send queue, whose lock the caller holds. */
+static inline void queue_run(struct queue *queue, struct lane *lane)
+{
+	u64 deadline = sq_run(&queue->sq, lane);
+
+	if (unlikely(deadline != NEVER))
+		paused_add(queue, deadline);
+}
+
+/* Takes the lock, and does all that the QP is due: sends, and flushes of either queue. */
+void queue_tend(struct queue *queue, struct lane *lane);

@@ -1,0 +1,70 @@
+/* What this process keeps for one of its CQs, QPs or SRQs. */
+#pragma once
+
+#include "base/list.h"
+#include "base/sys.h"
+#include "ipc/message.h"
+#include "transport/requester/sq.h"
+
+enum queue_type {
+	QUEUE_CQ,
+	QUEUE_QP,
+	QUEUE_SRQ
+};
+
+/* Pages of the program's heap that are mapped from the arena. */
+struct shared_ring {
+	u64 address, size;
+	arena_ref memory; /* 0 if there are none */
+};
+
+struct queue {
+	struct list link;
+	u32 handle, number, file;
+	enum queue_type type;
+	struct shared_ring ring;
+	u64 doorbell; /* a QP's send record; a CQ's, if it has a channel; else 0 */
+
+	/* It is watched until a hook sees it used: the program may ring its doorbell itself. */
+	struct list watched;
+	bool hooked;
+
+	/* libmlx5's functions, which our hooks call. */
+	int (*start_poll)(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr);
+	void (*wr_start)(struct ibv_qp_ex *qp);
+	int (*wr_complete)(struct ibv_qp_ex *qp);
+
+	/* A QP's. */
+	struct list paused;
+	u32 busy; /* the send queue's lock */
+	u64 deadline;
+	struct sq sq;
+};
+
+extern struct queue *queues_by_handle[HANDLE_LIMIT];
+
+/* NULL for a queue that is not this process's own, as after fork(). */
+static inline struct queue *queue_of(u32 handle)
+{
+	return likely(handle < HANDLE_LIMIT) ? load_acquire(&queues_by_handle[handle]) : NULL;
+}
+
+static inline bool spin_trylock(u32 *lock)
+{
+	return !exchange(lock, true);
+}
+
+static inline void spin_lock(u32 *lock)
+{
+	while (unlikely(!spin_trylock(lock)))
+		sys_yield();
+}
+
+static inline void spin_unlock(u32 *lock)
+{
+	store_release(lock, false);
+}
+
+/* Whoever walks or changes the list of queues, or the watched ones, holds this. */
+extern u32 queues_lock;
+extern struct list all_queues;

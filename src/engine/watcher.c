@@ -1,0 +1,232 @@
+#include "engine/watcher.h"
+
+#include "engine/helper.h"
+#include "engine/paused.h"
+#include "mlx5/send_queue.h"
+
+/*
+ * Doorbells are looked at after an eighth of the time for which they have been quiet, within these
+ * bounds. So a busy program waits microseconds, and an idle one costs a few wake-ups a second.
+ */
+#define WATCH_SHORTEST_NS (30 * NS_PER_US)
+#define WATCH_ASSISTED_NS NS_PER_MS /* while the program's own threads look as well */
+#define WATCH_LONGEST_NS (10 * NS_PER_MS)
+#define WATCH_UNUSED_NS (100 * NS_PER_MS) /* until a doorbell is first found rung */
+
+/* A walk is followed by this much rest for each queue, so that its share of a core is bounded. */
+#define REST_PER_QUEUE_NS 500
+
+static LIST(watched);
+static u64 quiet_since, next_watch, next_survey;
+static u64 watch_rests_until, survey_rests_until;
+static u32 last_watched;
+static bool ever_rung, assisted, ever_used;
+
+void watcher_add(struct queue *queue)
+{
+	list_init(&queue->watched);
+	if (queue->doorbell)
+		list_add_tail(&watched, &queue->watched);
+	if (!exchange(&ever_used, true))
+		helper_wake_by(0);
+}
+
+void watcher_forget(struct queue *queue)
+{
+	list_del(&queue->watched);
+}
+
+void watcher_after_fork(void)
+{
+	ever_used = false;
+}
+
+void watcher_expect(const struct queue *queue)
+{
+	u64 now = clock_now();
+
+	if (!queue->doorbell || load_relaxed(&queue->hooked))
+		return;
+	if (load_relaxed(&quiet_since) < now - 8 * WATCH_ASSISTED_NS)
+		store_relaxed(&quiet_since, now - 8 * WATCH_ASSISTED_NS);
+	if (load_relaxed(&next_watch) > now + 2 * WATCH_ASSISTED_NS) {
+		store_relaxed(&next_watch, now + WATCH_ASSISTED_NS);
+		helper_wake_by(now + WATCH_ASSISTED_NS);
+	}
+}
+
+static bool is_rung(const struct queue *queue)
+{
+	if (queue->type == QUEUE_CQ)
+		return load_relaxed(doorbell_arm_word(queue->doorbell)) != DOORBELL_NO_ARM_REQUEST;
+	return send_queue_posted(queue->doorbell) != load_relaxed(&queue->sq.next) &&
+	       !load_relaxed(&queue->deadline);
+}
+
+static void answer(struct queue *queue, struct lane *lane)
+{
+	struct cq *cq = queue->type == QUEUE_CQ ? cq_find(queue->number) : NULL;
+
+	if (cq)
+		doorbell_take_arm_request(lane, cq);
+	if (queue->type == QUEUE_QP && spin_trylock(&queue->busy)) {
+		queue_run(queue, lane);
+		spin_unlock(&queue->busy);
+	}
+}
+
+/* Returns whether any had news. A queue that cannot run, as in SQD, has none. */
+static bool watch_doorbells(void)
+{
+	struct lane *lane = NULL;
+	bool news = false;
+
+	last_watched = 0;
+	list_for_each_safe(struct queue, queue, &watched, watched) {
+		u16 before = queue->sq.next;
+
+		last_watched++;
+		if (unlikely(load_relaxed(&queue->hooked))) {
+			list_del(&queue->watched);
+		} else if (is_rung(queue)) {
+			lane = lane ?: lane_enter();
+			answer(queue, lane);
+			news |= queue->type == QUEUE_CQ || queue->sq.next != before ||
+				queue->sq.current.until_waits;
+		}
+	}
+	if (lane)
+		lane_leave(lane);
+	return news;
+}
+
+/* Every queue: for QPs that have failed, and for a program that uses both hooks and doorbells. */
+static void survey(struct lane *lane)
+{
+	u64 rest = 0;
+
+	list_for_each(struct queue, queue, &all_queues, link) {
+		const struct qp *qp = queue->type == QUEUE_QP ? qp_find(queue->number) : NULL;
+
+		rest += REST_PER_QUEUE_NS;
+		if (qp && (qp_state(qp) == IBV_QPS_ERR || qp_state(qp) == IBV_QPS_SQD))
+			queue_tend(queue, lane);
+		else if (queue->doorbell && is_rung(queue))
+			answer(queue, lane);
+	}
+	survey_rests_until = clock_now() + rest;
+}
+
+/* The caller holds queues_lock. */
+static void do_what_is_due(u64 now)
+{
+	struct lane *lane = lane_enter();
+
+	if (now >= survey_rests_until &&
+	    (exchange(&self.process->attention, false) || now >= next_survey)) {
+		next_survey = now + WATCH_UNUSED_NS;
+		survey(lane);
+	}
+	if (now >= paused_until())
+		paused_resume(lane, now);
+	lane_leave(lane);
+}
+
+static u64 watch_interval(u64 now)
+{
+	u64 interval = (now - min(now, load_relaxed(&quiet_since))) / 8;
+
+	if (exchange(&assisted, false))
+		return WATCH_ASSISTED_NS;
+	if (list_empty(&watched))
+		return WATCH_UNUSED_NS;
+	return min(max(interval, WATCH_SHORTEST_NS),
+		   ever_rung ? WATCH_LONGEST_NS : WATCH_UNUSED_NS);
+}
+
+u64 watcher_round(void)
+{
+	u64 now = clock_now(), next;
+
+	if (!load_relaxed(&ever_used))
+		return NEVER;
+	spin_lock(&queues_lock);
+	do_what_is_due(now);
+	if (now >= max(load_relaxed(&next_watch), watch_rests_until)) {
+		if (watch_doorbells()) {
+			ever_rung = true;
+			store_relaxed(&quiet_since, now);
+		}
+		store_relaxed(&next_watch, clock_now() + watch_interval(now));
+		watch_rests_until = clock_now() + (u64)last_watched * REST_PER_QUEUE_NS;
+	}
+	next = load_relaxed(&self.process->attention) ? now : next_survey;
+	next = min(max(next, survey_rests_until),
+		   max(load_relaxed(&next_watch), watch_rests_until));
+	spin_unlock(&queues_lock);
+	return min(next, paused_until());
+}
+
+void watcher_look_now(void)
+{
+	spin_lock(&queues_lock);
+	watch_doorbells();
+	spin_unlock(&queues_lock);
+}
+
+void watcher_progress(void)
+{
+	if (!load_relaxed(&ever_used) || !spin_trylock(&queues_lock))
+		return;
+	if (watch_doorbells() && unlikely(!load_relaxed(&assisted))) {
+		/* What it posts after its last poll is the helper's to find. */
+		store_relaxed(&assisted, true);
+		ever_rung = true;
+		store_relaxed(&quiet_since, clock_now() - 8 * WATCH_ASSISTED_NS);
+		if (load_relaxed(&next_watch) > clock_now() + 2 * WATCH_ASSISTED_NS) {
+			store_relaxed(&next_watch, 0);
+			helper_wake_by(0);
+		}
+	}
+	spin_unlock(&queues_lock);
+}
+
+/* The caller holds queues_lock. Queues that have paused for other reasons go on pausing. */
+static __cold void release_held_requests(u32 waits)
+{
+	struct lane *lane = lane_enter();
+
+	strict_note_waits(waits);
+	paused_resume(lane, NEVER);
+	lane_leave(lane);
+}
+
+void watcher_before_call(void)
+{
+	if (!load_relaxed(&ever_used) || likely(!fabric()->options.strict))
+		return;
+	spin_lock(&queues_lock);
+	watch_doorbells();
+	release_held_requests(STRICT_WAITS_TO_COMPLETE);
+	spin_unlock(&queues_lock);
+}
+
+bool watcher_is_in_use(void)
+{
+	return load_relaxed(&ever_used);
+}
+
+bool watcher_help_out(u64 now)
+{
+	if (unlikely(fabric()->options.strict) && paused_until() != NEVER &&
+	    spin_trylock(&queues_lock)) {
+		release_held_requests(1);
+		spin_unlock(&queues_lock);
+	}
+	if ((now < paused_until() && !load_relaxed(&self.process->attention)) ||
+	    !spin_trylock(&queues_lock))
+		return false;
+	do_what_is_due(now);
+	spin_unlock(&queues_lock);
+	return true;
+}

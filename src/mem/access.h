@@ -1,0 +1,48 @@
+/*
+ * Reaching into another process's memory, and making sure that nobody still does.
+ *
+ * Copies go by process_vm_writev() and process_vm_readv(). Where Yama or seccomp forbids those,
+ * they go through the /proc/self/mem descriptor that the owner gave the daemon.
+ *
+ * Errors: -ESRCH, the process is gone; -EFAULT, no byte could be copied; -EPERM, there is no way
+ * in; -EAGAIN, something was revoked and the caller must look up its keys again.
+ */
+#pragma once
+
+#include "shm/slot.h"
+
+enum direction {
+	INWARD,
+	OUTWARD
+};
+
+/* For queues and commands, which nobody revokes. All or nothing: returns 0 or -errno. */
+int memory_access(const struct lane *lane, u32 space, u64 address, void *buffer, size_t size,
+		  enum direction direction);
+
+/* Comes before the look-ups whose results memory_copy() will use. */
+static inline void memory_begin(struct lane *lane)
+{
+	lane->revocations = load_acquire(&objects()->revocations);
+}
+
+/* Whether nothing has been revoked since memory_begin(). */
+static inline bool memory_is_current(const struct lane *lane)
+{
+	return lane->revocations == load_acquire(&objects()->revocations);
+}
+
+/*
+ * Copies between lane->local, in this process, and lane->remote, in @space. Returns the number of
+ * bytes, which may be short, or -errno.
+ */
+long memory_copy(struct lane *lane, u32 space, int num_local, int num_remote,
+		 enum direction direction);
+
+/*
+ * Call it once a key or a QP can no longer be found. Copies to or from @space that have not
+ * reached the kernel never will; with @wait, those that have are over when this returns.
+ */
+void memory_revoke(u32 space, bool wait);
+/* The same for whatever one lane is copying. It waits. */
+void memory_revoke_lane(struct lane *lane);

@@ -1,0 +1,44 @@
+/* Memory keys: regions and windows. */
+#pragma once
+
+#include "shm/table.h"
+
+/* Stands for no memory at all: reads give zeros, and writes vanish. */
+#define MKEY_NULL 0x700
+#define NO_QPN 0xffffff
+
+enum mkey_type {
+	MKEY_REGION,
+	MKEY_WINDOW_1,
+	MKEY_WINDOW_2
+};
+
+/*
+ * The daemon writes a region, and whoever binds or invalidates it a window. Either clears @valid
+ * and calls memory_revoke() before changing anything else.
+ */
+struct mkey {
+	u32 number; /* the key, without its low byte */
+	u32 key;
+	u32 node;
+	u32 pd;
+	u32 access; /* enum ibv_access_flags */
+	u32 space;  /* the process whose memory it is; for a window, whose it last was */
+	u32 parent; /* of a window: the lkey of its region */
+	u32 qpn;    /* the one QP that a type 2 window serves; else NO_QPN */
+	u64 iova;   /* what requests call its first byte */
+	u64 length;
+	u64 address; /* of that byte, in @space; for a window, in its region's terms */
+	u8 type;
+	bool valid;
+
+	/* For strict mode (debug/strict/mark.h). Its owner marks a region, and anyone checks it. */
+	bool marked, reported;
+	u64 page_faults;	  /* its owner's, when the mark was last seen whole */
+	u64 lost_start, lost_end; /* a new mapping over it, which another region has marked */
+};
+
+static inline struct mkey *mkey_find(u32 key)
+{
+	return record_find(objects()->mkeys, MKEY_SLOTS, key >> 8, sizeof(struct mkey));
+}

@@ -1,0 +1,79 @@
+#include "preload/device/effects.h"
+
+#include "base/sys.h"
+#include "debug/strict/mark.h"
+#include "engine/queues.h"
+#include "preload/device/device.h"
+#include "preload/device/range.h"
+#include "preload/fds.h"
+#include "shm/slot.h"
+
+#include <string.h>
+
+int effects_install_fd(struct rpc *rpc, int flags)
+{
+	int err = rpc->fd < 0 ? -EMFILE : fd_track(rpc->fd, rpc->reply.file);
+
+	if (err) {
+		sys_close(rpc->fd);
+		device_closed(rpc->reply.file);
+		return err;
+	}
+	if (!(flags & O_CLOEXEC))
+		sys_call(fcntl, rpc->fd, F_SETFD, 0);
+	return rpc->fd;
+}
+
+/* The daemon has already written to that address, so it is good. */
+static int store_fd(struct rpc *rpc, const struct effect *effect)
+{
+	s64 wide = effects_install_fd(rpc, O_CLOEXEC);
+	s32 narrow = wide;
+
+	if (wide < 0)
+		return wide;
+	memcpy(u64_to_ptr(effect->address),
+	       effect->length == sizeof(wide) ? (void *)&wide : &narrow, effect->length);
+	return 0;
+}
+
+static void mark(u32 key)
+{
+	struct lane *lane = lane_enter();
+	struct mkey *region = mkey_find(key);
+
+	if (region)
+		mark_region(region);
+	lane_leave(lane);
+}
+
+static int apply(struct rpc *rpc, const struct effect *effect)
+{
+	switch (effect->kind) {
+	case EFFECT_INSTALL_FD:
+		return store_fd(rpc, effect);
+	case EFFECT_CHECK_RANGE:
+		rpc->request.flags |=
+			range_is_mapped(effect->address, effect->length, effect->value) ?
+				REQUEST_RANGE_GOOD :
+				REQUEST_RANGE_BAD;
+		return 0;
+	case EFFECT_MARK:
+		mark(effect->value);
+		return 0;
+	case EFFECT_PREFETCH:
+		range_prefetch(effect->address, effect->length, effect->value);
+		return 0;
+	default:
+		return queues_apply(rpc->request.file, effect);
+	}
+}
+
+int effects_apply(struct rpc *rpc)
+{
+	int err = 0;
+
+	for (u64 i = 0; !err && i < rpc->reply.num_effects; i++)
+		err = apply(rpc, &rpc->reply.effects[i]);
+	return err;
+}

@@ -1,0 +1,240 @@
+/* The host's own name, and the resolver's answers for the fabric's hosts. */
+#include "preload/host/host.h"
+
+#include <arpa/inet.h>
+#include <netdb.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define SCOPED_ADDRESS_BYTES (INET6_ADDRSTRLEN + 16)
+
+/* What gethostname() becomes in a fortified program. */
+int __gethostname_chk(char *name, size_t size, size_t room);
+
+EXPORT int uname(struct utsname *names)
+{
+	int result = REAL(uname)(names);
+
+	if (!result && place())
+		strncpy(names->nodename, place()->host, sizeof(names->nodename));
+	return result;
+}
+
+EXPORT int gethostname(char *name, size_t size)
+{
+	size_t needed;
+
+	if (!place())
+		return REAL(gethostname)(name, size);
+	needed = strlen(place()->host) + 1;
+	memcpy(name, place()->host, min(size, needed));
+	return libc_result(size < needed ? -ENAMETOOLONG : 0);
+}
+
+EXPORT int __gethostname_chk(char *name, size_t size, size_t room)
+{
+	return size > room ? REAL(__gethostname_chk)(name, size, room) : gethostname(name, size);
+}
+
+/* Hands libc the host's address as a number, and so leaves it services and socket types. */
+static int resolve_host(const struct directory_entry *host, const char *service,
+			const struct addrinfo *hints, struct addrinfo **found)
+{
+	struct addrinfo numeric = hints ? *hints : (struct addrinfo){ 0 };
+	char text[SCOPED_ADDRESS_BYTES];
+	int err;
+
+	if (numeric.ai_family == AF_INET6 && !(numeric.ai_flags & AI_V4MAPPED)) {
+		struct in6_addr address = ipoib_link_local(host->port_guid);
+
+		inet_ntop(AF_INET6, &address, text, sizeof(text));
+		sprintf(text + strlen(text), "%%%d", IPOIB_INDEX);
+	} else {
+		struct in_addr address = host_ipv4(host);
+
+		inet_ntop(AF_INET, &address, text, sizeof(text));
+	}
+	/* ib0 has both families, even in a container that has no network. */
+	numeric.ai_flags = (numeric.ai_flags & ~AI_ADDRCONFIG) | AI_NUMERICHOST;
+	err = REAL(getaddrinfo)(text, service, &numeric, found);
+	if (!err && (*found)->ai_canonname) {
+		free((*found)->ai_canonname);
+		(*found)->ai_canonname = strdup(host->name);
+	}
+	return err;
+}
+
+EXPORT int getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
+		       struct addrinfo **found)
+{
+	const char *scope = name && place() ? strchr(name, '%') : NULL;
+	const struct directory_entry *host = NULL;
+	char text[SCOPED_ADDRESS_BYTES];
+
+	if (!hints || !(hints->ai_flags & AI_NUMERICHOST))
+		host = host_named(name);
+	if (host)
+		return resolve_host(host, service, hints, found);
+
+	/* libc would ask the kernel for the interface's index. */
+	if (scope && !strcmp(scope + 1, IPOIB_NAME) && scope - name < INET6_ADDRSTRLEN) {
+		snprintf(text, sizeof(text), "%.*s%%%d", (int)(scope - name), name, IPOIB_INDEX);
+		name = text;
+	}
+	return REAL(getaddrinfo)(name, service, hints, found);
+}
+
+EXPORT int getnameinfo(const struct sockaddr *address, socklen_t length, char *name,
+		       socklen_t name_size, char *service, socklen_t service_size, int flags)
+{
+	const void *ip = socket_ip_address(address, length);
+	const struct directory_entry *host = ip ? host_with_address(address->sa_family, ip) : NULL;
+	char text[SCOPED_ADDRESS_BYTES];
+	const char *answer = text;
+
+	if (!host || !name || !name_size)
+		return REAL(getnameinfo)(address, length, name, name_size, service, service_size,
+					 flags);
+
+	if (flags & NI_NUMERICHOST) {
+		inet_ntop(address->sa_family, ip, text, sizeof(text));
+		if (address->sa_family == AF_INET6 &&
+		    ((const struct sockaddr_in6 *)address)->sin6_scope_id)
+			stpcpy(text + strlen(text), "%" IPOIB_NAME);
+	} else {
+		answer = host->name;
+	}
+	if (strlen(answer) >= name_size)
+		return EAI_OVERFLOW;
+	stpcpy(name, answer);
+	if (!service || !service_size)
+		return 0;
+	return REAL(getnameinfo)(address, length, NULL, 0, service, service_size,
+				 flags & ~NI_NAMEREQD);
+}
+
+/* What a struct hostent points to. */
+struct hostent_data {
+	char *aliases[1];
+	char *addresses[2];
+	union {
+		struct in_addr ipv4;
+		struct in6_addr ipv6;
+	};
+	char name[HOST_NAME_BYTES];
+};
+
+static struct hostent *fill_hostent(const struct directory_entry *host, int family,
+				    struct hostent *entry, struct hostent_data *data)
+{
+	*data = (struct hostent_data){ .addresses = { (char *)&data->ipv6 } };
+	stpcpy(data->name, host->name);
+	if (family == AF_INET6)
+		data->ipv6 = ipoib_link_local(host->port_guid);
+	else
+		data->ipv4 = host_ipv4(host);
+	*entry = (struct hostent){
+		.h_name = data->name,
+		.h_aliases = data->aliases,
+		.h_addrtype = family,
+		.h_length = family == AF_INET6 ? sizeof(data->ipv6) : sizeof(data->ipv4),
+		.h_addr_list = data->addresses,
+	};
+	return entry;
+}
+
+static struct hostent *static_hostent(const struct directory_entry *host, int family)
+{
+	static struct hostent_data data;
+	static struct hostent entry;
+
+	return fill_hostent(host, family, &entry, &data);
+}
+
+static int buffered_hostent(const struct directory_entry *host, int family, struct hostent *entry,
+			    char *buffer, size_t size, struct hostent **found, int *h_error)
+{
+	size_t padding = -(uintptr_t)buffer % _Alignof(struct hostent_data);
+
+	if (size < padding + sizeof(struct hostent_data)) {
+		*found = NULL;
+		*h_error = NETDB_INTERNAL;
+		errno = ERANGE;
+		return ERANGE;
+	}
+	*found = fill_hostent(host, family, entry, (struct hostent_data *)(buffer + padding));
+	*h_error = NETDB_SUCCESS;
+	return 0;
+}
+
+static const struct directory_entry *host_with_raw(int family, const void *address, size_t length)
+{
+	size_t needed = family == AF_INET6 ? sizeof(struct in6_addr) : sizeof(struct in_addr);
+
+	return length == needed ? host_with_address(family, address) : NULL;
+}
+
+EXPORT struct hostent *gethostbyname(const char *name)
+{
+	const struct directory_entry *host = host_named(name);
+
+	return host ? static_hostent(host, AF_INET) : REAL(gethostbyname)(name);
+}
+
+/* A name has no IPv6 address here: a link-local one needs a scope, which a hostent cannot give. */
+EXPORT struct hostent *gethostbyname2(const char *name, int family)
+{
+	const struct directory_entry *host = host_named(name);
+
+	if (!host)
+		return REAL(gethostbyname2)(name, family);
+	if (family == AF_INET)
+		return static_hostent(host, family);
+	h_errno = NO_DATA;
+	return NULL;
+}
+
+EXPORT struct hostent *gethostbyaddr(const void *address, socklen_t length, int family)
+{
+	const struct directory_entry *host = host_with_raw(family, address, length);
+
+	return host ? static_hostent(host, family) : REAL(gethostbyaddr)(address, length, family);
+}
+
+EXPORT int gethostbyname_r(const char *name, struct hostent *entry, char *buffer, size_t size,
+			   struct hostent **found, int *h_error)
+{
+	const struct directory_entry *host = host_named(name);
+
+	if (!host)
+		return REAL(gethostbyname_r)(name, entry, buffer, size, found, h_error);
+	return buffered_hostent(host, AF_INET, entry, buffer, size, found, h_error);
+}
+
+EXPORT int gethostbyname2_r(const char *name, int family, struct hostent *entry, char *buffer,
+			    size_t size, struct hostent **found, int *h_error)
+{
+	const struct directory_entry *host = host_named(name);
+
+	if (!host)
+		return REAL(gethostbyname2_r)(name, family, entry, buffer, size, found, h_error);
+	if (family == AF_INET)
+		return buffered_hostent(host, family, entry, buffer, size, found, h_error);
+	*found = NULL;
+	*h_error = NO_DATA;
+	return 0;
+}
+
+EXPORT int gethostbyaddr_r(const void *address, socklen_t length, int family, struct hostent *entry,
+			   char *buffer, size_t size, struct hostent **found, int *h_error)
+{
+	const struct directory_entry *host = host_with_raw(family, address, length);
+
+	if (!host)
+		return REAL(gethostbyaddr_r)(address, length, family, entry, buffer, size, found,
+					     h_error);
+	return buffered_hostent(host, family, entry, buffer, size, found, h_error);
+}

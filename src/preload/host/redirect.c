@@ -1,0 +1,109 @@
+#include "preload/host/redirect.h"
+
+#include "ipc/sim_host.h"
+#include "net/netdev.h"
+#include "preload/device/link.h"
+#include "preload/preload.h"
+
+#include <string.h>
+
+#define DEVICES "/dev/infiniband"
+
+/*
+ * Paths that start with one of these are looked up in the host's tree, which uapi/sysfs makes. If
+ * a prefix names a link in the real /sys, the tree must have what that leads to.
+ */
+static const struct redirect {
+	const char *prefix;
+	bool listing_only; /* the folder itself, and nothing below it */
+} redirects[] = {
+	{ .prefix = DEVICES },
+	{ .prefix = "/sys/class/infiniband" },
+	{ .prefix = "/sys/class/misc/rdma_cm" },
+	{ .prefix = "/sys/devices/pci001b:" },
+	{ .prefix = "/sys/bus/pci/devices/001b:" },
+	{ .prefix = "/sys/class/pci_bus/001b:" },
+	{ .prefix = "/sys/bus/pci/drivers/mlx5_core" },
+	/* These tell one host from another. */
+	{ .prefix = "/proc/sys/kernel/random/boot_id" },
+	{ .prefix = "/proc/sys/kernel/hostname" },
+	{ .prefix = "/sys/class/net/" IPOIB_NAME },
+	{ .prefix = "/sys/class/net", .listing_only = true },
+};
+
+/* Libraries join "/sys/" and "/class", so a run of slashes matches one. Returns the rest. */
+static const char *skip_prefix(const char *path, const char *prefix)
+{
+	for (; *prefix; prefix++, path++) {
+		if (*path != *prefix)
+			return NULL;
+		while (*path == '/' && path[1] == '/')
+			path++;
+	}
+	return path;
+}
+
+static bool is_redirected(const char *path)
+{
+	if (!path || *path != '/' || !strchr("sdp/", path[1]))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(redirects); i++) {
+		const char *rest = skip_prefix(path, redirects[i].prefix);
+
+		if (rest && !(redirects[i].listing_only && rest[strspn(rest, "/")]))
+			return true;
+	}
+	return false;
+}
+
+const char *redirect_path(const char *path, char buffer[REDIRECTED_BYTES])
+{
+	static bool tree_exists;
+	bool counters;
+
+	if (likely(!is_redirected(path)) || !place() ||
+	    strlen(place()->root) + strlen(path) >= REDIRECTED_BYTES)
+		return path;
+
+	counters = strstr(path, "counters");
+	if (counters || !load_acquire(&tree_exists)) {
+		link_prepare_sysfs(counters);
+		store_release(&tree_exists, true);
+	}
+	stpcpy(stpcpy(buffer, place()->root), path);
+	return buffer;
+}
+
+/* libibumad takes the first adapter that it finds, so under SIM_HOST it must find only one. */
+const char *redirect_listing(const char *path, char buffer[REDIRECTED_BYTES])
+{
+	const char *actual = redirect_path(path, buffer);
+	const char *rest = actual == path ? NULL : skip_prefix(path, "/sys/class/infiniband");
+
+	if (rest && !rest[strspn(rest, "/")] && *place()->adapter)
+		stpcpy(stpcpy(stpcpy(buffer, place()->root), "/" SIM_HOST_ALONE "/"),
+		       place()->adapter);
+	return actual;
+}
+
+/* realpath() may have resolved links above the tree, so it is known by its last folders. */
+char *redirect_undo(char *path)
+{
+	const char *tail;
+	char *found;
+
+	if (!path || !place())
+		return path;
+	tail = place()->root + strlen(place()->folder) - strlen(place()->fabric);
+	found = strstr(path, tail);
+	if (found && found[strlen(tail)] == '/')
+		memmove(path, found + strlen(tail), strlen(found + strlen(tail)) + 1);
+	return path;
+}
+
+const char *redirect_device_name(const char *path)
+{
+	const char *name = path ? skip_prefix(path, DEVICES "/") : NULL;
+
+	return name && *name && *name != '.' && place() ? name : NULL;
+}

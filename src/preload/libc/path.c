@@ -1,0 +1,175 @@
+/* Interposers: the calls that open or resolve a path. */
+#include "preload/device/device.h"
+#include "preload/host/redirect.h"
+#include "preload/preload.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+/* What programs built with _FORTIFY_SOURCE call. */
+int __open_2(const char *path, int flags);
+int __openat_2(int folder, const char *path, int flags);
+char *__realpath_chk(const char *path, char *resolved, size_t room);
+ssize_t __readlink_chk(const char *path, char *target, size_t size, size_t room);
+
+#define MODE_AFTER(flags)                                                \
+	({                                                               \
+		mode_t mode = 0;                                         \
+		va_list args;                                            \
+                                                                         \
+		va_start(args, flags);                                   \
+		if ((flags)&O_CREAT || ((flags)&O_TMPFILE) == O_TMPFILE) \
+			mode = va_arg(args, mode_t);                     \
+		va_end(args);                                            \
+		mode;                                                    \
+	})
+
+static const char *device_opened(const char *path, int flags)
+{
+	return flags & (O_PATH | O_DIRECTORY) ? NULL : redirect_device_name(path);
+}
+
+EXPORT int open(const char *path, int flags, ...)
+{
+	const char *device = device_opened(path, flags);
+
+	if (device)
+		return libc_result(device_open(device, flags));
+	return REAL(open)(REDIRECTED(path), flags, MODE_AFTER(flags));
+}
+EXPORT_ALIAS(open64, open);
+
+EXPORT int openat(int folder, const char *path, int flags, ...)
+{
+	const char *device = device_opened(path, flags);
+
+	if (device)
+		return libc_result(device_open(device, flags));
+	return REAL(openat)(folder, REDIRECTED(path), flags, MODE_AFTER(flags));
+}
+EXPORT_ALIAS(openat64, openat);
+
+EXPORT int __open_2(const char *path, int flags)
+{
+	return device_opened(path, flags) ? open(path, flags, 0) :
+					    REAL(__open_2)(REDIRECTED(path), flags);
+}
+EXPORT_ALIAS(__open64_2, __open_2);
+
+EXPORT int __openat_2(int folder, const char *path, int flags)
+{
+	return device_opened(path, flags) ? open(path, flags, 0) :
+					    REAL(__openat_2)(folder, REDIRECTED(path), flags);
+}
+EXPORT_ALIAS(__openat64_2, __openat_2);
+
+EXPORT FILE *fopen(const char *path, const char *mode)
+{
+	return REAL(fopen)(REDIRECTED(path), mode);
+}
+EXPORT_ALIAS(fopen64, fopen);
+
+EXPORT DIR *opendir(const char *path)
+{
+	return REAL(opendir)(REDIRECTED_LISTING(path));
+}
+
+EXPORT int scandir(const char *path, struct dirent ***entries, int (*filter)(const struct dirent *),
+		   int (*compare)(const struct dirent **, const struct dirent **))
+{
+	return REAL(scandir)(REDIRECTED_LISTING(path), entries, filter, compare);
+}
+EXPORT_ALIAS(scandir64, scandir);
+
+EXPORT int glob(const char *pattern, int flags, int (*on_error)(const char *, int), glob_t *found)
+{
+	const char *actual = REDIRECTED(pattern);
+	int result = REAL(glob)(actual, flags, on_error, found);
+	size_t first = flags & GLOB_DOOFFS ? found->gl_offs : 0;
+
+	for (size_t i = 0; actual != pattern && !result && i < found->gl_pathc; i++)
+		redirect_undo(found->gl_pathv[first + i]);
+	return result;
+}
+EXPORT_ALIAS(glob64, glob);
+
+EXPORT int chdir(const char *path)
+{
+	return REAL(chdir)(REDIRECTED(path));
+}
+
+EXPORT int access(const char *path, int mode)
+{
+	return REAL(access)(REDIRECTED(path), mode);
+}
+
+EXPORT int euidaccess(const char *path, int mode)
+{
+	return REAL(euidaccess)(REDIRECTED(path), mode);
+}
+EXPORT_ALIAS(eaccess, euidaccess);
+
+EXPORT int faccessat(int folder, const char *path, int mode, int flags)
+{
+	return REAL(faccessat)(folder, REDIRECTED(path), mode, flags);
+}
+
+EXPORT ssize_t readlink(const char *path, char *target, size_t size)
+{
+	return REAL(readlink)(REDIRECTED(path), target, size);
+}
+
+EXPORT ssize_t __readlink_chk(const char *path, char *target, size_t size, size_t room)
+{
+	return REAL(__readlink_chk)(REDIRECTED(path), target, size, room);
+}
+
+EXPORT ssize_t readlinkat(int folder, const char *path, char *target, size_t size)
+{
+	return REAL(readlinkat)(folder, REDIRECTED(path), target, size);
+}
+
+/* Before glibc 2.36, dlsym() finds a realpath() so old that it cannot allocate. */
+static char *resolve(const char *path, char *resolved)
+{
+	const char *actual = REDIRECTED(path);
+	char *result =
+		resolved ? REAL(realpath)(actual, resolved) : REAL(canonicalize_file_name)(actual);
+
+	return actual == path ? result : redirect_undo(result);
+}
+
+EXPORT char *realpath(const char *path, char *resolved)
+{
+	return resolve(path, resolved);
+}
+
+EXPORT char *canonicalize_file_name(const char *path)
+{
+	return resolve(path, NULL);
+}
+
+EXPORT char *__realpath_chk(const char *path, char *resolved, size_t room)
+{
+	const char *actual = REDIRECTED(path);
+	char *result = REAL(__realpath_chk)(actual, resolved, room);
+
+	return actual == path ? result : redirect_undo(result);
+}
+
+/* `ls -l` complains if these cannot find what stat() has found. */
+EXPORT ssize_t getxattr(const char *path, const char *name, void *value, size_t size)
+{
+	return REAL(getxattr)(REDIRECTED(path), name, value, size);
+}
+
+EXPORT ssize_t lgetxattr(const char *path, const char *name, void *value, size_t size)
+{
+	return REAL(lgetxattr)(REDIRECTED(path), name, value, size);
+}

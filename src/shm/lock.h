@@ -1,0 +1,42 @@
+/*
+ * Locks in shared memory, for holders that may be stopped or killed at any instruction.
+ *
+ * A lock is only ever tried. It is held either hard, for a few instructions and never across a
+ * system call, or as a claim, across a copy. A claim can be taken from a holder that is not
+ * running, whose copy is then revoked. When a holder dies, the daemon repairs what it was doing
+ * and releases its locks (objects/recover.c).
+ */
+#pragma once
+
+#include "base/util.h"
+
+struct lane;
+
+struct lock {
+	u32 word; /* 0; or the holder's lane id, with LOCK_CLAIMED if it is a claim */
+};
+
+#define LOCK_CLAIMED BIT(31)
+
+/* A lane holds at most one lock of each rank, and takes them in this order. */
+enum lock_rank {
+	RANK_TALLY,
+	RANK_ATOMIC,
+	RANK_RQ,
+	RANK_CQ,
+	LOCK_RANKS
+};
+
+/* The rest of lock_try() (shm/slot.h), for a lock that is held. */
+bool lock_contend(struct lane *lane, struct lock *lock);
+
+static inline void lock_release(struct lock *lock)
+{
+	store_release(&lock->word, 0);
+}
+
+/* Turns a hard hold into a claim. */
+static inline void lock_soften(struct lock *lock)
+{
+	store_release(&lock->word, lock->word | LOCK_CLAIMED);
+}

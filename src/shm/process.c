@@ -1,0 +1,32 @@
+#include "shm/process.h"
+
+#include "base/sys.h"
+
+struct self self;
+
+struct process *process_create(u32 host, s32 pid, s32 tid)
+{
+	struct process *process = record_alloc(RECORD_PROCESS);
+
+	if (!process)
+		return NULL;
+	process->host = host;
+	process->pid = pid;
+	process->tid = tid;
+	for (u32 i = 0; i < LANES; i++)
+		process->lanes[i].id = process->number % PROCESS_SLOTS * LANES + i + 1;
+	record_publish(RECORD_PROCESS, process);
+	return process;
+}
+
+/* This replaces the thread's list in libc, so the thread must use no robust mutex. */
+void process_mark_on_exit(void)
+{
+	static struct robust_list_head head;
+	static struct robust_list entry;
+
+	head.list.next = &entry;
+	head.futex_offset = (uintptr_t)&self.process->tid - (uintptr_t)&entry;
+	entry.next = &head.list;
+	sys_call(set_robust_list, &head, sizeof(head));
+}

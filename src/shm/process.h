@@ -1,0 +1,77 @@
+/* The shared record of a process. Its number also names its address space. */
+#pragma once
+
+#include "ipc/mailbox.h"
+#include "ipc/report_ring.h"
+#include "shm/slot.h"
+
+#include <linux/futex.h>
+
+struct process {
+	u32 number;
+	u32 host;
+	s32 pid;
+	/*
+	 * Copies go to this thread and not to the pid, which outlives exec(). The word is also a
+	 * robust futex, so the kernel marks it when the thread ends: before the parent can know.
+	 */
+	u32 tid;
+	u32 lanes_used;
+	u32 attention; /* set by anyone: one of its QPs has failed */
+
+	u32 napping; /* a futex (shm/idle_wait.h) */
+	struct report_ring reports __cacheline;
+	struct mailbox mailbox __cacheline;
+	struct lane lanes[LANES];
+};
+
+/* This process, be it a program or the daemon. */
+extern struct self {
+	struct process *process;
+	u32 number;
+	/* A descriptor that the daemon holds for us, or -errno; and how to be rid of it. */
+	int (*fetch_fd)(enum fetch_kind kind, u32 number);
+	void (*close_fd)(int fd);
+} self;
+
+static inline struct process *process_in_slot(u32 slot)
+{
+	return record_in_slot(&objects()->processes[slot], sizeof(struct process));
+}
+
+static inline struct process *process_find(u32 number)
+{
+	return record_find(objects()->processes, PROCESS_SLOTS, number, sizeof(struct process));
+}
+
+static inline bool process_is_alive(const struct process *process)
+{
+	return !(load_relaxed(&process->tid) & FUTEX_OWNER_DIED);
+}
+
+/* NULL also if it has died and the daemon has yet to notice. */
+static inline struct process *process_find_alive(u32 number)
+{
+	struct process *process = process_find(number);
+
+	return process && process_is_alive(process) ? process : NULL;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): @it is declared here. */
+#define for_each_process(it)                                                              \
+	for (u32 it##_slot = 0; it##_slot < load_relaxed(&objects()->process_slots_used); \
+	     it##_slot++)                                                                 \
+		for (struct process *it = process_in_slot(it##_slot); it; it = NULL)
+
+#define for_each_lane(it, process)               \
+	for (struct lane *it = (process)->lanes; \
+	     it < (process)->lanes + min(load_acquire(&(process)->lanes_used), LANES); it++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Has the kernel mark self.process->tid when the calling thread, which that names, ends. */
+void process_mark_on_exit(void);
+
+/* For the daemon. The record is published. */
+struct process *process_create(u32 host, s32 pid, s32 tid);
+/* For the daemon: finishes or undoes what a dead process was doing, and frees its locks. */
+void process_recover(struct process *process);

@@ -1,0 +1,116 @@
+#include "shm/table.h"
+
+#include "base/heap.h"
+#include "mem/mkey.h"
+#include "objects/cq.h"
+#include "objects/qp.h"
+#include "shm/process.h"
+#include "shm/retire.h"
+
+#define NUMBER_LIMIT BIT(24)
+
+struct table {
+	size_t offset, record_size;
+	u32 slots;
+	u32 first; /* lower numbers mean something else, as QP0 and QP1 do */
+	u32 next;
+	u64 *used; /* a bit for each published slot, so that a walk is quick */
+};
+
+#define BITMAP(bits) ((u64[(bits) / 64]){ 0 })
+#define TABLE(member, type, slots, first)                                                          \
+	{                                                                                          \
+		offsetof(struct objects, member), sizeof(type), slots, first, first, BITMAP(slots) \
+	}
+
+static struct table tables[] = {
+	[RECORD_PROCESS] = TABLE(processes, struct process, PROCESS_SLOTS, 1),
+	[RECORD_QP] = TABLE(qps, struct qp, QP_SLOTS, 0x48),
+	[RECORD_CQ] = TABLE(cqs, struct cq, CQ_SLOTS, 0x10),
+	[RECORD_SRQ] = TABLE(srqs, struct srq, SRQ_SLOTS, 0x10),
+	[RECORD_MKEY] = TABLE(mkeys, struct mkey, MKEY_SLOTS, 0x10),
+};
+
+static u32 slot_index(const struct table *table, const void *record)
+{
+	return *(const u32 *)record & (table->slots - 1);
+}
+
+static arena_ref *slot_at(const struct table *table, u32 index)
+{
+	return (arena_ref *)((char *)objects() + table->offset) + index;
+}
+
+/* The highest number is left out: as a QPN it means multicast. */
+static u32 take_number(struct table *table)
+{
+	for (u32 tries = 0; tries < table->slots; tries++) {
+		u32 number = table->next;
+
+		table->next = number + 2 == NUMBER_LIMIT ? table->first : number + 1;
+		if (!*slot_at(table, number & (table->slots - 1)))
+			return number;
+	}
+	return 0;
+}
+
+/* Every revocation walks the processes, so they keep to the lowest slots. */
+static u32 take_process_number(struct table *table)
+{
+	for (u32 index = 0; index < table->slots; index++) {
+		if (*slot_at(table, index))
+			continue;
+		objects()->process_slots_used = max(objects()->process_slots_used, index + 1);
+		table->next = table->next % (BIT(31) / table->slots - 1) + 1;
+		return table->next * table->slots + index;
+	}
+	return 0;
+}
+
+void *record_alloc(enum record_type type)
+{
+	struct table *table = &tables[type];
+	u32 number = type == RECORD_PROCESS ? take_process_number(table) : take_number(table);
+	arena_ref ref = number ? heap_alloc(table->record_size) : 0;
+	u32 *record;
+
+	if (!ref)
+		return NULL;
+	record = arena_at(ref, table->record_size);
+	*record = number;
+	return record;
+}
+
+void record_publish(enum record_type type, void *record)
+{
+	struct table *table = &tables[type];
+	u32 index = slot_index(table, record);
+
+	table->used[index / 64] |= 1ULL << (index % 64);
+	store_release(slot_at(table, index), arena_ref_of(record));
+}
+
+void record_remove(enum record_type type, void *record)
+{
+	struct table *table = &tables[type];
+	u32 index = slot_index(table, record);
+
+	table->used[index / 64] &= ~(1ULL << (index % 64));
+	exchange(slot_at(table, index), 0);
+	retire(arena_ref_of(record), table->record_size);
+}
+
+void *record_next(enum record_type type, const void *record)
+{
+	struct table *table = &tables[type];
+
+	for (u32 index = record ? slot_index(table, record) + 1 : 0; index < table->slots;
+	     index = align_up(index + 1, 64)) {
+		u64 rest = table->used[index / 64] >> (index % 64);
+
+		if (rest)
+			return record_in_slot(slot_at(table, index + __builtin_ctzll(rest)),
+					      table->record_size);
+	}
+	return NULL;
+}

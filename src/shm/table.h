@@ -1,0 +1,82 @@
+/*
+ * The shared records of processes, QPs, CQs, SRQs and memory keys, and how they are found.
+ *
+ * Each record starts with its number, whose low bits pick a slot in its table. Numbers are handed
+ * out in turn and are not soon reused, so a stale one finds nothing. Only the daemon adds and
+ * removes records. A program may use one only from within a lane (shm/slot.h).
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "shm/lock.h"
+
+/* For the whole fabric. Each adapter has lower limits of its own. */
+#define PROCESS_SLOTS BIT(12)
+#define QP_SLOTS BIT(18)
+#define CQ_SLOTS BIT(17)
+#define SRQ_SLOTS BIT(16)
+#define MKEY_SLOTS BIT(20)
+#define NODE_SLOTS BIT(16)
+#define ATOMIC_LOCKS 512
+
+struct objects {
+	u64 epoch;	 /* advances whenever a record is removed */
+	u32 revocations; /* advances whenever memory ceases to be open to copies */
+	u32 departures;	 /* advances whenever a process or a completion channel goes */
+	u32 process_slots_used;
+	u32 daemon; /* its process */
+
+	/*
+	 * Which processes have mail for the daemon: bit N stands for every 64th slot from N. A
+	 * process that has set its bit rings the daemon's bell, unless the daemon is sure to look
+	 * anyway.
+	 */
+	u64 reports_waiting __cacheline;
+	u64 calls_waiting;
+	u32 daemon_looks;
+
+	struct lock atomic_locks[ATOMIC_LOCKS] __cacheline;
+	arena_ref processes[PROCESS_SLOTS];
+	arena_ref qps[QP_SLOTS];
+	arena_ref cqs[CQ_SLOTS];
+	arena_ref srqs[SRQ_SLOTS];
+	arena_ref mkeys[MKEY_SLOTS];
+	arena_ref attachments[NODE_SLOTS]; /* each adapter's multicast list (objects/qp.h) */
+};
+_Static_assert(ARENA_OBJECTS + sizeof(struct objects) <= ARENA_HEAP, "the tables fit");
+
+static inline struct objects *objects(void)
+{
+	return (struct objects *)(arena_base + ARENA_OBJECTS);
+}
+
+static inline void *record_in_slot(const arena_ref *slot, size_t size)
+{
+	/* Acquire: pairs with record_publish(). */
+	arena_ref ref = load_acquire(slot);
+
+	return ref ? arena_at(ref, size) : NULL;
+}
+
+static inline void *record_find(const arena_ref *table, u32 slots, u32 number, size_t size)
+{
+	u32 *record = record_in_slot(&table[number & (slots - 1)], size);
+
+	return likely(record && *record == number) ? record : NULL;
+}
+
+enum record_type {
+	RECORD_PROCESS,
+	RECORD_QP,
+	RECORD_CQ,
+	RECORD_SRQ,
+	RECORD_MKEY
+};
+
+/* For the daemon. A record is numbered and otherwise zero, and nobody finds it until published. */
+void *record_alloc(enum record_type type);
+void record_publish(enum record_type type, void *record);
+/* Published or not. Its memory is freed once no program can be looking at it. */
+void record_remove(enum record_type type, void *record);
+/* The published record after @record, or the first if that is NULL. */
+void *record_next(enum record_type type, const void *record);

@@ -1,0 +1,198 @@
+#include "uapi/sysfs/sysfs.h"
+
+#include "base/log.h"
+#include "base/sys.h"
+#include "net/change.h"
+#include "objects/pending_counters.h"
+#include "uapi/file.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+/* In the daemon's working folder, where no program lists it. */
+#define SCRATCH_FILE "sysfs.new"
+#define ALL_CHANGES (~0U)
+
+DECLARE_TABLE(sysfs_parts);
+DECLARE_TABLE(device_types);
+
+static bool built[FABRIC_MAX_HOSTS];
+
+static void note_error(struct sysfs_dir dir, bool failed)
+{
+	if (failed && !*dir.err)
+		*dir.err = -errno;
+}
+
+#define FORMAT(buffer, format)                                       \
+	do {                                                         \
+		va_list args;                                        \
+                                                                     \
+		va_start(args, format);                              \
+		vsnprintf(buffer, sizeof(buffer) - 1, format, args); \
+		va_end(args);                                        \
+	} while (0)
+
+static void make_folders(int parent, char *path)
+{
+	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		mkdirat(parent, path, 0755);
+		*slash = '/';
+	}
+	mkdirat(parent, path, 0755);
+}
+
+struct sysfs_dir sysfs_open(struct sysfs_dir parent, const char *format, ...)
+{
+	struct sysfs_dir dir = { -1, parent.err };
+	char path[PATH_MAX];
+
+	if (*parent.err)
+		return dir;
+	FORMAT(path, format);
+	dir.fd = openat(parent.fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (dir.fd < 0) {
+		make_folders(parent.fd, path);
+		dir.fd = openat(parent.fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	}
+	note_error(dir, dir.fd < 0);
+	return dir;
+}
+
+void sysfs_close(struct sysfs_dir dir)
+{
+	if (dir.fd >= 0)
+		close(dir.fd);
+}
+
+static void write_new(struct sysfs_dir dir, int at, const char *name, const char *text)
+{
+	int fd = openat(at, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+
+	note_error(dir, fd < 0 || write(fd, text, strlen(text)) < 0);
+	close(fd);
+}
+
+/* Nobody looks at a tree until it is built, so a new file needs no rename. */
+void sysfs_put(struct sysfs_dir dir, const char *name, const char *format, ...)
+{
+	char text[512], old[sizeof(text)] = "";
+	int fd;
+
+	if (*dir.err)
+		return;
+	FORMAT(text, format);
+	memcpy(text + strlen(text), "\n", 2);
+
+	fd = openat(dir.fd, name, O_RDONLY | O_CLOEXEC);
+	if (fd < 0) {
+		write_new(dir, dir.fd, name, text);
+		return;
+	}
+	sys_read(fd, old, sizeof(old) - 1);
+	close(fd);
+	if (!strcmp(old, text))
+		return;
+	unlink(SCRATCH_FILE);
+	write_new(dir, AT_FDCWD, SCRATCH_FILE, text);
+	note_error(dir, !*dir.err && renameat(AT_FDCWD, SCRATCH_FILE, dir.fd, name));
+}
+
+void sysfs_link(struct sysfs_dir dir, const char *name, const char *format, ...)
+{
+	char target[PATH_MAX];
+
+	if (*dir.err)
+		return;
+	FORMAT(target, format);
+	note_error(dir, symlinkat(target, dir.fd, name) && errno != EEXIST);
+}
+
+static struct sysfs_dir open_root(u32 host, int *err)
+{
+	*err = 0;
+	return sysfs_open((struct sysfs_dir){ AT_FDCWD, err }, "hosts/%s", host_at(host)->name);
+}
+
+/* open() of a node never gets here. stat() does, and must find a character device. */
+static void build_device_nodes(struct sysfs_dir root, u32 host)
+{
+	struct sysfs_dir dev = sysfs_open(root, "dev/infiniband");
+	char name[32];
+
+	for_each_registered(struct device_type, type, device_types) {
+		if (!type->count)
+			sysfs_link(dev, type->name, "/dev/null");
+		for (unsigned int i = 0; type->count && i < type->count(host); i++) {
+			snprintf(name, sizeof(name), "%s%u", type->name, i);
+			sysfs_link(dev, name, "/dev/null");
+		}
+	}
+	sysfs_close(dev);
+}
+
+static void update_port(struct sysfs_dir root, const struct port *port, unsigned int changes)
+{
+	for_each_registered(struct sysfs_part, part, sysfs_parts)
+		if (part->update_port)
+			part->update_port(root, port, changes);
+}
+
+static void update_all_ports(struct sysfs_dir root, u32 host, unsigned int changes)
+{
+	for (u32 i = 0; i < host_at(host)->num_adapters; i++)
+		for_each_port(port, host_adapter(host_at(host), i))
+			update_port(root, port, changes);
+}
+
+int sysfs_build(u32 host)
+{
+	struct sysfs_dir root;
+	int err;
+
+	if (built[host])
+		return 0;
+	root = open_root(host, &err);
+	build_device_nodes(root, host);
+	for_each_registered(struct sysfs_part, part, sysfs_parts)
+		if (part->build)
+			part->build(root, host);
+	update_all_ports(root, host, ALL_CHANGES);
+	sysfs_close(root);
+
+	built[host] = !err;
+	if (err)
+		log_error("cannot build the sysfs of %s: %s", host_at(host)->name, strerror(-err));
+	return err;
+}
+
+int sysfs_update_counters(u32 host)
+{
+	struct sysfs_dir root;
+	int err = sysfs_build(host);
+
+	if (err)
+		return err;
+	tally_fold_all();
+	root = open_root(host, &err);
+	update_all_ports(root, host, SYSFS_COUNTERS);
+	sysfs_close(root);
+	return err;
+}
+
+static void on_port_change(struct port *port, unsigned int changes)
+{
+	u32 host = port_node(port)->host;
+	struct sysfs_dir root;
+	int err;
+
+	if (host == NO_HOST || !built[host])
+		return;
+	root = open_root(host, &err);
+	update_port(root, port, changes);
+	sysfs_close(root);
+}
+ON_PORT_CHANGE(on_port_change);

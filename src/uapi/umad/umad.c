@@ -1,0 +1,51 @@
+/* umadN: each write() sends one message, and each read() yields one that has come or timed out. */
+#include "uapi/umad/umad.h"
+
+#include <stdlib.h>
+
+static int umad_open(struct file *file, struct call *call, unsigned int index)
+{
+	struct umad_file *umad = calloc(1, sizeof(*umad));
+
+	if (!umad)
+		return -ENOMEM;
+	umad->file = file;
+	umad->port = umad_port(file->host, index);
+	list_init(&umad->sends);
+	umad_queue_init(umad);
+	file->private = umad;
+	return 0;
+}
+
+static void umad_release(struct file *file)
+{
+	struct umad_file *umad = file->private;
+
+	for (unsigned int i = 0; i < UMAD_MAX_AGENTS; i++)
+		if (umad->agents[i])
+			umad_agent_free(umad->agents[i]);
+	umad_queue_destroy(umad);
+	free(umad);
+}
+
+static const struct file_ops umad_ops = {
+	.kind = FILE_UMAD,
+	.read = umad_read,
+	.write = umad_write,
+	.ioctl = umad_ioctl,
+	.release = umad_release,
+};
+
+struct port *umad_file_port(const struct file *file)
+{
+	return file->ops == &umad_ops ? ((struct umad_file *)file->private)->port : NULL;
+}
+
+static const struct device_type umad_type = {
+	.name = "umad",
+	.first_minor = UMAD_FIRST_MINOR,
+	.count = umad_count,
+	.open = umad_open,
+	.ops = &umad_ops,
+};
+DEVICE_TYPE(umad_type);

@@ -1,0 +1,166 @@
+/*
+ * Attaching UD QPs to multicast groups. Joining one, so that switches forward it, is the SA's.
+ *
+ * Senders read an adapter's list without a lock. So each of its entries is used once: it is vacant,
+ * with QP number 0, before and after. A list that is used up, or mostly vacant, is replaced.
+ */
+#include "base/heap.h"
+#include "shm/retire.h"
+#include "uapi/uverbs/objects.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct membership {
+	struct attachment attachment; /* first, as it is the key in its QP's tree */
+	struct attachment *entry;     /* its copy in the shared list */
+	struct roster *roster;
+	struct list in_roster;
+};
+
+/* An adapter's memberships, and the list that shows them to senders. */
+static struct roster {
+	struct list members;
+	struct attachments *list;
+	u32 num_members, entries_used;
+} rosters[NODE_SLOTS];
+
+/* Within one QP. */
+static int compare(const void *left, const void *right)
+{
+	const struct attachment *a = left, *b = right;
+
+	return memcmp(&a->mgid, &b->mgid, sizeof(a->mgid)) ?: a->mlid - b->mlid;
+}
+
+static void publish(struct roster *roster, struct membership *member)
+{
+	member->entry = &roster->list->entries[roster->entries_used++];
+	member->entry->mgid = member->attachment.mgid;
+	member->entry->mlid = member->attachment.mlid;
+	/* Release: pairs with a sender's acquire, before it reads the group. */
+	store_release(&member->entry->qpn, member->attachment.qpn);
+}
+
+/* The new list is half vacant. */
+static int replace_list(struct roster *roster)
+{
+	size_t old_size = attachments_size(roster->list ? roster->list->count : 0);
+	u32 count = 2 * roster->num_members;
+	arena_ref ref = count ? heap_alloc(attachments_size(count)) : 0;
+
+	if (count && !ref)
+		return -ENOMEM;
+	roster->list = ref ? arena_at(ref, attachments_size(count)) : NULL;
+	roster->entries_used = 0;
+	if (roster->list) {
+		roster->list->count = count;
+		list_for_each(struct membership, member, &roster->members, in_roster)
+			publish(roster, member);
+	}
+	retire(exchange(&objects()->attachments[roster - rosters], ref), old_size);
+	return 0;
+}
+
+static int enrol(struct roster *roster, struct membership *member)
+{
+	if (!roster->num_members++)
+		list_init(&roster->members);
+	member->roster = roster;
+	list_add_tail(&roster->members, &member->in_roster);
+	if (roster->list && roster->entries_used < roster->list->count) {
+		publish(roster, member);
+	} else if (replace_list(roster)) {
+		list_del(&member->in_roster);
+		roster->num_members--;
+		return -ENOMEM;
+	}
+	return 0;
+}
+
+/* Without memory for a shorter list, the longer one stays. */
+static void leave(void *membership)
+{
+	struct membership *member = membership;
+	struct roster *roster = member->roster;
+
+	exchange(&member->entry->qpn, 0);
+	list_del(&member->in_roster);
+	free(member);
+	if (4 * --roster->num_members < roster->list->count)
+		replace_list(roster);
+}
+
+void uqp_leave_groups(struct uqp *uqp)
+{
+	tdestroy(uqp->groups, leave);
+	uqp->groups = NULL;
+}
+
+/* The two commands have the same request. */
+static struct uqp *read_request(struct uverbs_call *cmd, struct attachment *wanted)
+{
+	const struct ib_uverbs_attach_mcast *request = cmd->in;
+	struct uqp *uqp = uobject_get(cmd, UOBJECT_QP, request->qp_handle);
+
+	if (!uqp)
+		return NULL;
+	*wanted = (struct attachment){ .qpn = uqp->qp->number, .mlid = request->mlid };
+	memcpy(&wanted->mgid, request->gid, sizeof(wanted->mgid));
+	cmd->call->qpn = wanted->qpn;
+	if (uqp->qp->type == QP_UD && ib_gid_is_multicast(&wanted->mgid) &&
+	    ib_lid_is_multicast(wanted->mlid))
+		return uqp;
+	refuse(cmd, -EINVAL, "bad-multicast",
+	       "multicast needs a UD QP, a GID that starts with ff, and a LID from 0xc000 to 0xfffe");
+	return NULL;
+}
+
+static int attach(struct uverbs_call *cmd)
+{
+	struct roster *roster = &rosters[node_id(cmd->context->adapter)];
+	struct attachment wanted;
+	struct uqp *uqp = read_request(cmd, &wanted);
+	struct membership *member;
+
+	if (!uqp)
+		return -EINVAL;
+	if (tfind(&wanted, &uqp->groups, compare))
+		return 0;
+	if (roster->num_members == MAX_MULTICAST_ATTACHMENTS)
+		return refuse(cmd, -ENOMEM, "limit",
+			      "mlx5_%u already has %u multicast attachments, the most that it can",
+			      adapter_index(cmd->context->adapter), roster->num_members);
+	member = malloc(sizeof(*member));
+	if (!member)
+		return -ENOMEM;
+	member->attachment = wanted;
+	if (!tsearch(member, &uqp->groups, compare) || enrol(roster, member)) {
+		tdelete(member, &uqp->groups, compare);
+		free(member);
+		return -ENOMEM;
+	}
+	uobject_use(uqp);
+	return 0;
+}
+WRITE_COMMAND(IB_USER_VERBS_CMD_ATTACH_MCAST, "ibv_attach_mcast", attach,
+	      sizeof(struct ib_uverbs_attach_mcast), 0);
+
+/* librdmacm detaches on leaving a group, whether or not the program has, so that is no mistake. */
+static int detach(struct uverbs_call *cmd)
+{
+	struct attachment wanted;
+	struct uqp *uqp = read_request(cmd, &wanted);
+	void **found = uqp ? tfind(&wanted, &uqp->groups, compare) : NULL;
+	void *member = found ? *found : NULL;
+
+	if (!member)
+		return -EINVAL;
+	tdelete(member, &uqp->groups, compare);
+	leave(member);
+	uobject_unuse(uqp);
+	return 0;
+}
+WRITE_COMMAND(IB_USER_VERBS_CMD_DETACH_MCAST, "ibv_detach_mcast", detach,
+	      sizeof(struct ib_uverbs_detach_mcast), 0);
