@@ -176,12 +176,12 @@ static void ring(u64 doorbell, u32 more)
 
 static void post_send(const struct qp *qp, u8 opcode, const struct step *step, const u8 *bits)
 {
-	u8 entry[4 * SEND_BLOCK_BYTES] __attribute__((aligned(16))) = {};
+	u8 entry[4 * WQEBB_BYTES] __attribute__((aligned(16))) = {};
 	size_t size = append_segments(entry + sizeof(struct mlx5_wqe_ctrl_seg), qp, opcode,
 				      step->choice) -
 		      entry;
 	u16 index = send_queue_posted(qp->sq_doorbell);
-	u32 blocks = div_round_up(size, SEND_BLOCK_BYTES);
+	u32 blocks = div_round_up(size, WQEBB_BYTES);
 
 	*(struct mlx5_wqe_ctrl_seg *)entry = (struct mlx5_wqe_ctrl_seg){
 		.opmod_idx_opcode = cpu_to_be32(index << 8 | opcode),
@@ -191,8 +191,8 @@ static void post_send(const struct qp *qp, u8 opcode, const struct step *step, c
 	};
 	flip(entry, sizeof(entry), step, bits);
 	for (size_t i = 0; i < blocks; i++)
-		memcpy(u64_to_ptr(qp->sq_address + (index + i) % qp->sq_blocks * SEND_BLOCK_BYTES),
-		       entry + i * SEND_BLOCK_BYTES, SEND_BLOCK_BYTES);
+		memcpy(u64_to_ptr(qp->sq_address + (index + i) % qp->sq_wqebbs * WQEBB_BYTES),
+		       entry + i * WQEBB_BYTES, WQEBB_BYTES);
 	ring(qp->sq_doorbell, blocks);
 }
 
@@ -217,7 +217,7 @@ static void take_step(const struct step *step, const u8 *bits)
 	const struct rq *rq = srq ? &srq->rq : &qp->rq;
 	u8 action = step->action % 128 % ACTIONS;
 
-	if (action < POST_RECEIVE && qp->sq_blocks)
+	if (action < POST_RECEIVE && qp->sq_wqebbs)
 		post_send(qp, opcodes[action], step, bits);
 	else if (action == POST_RECEIVE)
 		post_receive(rq, step, bits);
@@ -225,24 +225,24 @@ static void take_step(const struct step *step, const u8 *bits)
 		memcpy(u64_to_ptr(cq->doorbell),
 		       &(__be32){ cpu_to_be32(cq->ring.pi + step->offset) }, sizeof(__be32));
 	else if (action == RING_WILDLY)
-		ring(step->offset % 2 && qp->sq_blocks ? qp->sq_doorbell : rq->doorbell,
+		ring(step->offset % 2 && qp->sq_wqebbs ? qp->sq_doorbell : rq->doorbell,
 		     step->choice);
 }
 
 /* Every wait is cut short. */
 static void run_queues(void)
 {
-	struct lane *lane = lane_enter();
+	struct thread_slot *thread = section_enter();
 
 	for (int i = 0; i < 2; i++) {
-		for (int tries = 0; tries < TRIES && sq_run(&sqs[i], lane) != NEVER; tries++)
+		for (int tries = 0; tries < TRIES && sq_run(&sqs[i], thread) != NEVER; tries++)
 			sqs[i].current.deadline = 0;
 		if (qp_state(qps[i]) == IBV_QPS_ERR && qps[i]->rq.entries)
-			require(qp_flush_receives(lane, qps[i]));
+			require(qp_flush_receives(thread, qps[i]));
 		require(!qps[i]->rq.lock.word);
 	}
 	require(!cq->lock.word && !(srq && srq->rq.lock.word));
-	lane_leave(lane);
+	section_leave(thread);
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)

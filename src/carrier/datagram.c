@@ -23,7 +23,7 @@ static struct verdict take_payload(struct request *req, void *buffer)
 	u64 moved = 0;
 
 	spans_of_buffer(&own, buffer, req->local.length);
-	result = copy_spans(req->lane, &own, &req->local, &moved);
+	result = copy_spans(req->thread, &own, &req->local, &moved);
 	if (result.err)
 		return copy_verdict(req, result, COPY_SOURCE, IBV_WC_REM_OP_ERR);
 	spans_of_buffer(&req->local, buffer, own.length);
@@ -77,13 +77,13 @@ static void deliver_now(struct request *req)
 	*req->progress = (struct progress){};
 	for (int i = 0;
 	     i < PATIENCE && (verdict.kind == VERDICT_AGAIN || verdict.kind == VERDICT_BUSY); i++) {
-		memory_begin(req->lane);
+		memory_begin(req->thread);
 		verdict = datagram_respond(req);
 		if (verdict.kind == VERDICT_BUSY)
 			sys_yield();
 	}
 	/* A member that only sends gets its own packets back, and does not mean to receive them. */
-	if (verdict.kind != VERDICT_SILENCE || !qp || qp == req->qp)
+	if (verdict.kind != VERDICT_DROP || !qp || qp == req->qp)
 		return;
 	failure = failure_of_qp(qp, FAILURE_DROP);
 	failure.cause = *req->cause;
@@ -138,7 +138,7 @@ struct verdict datagram_multicast(struct request *req)
 
 void gsi_deliver(const struct datagram *datagram)
 {
-	static const struct work_request send = { .opcode = WORK_SEND };
+	static const struct wqe send = { .opcode = WQE_SEND };
 	struct path av = {
 		.dgid = datagram->grh.dgid,
 		.dlid = datagram->dlid,
@@ -148,7 +148,7 @@ void gsi_deliver(const struct datagram *datagram)
 	struct progress progress;
 	struct cause cause;
 	struct request req = {
-		.lane = lane_enter(),
+		.thread = section_enter(),
 		.wr = &send,
 		.progress = &progress,
 		.cause = &cause,
@@ -167,5 +167,5 @@ void gsi_deliver(const struct datagram *datagram)
 	spans_of_buffer(&req.local, datagram->mad, sizeof(datagram->mad));
 	if (req.dest_qpn != IB_QPN_GSI)
 		deliver_now(&req);
-	lane_leave(req.lane);
+	section_leave(req.thread);
 }

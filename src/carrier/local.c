@@ -17,11 +17,12 @@ static inline bool is_current(const struct way *way, const struct qp *qp)
 	const struct express *express = &way->express;
 
 	return express->epoch == load_acquire(&objects()->epoch) && way_is_current(way, qp) &&
-	       express->target.serial == load_acquire(&express->target.qp->serial);
+	       express->target.attr_generation ==
+		       load_acquire(&express->target.qp->attr_generation);
 }
 
 /* One buffer, which is not empty, and no header but the operation's own. */
-static inline bool is_plain(const struct work_request *wr, u32 most_bytes)
+static inline bool is_plain(const struct wqe *wr, u32 most_bytes)
 {
 	return wr->num_sges == 1 && wr->length - 1 < most_bytes && !wr->has_immediate &&
 	       !wr->has_invalidate;
@@ -29,7 +30,7 @@ static inline bool is_plain(const struct work_request *wr, u32 most_bytes)
 
 static u32 most_copied(const struct request *req, const struct qp *responder)
 {
-	u8 narrowest = min(responder->mtu, req->qp->tally.out.mtu);
+	u8 narrowest = min(responder->mtu, req->qp->pending.out.mtu);
 
 	if (req->mtu == responder->mtu && req->mtu == narrowest)
 		return MOST_COPIED_BYTES;
@@ -58,7 +59,7 @@ void express_open(struct way *way, const struct request *req, const struct targe
 	if (responder->scatter_to_cqe && !(target->srq && target->srq->tags))
 		express->most_sent = cqe_payload_room(express->cq);
 	/* It is from before any of the look-ups. */
-	express->epoch = req->lane->epoch;
+	express->epoch = req->thread->epoch;
 }
 
 bool express_begin(struct way *way, struct request *req)
@@ -67,7 +68,7 @@ bool express_begin(struct way *way, struct request *req)
 	const struct qp *qp = req->qp;
 
 	/* In this order: a record is removed first, and copies that use it are revoked after. */
-	memory_begin(req->lane);
+	memory_begin(req->thread);
 	if (!is_current(way, qp) || fabric_is_watched(WATCHED_CAPTURE | WATCHED_FAULTS))
 		return false;
 
@@ -85,8 +86,8 @@ bool express_resolve(const struct way *way, const struct request *req, struct sp
 {
 	const struct express *express = &way->express;
 	const struct qp *qp = req->qp, *responder = express->target.qp;
-	const struct work_request *wr = req->wr;
-	bool reads = wr->opcode == WORK_READ;
+	const struct wqe *wr = req->wr;
+	bool reads = wr->opcode == WQE_READ;
 	struct key_use near = { qp->node, qp->pd, qp->number, reads ? IBV_ACCESS_LOCAL_WRITE : 0,
 				NULL };
 	struct key_use far = { responder->node, responder->pd, responder->number,
@@ -111,16 +112,16 @@ void express_count(struct way *way, struct request *req, u32 length)
 
 static bool copy(struct way *way, struct request *req)
 {
-	enum direction direction = req->wr->opcode == WORK_READ ? INWARD : OUTWARD;
-	struct lane *lane = req->lane;
+	enum direction direction = req->wr->opcode == WQE_READ ? INWARD : OUTWARD;
+	struct thread_slot *thread = req->thread;
 	struct span local, remote;
 
 	if (!express_resolve(way, req, &local, &remote))
 		return false;
-	lane->local[0] = span_iovec(local);
-	lane->remote[0] = span_iovec(remote);
-	return memory_copy(lane, remote.space,
-			   direction == OUTWARD ? copy_split_last_bytes(lane->local, 1) : 1, 1,
+	thread->local[0] = span_iovec(local);
+	thread->remote[0] = span_iovec(remote);
+	return memory_copy(thread, remote.space,
+			   direction == OUTWARD ? copy_split_last_bytes(thread->local, 1) : 1, 1,
 			   direction) == local.length;
 }
 
@@ -143,11 +144,11 @@ static bool send_in_completion(struct express *express, struct request *req)
 	const struct target *target = &express->target;
 	struct recipient to = { target->qp, target->rq_psn >> 32, express->cq };
 	struct completion *arrival = &express->arrival;
-	const struct work_request *wr = req->wr;
+	const struct wqe *wr = req->wr;
 	struct receive receive;
 	struct rq_hold hold;
 
-	if (!rq_acquire(&hold, req->lane, target->rq))
+	if (!rq_acquire(&hold, req->thread, target->rq))
 		return false;
 	target->rq->claims++;
 	if (rq_peek(&hold, &receive) || !may_receive(express, &receive, wr->length)) {
@@ -162,20 +163,20 @@ static bool send_in_completion(struct express *express, struct request *req)
 	if (complete_receive(&hold, &to, arrival, &(struct receive_step){ .receive = &receive }))
 		return false;
 	if (target->srq)
-		receive_check_limit(req->lane, target->srq);
+		receive_check_limit(req->thread, target->srq);
 	return true;
 }
 
 __flatten bool express_attempt(struct way *way, struct request *req)
 {
-	const struct work_request *wr = req->wr;
+	const struct wqe *wr = req->wr;
 	bool done;
 
-	if (wr->opcode == WORK_SEND)
+	if (wr->opcode == WQE_SEND)
 		done = wr->inline_sges && is_plain(wr, way->express.most_sent) &&
 		       express_begin(way, req) && send_in_completion(&way->express, req);
 	else
-		done = wr->opcode <= WORK_READ && express_begin(way, req) && copy(way, req);
+		done = wr->opcode <= WQE_READ && express_begin(way, req) && copy(way, req);
 	if (done)
 		express_count(way, req, wr->length);
 	return done;

@@ -12,11 +12,11 @@
 
 /* A request that the responder's adapter makes by itself. It uses up no PSN. */
 static void begin_reply(struct request *reply, const struct request *req,
-			const struct target *target, const struct work_request *wr,
+			const struct target *target, const struct wqe *wr,
 			struct progress *progress)
 {
 	*reply = (struct request){
-		.lane = req->lane,
+		.thread = req->thread,
 		.wr = wr,
 		.qp = target->qp,
 		.progress = progress,
@@ -40,9 +40,9 @@ static void begin_reply(struct request *reply, const struct request *req,
 static __cold void tap_fetch(const struct request *req, const struct target *target,
 			     struct sge source, const struct spans *data)
 {
-	struct work_request wr = { .opcode = WORK_READ,
-				   .remote_address = source.address,
-				   .rkey = source.key };
+	struct wqe wr = { .opcode = WQE_READ,
+			  .remote_address = source.address,
+			  .rkey = source.key };
 	struct progress progress = {};
 	struct request read;
 
@@ -68,11 +68,11 @@ static bool fetch_data(struct request *req, const struct target *target, const s
 	u64 moved = 0;
 
 	do {
-		memory_begin(req->lane);
+		memory_begin(req->thread);
 		if (!keys_resolve(&remote, &source, 1, 0, source.length, &from, req->cause) ||
 		    !keys_resolve(&local, &into, 1, 0, source.length, &to, req->cause))
 			return false;
-		result = copy_spans(req->lane, &to, &from, &moved);
+		result = copy_spans(req->thread, &to, &from, &moved);
 	} while (result.err == -EAGAIN);
 
 	if (result.err)
@@ -85,7 +85,7 @@ static bool fetch_data(struct request *req, const struct target *target, const s
 /* The FIN is the request sent back, with another opcode. */
 static bool send_fin(const struct request *req, struct target *target, struct tag_headers *headers)
 {
-	static const struct work_request send = { .opcode = WORK_SEND };
+	static const struct wqe send = { .opcode = WQE_SEND };
 	struct progress progress = {};
 	struct request fin;
 	struct verdict verdict = VERDICT(VERDICT_AGAIN, 0);
@@ -98,7 +98,7 @@ static bool send_fin(const struct request *req, struct target *target, struct ta
 		tap_request(&fin, verdict_ok());
 	for (int i = 0; i < RENDEZVOUS_TRIES && failed(verdict) && verdict.kind != VERDICT_NAK;
 	     i++) {
-		memory_begin(req->lane);
+		memory_begin(req->thread);
 		verdict = admit(&fin, &sender);
 		if (failed(verdict))
 			return false;
@@ -135,7 +135,7 @@ void rendezvous_finish(struct request *req, struct target *target, struct tag_he
 	arrived.length = be32_to_cpu(headers->rvh.len);
 	arrived.data = NULL;
 	for (int i = 0; i < RENDEZVOUS_TRIES && (err == -EAGAIN || err == -EBUSY); i++)
-		err = complete(req->lane, &to, &arrived);
+		err = complete(req->thread, &to, &arrived);
 	if (err && err != -ESRCH)
 		qp_fail(target->qp, IBV_EVENT_QP_FATAL);
 }
@@ -153,7 +153,7 @@ struct verdict rendezvous_check_room(struct request *req, const struct target *t
 	const struct srq *srq = req->qp->srq ? srq_find(req->qp->srq) : NULL;
 	const struct rq *rq = srq ? &srq->rq : &req->qp->rq;
 
-	if (rq_depth(req->lane, rq) - 1 < rq->entries)
+	if (rq_depth(req->thread, rq) - 1 < rq->entries)
 		return verdict_ok();
 	return because(req, VERDICT(VERDICT_RNR, target->qp->min_rnr_timer), "no-receive",
 		       "no receive was posted on %s's qp %#x for the FIN of its rendezvous",

@@ -36,8 +36,9 @@ static void read_port(struct port_row *row, const struct port *port)
 /* We have no lane, so the record may be freed as we read it: what we copied must be checked. */
 static bool read_qp(struct qp_row *row, const struct qp *qp)
 {
-	static const enum tally_item items[FLOWS] = { TALLY_OUT_BYTES, TALLY_OUT_PACKETS,
-						      TALLY_BACK_BYTES, TALLY_BACK_PACKETS };
+	static const enum pending_counter items[FLOWS] = { PENDING_OUT_BYTES, PENDING_OUT_PACKETS,
+							   PENDING_BACK_BYTES,
+							   PENDING_BACK_PACKETS };
 	const struct process *owner = process_find(qp->owner);
 
 	*row = (struct qp_row){
@@ -50,7 +51,7 @@ static bool read_qp(struct qp_row *row, const struct qp *qp)
 		.state = qp_state(qp),
 	};
 	for (int i = 0; i < FLOWS; i++)
-		row->traffic.total[i] = load_acquire(&qp->tally.total[items[i]]);
+		row->traffic.total[i] = load_acquire(&qp->pending.total[items[i]]);
 	return qp_find(row->number) == qp && row->node < fabric()->num_nodes &&
 	       node_at(row->node)->host != NO_HOST && row->type < QP_TYPES &&
 	       row->state <= IBV_QPS_ERR;

@@ -55,7 +55,7 @@ DAEMON_COMMAND("keep", keep);
 
 static json_t *view(struct command_call *call)
 {
-	tally_fold_all();
+	pending_counters_fold_all();
 	call->reply_fd = dup(daemon_state.arena_fd);
 	return json_pack("{s:I}", "heap_end", (json_int_t)heap_end());
 }

@@ -30,7 +30,7 @@ static u64 digest_of(const struct host *host)
 
 static void refresh(uv_timer_t *handle)
 {
-	tally_fold_all();
+	pending_counters_fold_all();
 	for (u32 id = 0; id < fabric()->num_hosts; id++) {
 		u64 digest = hosts[id].is_served ? digest_of(host_at(id)) : 0;
 

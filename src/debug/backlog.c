@@ -13,14 +13,14 @@ bool backlog_note(struct backlog *backlog, const struct qp *qp, u16 first, u16 e
 	if ((u16)(backlog->end - first) > (u16)(end - first))
 		backlog->end = first;
 	left = end - backlog->end;
-	if (!left || left > qp->sq_blocks)
+	if (!left || left > qp->sq_wqebbs)
 		return false;
 	if (!backlog->table)
-		backlog->table = calloc(qp->sq_blocks, sizeof(*backlog->table));
+		backlog->table = calloc(qp->sq_wqebbs, sizeof(*backlog->table));
 
 	*index = backlog->end;
 	*backlog_at(backlog, qp, *index) = (struct posted){ .time = clock_now() };
-	blocks = send_queue_blocks(qp, *index);
+	blocks = send_queue_wqebbs(qp, *index);
 	backlog->end += min(blocks, left);
 	return true;
 }

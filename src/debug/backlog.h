@@ -25,7 +25,7 @@ struct backlog {
 
 static inline struct posted *backlog_at(struct backlog *backlog, const struct qp *qp, u16 index)
 {
-	return backlog->table ? &backlog->table[index & (qp->sq_blocks - 1)] : &backlog->spare;
+	return backlog->table ? &backlog->table[index & (qp->sq_wqebbs - 1)] : &backlog->spare;
 }
 
 /* Notes one more of the requests from @first to @end, and gives its index. False if none is new. */

@@ -24,17 +24,17 @@ static inline void begin_posting(struct queue *queue)
 
 static inline void end_posting(struct queue *queue, int result)
 {
-	struct lane *lane = lane_enter();
+	struct thread_slot *thread = section_enter();
 	struct sq *sq = &queue->sq;
 
-	queue_run(queue, lane);
+	queue_run(queue, thread);
 	if (unlikely(result == ENOMEM))
-		strict_queue_is_full(sq, lane);
+		strict_queue_is_full(sq, thread);
 	if (unlikely(sq->next != send_queue_posted(queue->doorbell)) && qp_find(sq->qpn))
 		wr_ids_keep(&sq->wr_ids, qp_find(sq->qpn));
 	sq->wr_ids.list = NULL;
 	sq->wr_ids.last_id = NULL;
-	lane_leave(lane);
+	section_leave(thread);
 	spin_unlock(&queue->busy);
 }
 
@@ -114,19 +114,19 @@ static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_
 {
 	int result = stock.post_recv(qp, wr, bad);
 	struct queue *queue = queue_of(qp->handle);
-	struct lane *lane;
+	struct thread_slot *thread;
 	struct qp *shared;
 
 	if (unlikely(!queue))
 		return result;
-	lane = lane_enter();
+	thread = section_enter();
 	shared = qp_find(queue->number);
 	if (likely(shared && shared->rq.entries)) {
 		rq_note_posted(&shared->rq);
 		if (unlikely(qp_state(shared) == IBV_QPS_ERR))
-			queue_tend(queue, lane);
+			queue_tend(queue, thread);
 	}
-	lane_leave(lane);
+	section_leave(thread);
 	return result;
 }
 
@@ -134,16 +134,16 @@ static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv
 {
 	int result = stock.post_srq_recv(srq, wr, bad);
 	struct queue *queue = queue_of(srq->handle);
-	struct lane *lane;
+	struct thread_slot *thread;
 	struct srq *shared;
 
 	if (unlikely(!queue))
 		return result;
-	lane = lane_enter();
+	thread = section_enter();
 	shared = srq_find(queue->number);
 	if (likely(shared))
 		rq_note_posted(&shared->rq);
-	lane_leave(lane);
+	section_leave(thread);
 	return result;
 }
 
@@ -168,17 +168,17 @@ static int req_notify_cq(struct ibv_cq *cq, int solicited_only)
 {
 	int result = stock.req_notify_cq(cq, solicited_only);
 	struct queue *queue = queue_of(cq->handle);
-	struct lane *lane;
+	struct thread_slot *thread;
 	struct cq *shared;
 
 	if (!queue || !queue->doorbell)
 		return result;
 	queue->hooked = true;
-	lane = lane_enter();
+	thread = section_enter();
 	shared = cq_find(queue->number);
 	if (shared)
-		doorbell_take_arm_request(lane, shared);
-	lane_leave(lane);
+		doorbell_take_arm_request(thread, shared);
+	section_leave(thread);
 	return result;
 }
 
@@ -216,14 +216,14 @@ static void hook_context(struct ibv_context *context)
 /* A program that speaks the ABI itself may give any user handle, so nothing is dereferenced. */
 static struct ibv_context *context_of(u64 object, u32 file)
 {
-	struct lane *lane = lane_enter();
+	struct thread_slot *thread = section_enter();
 	struct ibv_context copy;
 	u64 context = 0;
 	bool readable;
 
-	readable = !memory_access(lane, self.number, object, &context, sizeof(context), INWARD) &&
-		   !memory_access(lane, self.number, context, &copy, sizeof(copy), INWARD);
-	lane_leave(lane);
+	readable = !memory_access(thread, self.number, object, &context, sizeof(context), INWARD) &&
+		   !memory_access(thread, self.number, context, &copy, sizeof(copy), INWARD);
+	section_leave(thread);
 	if (!readable || copy.abi_compat != __VERBS_ABI_IS_EXTENDED ||
 	    fd_lookup(copy.cmd_fd).file != file)
 		return NULL;

@@ -15,7 +15,7 @@
  * instead. It tries a yield again after a spell, which doubles for as long as yields stay long.
  */
 #define LONG_YIELD_NS (500 * NS_PER_US)
-#define NAP_NS (200 * NS_PER_US)
+#define IDLE_WAIT_NS (200 * NS_PER_US)
 #define FIRST_SPELL_NS NS_PER_MS
 #define LONGEST_SPELL_NS (64 * NS_PER_MS)
 
@@ -42,7 +42,7 @@ void idle_give_way(void)
 
 	if (watcher_is_in_use() && !watcher_help_out(now)) {
 		if (now < spell_ends)
-			nap(NAP_NS);
+			idle_wait(IDLE_WAIT_NS);
 		else
 			yield(now);
 	}

@@ -40,7 +40,7 @@ u64 paused_until(void)
 	return load_relaxed(&next_resume);
 }
 
-void paused_resume(struct lane *lane, u64 now)
+void paused_resume(struct thread_slot *thread, u64 now)
 {
 	u64 earliest = NEVER;
 	struct queue *next;
@@ -61,19 +61,19 @@ void paused_resume(struct lane *lane, u64 now)
 		list_del(&next->paused);
 		next->deadline = 0;
 		spin_unlock(&paused_lock);
-		queue_tend(next, lane);
+		queue_tend(next, thread);
 		spin_lock(&paused_lock);
 	}
 	spin_unlock(&paused_lock);
 }
 
-void queue_tend(struct queue *queue, struct lane *lane)
+void queue_tend(struct queue *queue, struct thread_slot *thread)
 {
 	struct qp *qp = qp_find(queue->number);
 
 	spin_lock(&queue->busy);
-	queue_run(queue, lane);
+	queue_run(queue, thread);
 	spin_unlock(&queue->busy);
-	if (qp && qp_state(qp) == IBV_QPS_ERR && !qp_flush_receives(lane, qp))
+	if (qp && qp_state(qp) == IBV_QPS_ERR && !qp_flush_receives(thread, qp))
 		paused_add(queue, min(clock_now() + FLUSH_RETRY_NS, queue->deadline ?: NEVER));
 }

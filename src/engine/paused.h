@@ -12,16 +12,16 @@ void paused_after_fork(void);
 /* The earliest deadline, or NEVER. */
 u64 paused_until(void);
 /* Tends the queues whose deadlines are up to @now. The caller holds queues_lock. */
-void paused_resume(struct lane *lane, u64 now);
+void paused_resume(struct thread_slot *thread, u64 now);
 
 /* Runs a QP's send queue, whose lock the caller holds. */
-static inline void queue_run(struct queue *queue, struct lane *lane)
+static inline void queue_run(struct queue *queue, struct thread_slot *thread)
 {
-	u64 deadline = sq_run(&queue->sq, lane);
+	u64 deadline = sq_run(&queue->sq, thread);
 
 	if (unlikely(deadline != NEVER))
 		paused_add(queue, deadline);
 }
 
 /* Takes the lock, and does all that the QP is due: sends, and flushes of either queue. */
-void queue_tend(struct queue *queue, struct lane *lane);
+void queue_tend(struct queue *queue, struct thread_slot *thread);

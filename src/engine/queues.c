@@ -43,24 +43,24 @@ static void destroy(u32 handle)
 	spin_unlock(&queues_lock);
 	if (!queue)
 		return;
-	lanes_quiesce();
+	sections_synchronize();
 	free_queue(queue);
 }
 
 static u64 doorbell_to_watch(enum queue_type type, u32 number)
 {
-	struct lane *lane = lane_enter();
+	struct thread_slot *thread = section_enter();
 	const struct qp *qp = type == QUEUE_QP ? qp_find(number) : NULL;
 	const struct cq *cq = type == QUEUE_CQ ? cq_find(number) : NULL;
 	u64 doorbell = 0;
 
-	if (qp && qp->sq_blocks)
+	if (qp && qp->sq_wqebbs)
 		doorbell = qp->sq_doorbell;
 	if (cq && cq->channel) {
 		doorbell = cq->doorbell;
 		*doorbell_arm_word(doorbell) = DOORBELL_NO_ARM_REQUEST;
 	}
-	lane_leave(lane);
+	section_leave(thread);
 	return doorbell;
 }
 
@@ -112,22 +112,22 @@ static int share_ring(const struct effect *effect)
 static void modified(u32 handle)
 {
 	struct queue *queue = queue_of(handle);
-	struct lane *lane;
+	struct thread_slot *thread;
 
 	if (!queue)
 		return;
-	lane = lane_enter();
-	queue_tend(queue, lane);
-	lane_leave(lane);
+	thread = section_enter();
+	queue_tend(queue, thread);
+	section_leave(thread);
 	watcher_expect(queue);
 }
 
 static void revoke_copies(u32 space)
 {
-	struct lane *lane = lane_enter();
+	struct thread_slot *thread = section_enter();
 
 	memory_revoke(space, true);
-	lane_leave(lane);
+	section_leave(thread);
 }
 
 static int apply(u32 file, const struct effect *effect)
@@ -181,26 +181,26 @@ void queues_forget_file(u32 file)
 	spin_unlock(&queues_lock);
 
 	revoke_copies(self.number);
-	lanes_quiesce();
+	sections_synchronize();
 	list_for_each_safe(struct queue, queue, &forgotten, link)
 		free_queue(queue);
 }
 
 void queues_fail_all(void)
 {
-	struct lane *lane;
+	struct thread_slot *thread;
 
 	spin_lock(&queues_lock);
-	lane = lane_enter();
+	thread = section_enter();
 	list_for_each(struct queue, queue, &all_queues, link) {
 		struct qp *qp = queue->type == QUEUE_QP ? qp_find(queue->number) : NULL;
 
 		if (!qp)
 			continue;
 		qp_fail(qp, NO_EVENT);
-		queue_tend(queue, lane);
+		queue_tend(queue, thread);
 	}
-	lane_leave(lane);
+	section_leave(thread);
 	spin_unlock(&queues_lock);
 }
 

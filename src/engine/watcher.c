@@ -63,14 +63,14 @@ static bool is_rung(const struct queue *queue)
 	       !load_relaxed(&queue->deadline);
 }
 
-static void answer(struct queue *queue, struct lane *lane)
+static void answer(struct queue *queue, struct thread_slot *thread)
 {
 	struct cq *cq = queue->type == QUEUE_CQ ? cq_find(queue->number) : NULL;
 
 	if (cq)
-		doorbell_take_arm_request(lane, cq);
+		doorbell_take_arm_request(thread, cq);
 	if (queue->type == QUEUE_QP && spin_trylock(&queue->busy)) {
-		queue_run(queue, lane);
+		queue_run(queue, thread);
 		spin_unlock(&queue->busy);
 	}
 }
@@ -78,7 +78,7 @@ static void answer(struct queue *queue, struct lane *lane)
 /* Returns whether any had news. A queue that cannot run, as in SQD, has none. */
 static bool watch_doorbells(void)
 {
-	struct lane *lane = NULL;
+	struct thread_slot *thread = NULL;
 	bool news = false;
 
 	last_watched = 0;
@@ -89,19 +89,19 @@ static bool watch_doorbells(void)
 		if (unlikely(load_relaxed(&queue->hooked))) {
 			list_del(&queue->watched);
 		} else if (is_rung(queue)) {
-			lane = lane ?: lane_enter();
-			answer(queue, lane);
+			thread = thread ?: section_enter();
+			answer(queue, thread);
 			news |= queue->type == QUEUE_CQ || queue->sq.next != before ||
 				queue->sq.current.until_waits;
 		}
 	}
-	if (lane)
-		lane_leave(lane);
+	if (thread)
+		section_leave(thread);
 	return news;
 }
 
 /* Every queue: for QPs that have failed, and for a program that uses both hooks and doorbells. */
-static void survey(struct lane *lane)
+static void survey(struct thread_slot *thread)
 {
 	u64 rest = 0;
 
@@ -110,9 +110,9 @@ static void survey(struct lane *lane)
 
 		rest += REST_PER_QUEUE_NS;
 		if (qp && (qp_state(qp) == IBV_QPS_ERR || qp_state(qp) == IBV_QPS_SQD))
-			queue_tend(queue, lane);
+			queue_tend(queue, thread);
 		else if (queue->doorbell && is_rung(queue))
-			answer(queue, lane);
+			answer(queue, thread);
 	}
 	survey_rests_until = clock_now() + rest;
 }
@@ -120,16 +120,16 @@ static void survey(struct lane *lane)
 /* The caller holds queues_lock. */
 static void do_what_is_due(u64 now)
 {
-	struct lane *lane = lane_enter();
+	struct thread_slot *thread = section_enter();
 
 	if (now >= survey_rests_until &&
 	    (exchange(&self.process->attention, false) || now >= next_survey)) {
 		next_survey = now + WATCH_UNUSED_NS;
-		survey(lane);
+		survey(thread);
 	}
 	if (now >= paused_until())
-		paused_resume(lane, now);
-	lane_leave(lane);
+		paused_resume(thread, now);
+	section_leave(thread);
 }
 
 static u64 watch_interval(u64 now)
@@ -194,11 +194,11 @@ void watcher_progress(void)
 /* The caller holds queues_lock. Queues that have paused for other reasons go on pausing. */
 static __cold void release_held_requests(u32 waits)
 {
-	struct lane *lane = lane_enter();
+	struct thread_slot *thread = section_enter();
 
 	strict_note_waits(waits);
-	paused_resume(lane, NEVER);
-	lane_leave(lane);
+	paused_resume(thread, NEVER);
+	section_leave(thread);
 }
 
 void watcher_before_call(void)

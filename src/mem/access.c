@@ -32,19 +32,19 @@ static bool is_forbidden(long result)
 	return result == -EPERM || result == -ENOSYS || result == -EACCES;
 }
 
-static int fetch_memory_fd(const struct lane *lane, u32 space)
+static int fetch_memory_fd(const struct thread_slot *thread, u32 space)
 {
-	int fd = peer_fd(lane, FETCH_MEMORY, space);
+	int fd = peer_fd(thread, FETCH_MEMORY, space);
 
 	return fd >= 0 || fd == -ESRCH ? fd : -EPERM;
 }
 
-int memory_access(const struct lane *lane, u32 space, u64 address, void *buffer, size_t size,
-		  enum direction direction)
+int memory_access(const struct thread_slot *thread, u32 space, u64 address, void *buffer,
+		  size_t size, enum direction direction)
 {
 	struct iovec local = { buffer, size }, remote = { u64_to_ptr(address), size };
 	const struct process *process = process_find_alive(space);
-	int fd = peer_fd_cached(lane, FETCH_MEMORY, space);
+	int fd = peer_fd_cached(thread, FETCH_MEMORY, space);
 	long done = -EPERM;
 
 	if (!process)
@@ -54,7 +54,7 @@ int memory_access(const struct lane *lane, u32 space, u64 address, void *buffer,
 	if (fd < 0)
 		done = copy_by_thread(process->tid, &local, 1, &remote, 1, direction);
 	if (is_forbidden(done)) {
-		fd = fetch_memory_fd(lane, space);
+		fd = fetch_memory_fd(thread, space);
 		done = fd < 0 ? fd : copy_by_file(fd, &local, 1, address, direction);
 	}
 	if (done == -ESRCH || done == -EPERM)
@@ -63,53 +63,53 @@ int memory_access(const struct lane *lane, u32 space, u64 address, void *buffer,
 }
 
 /* Cuts the local list down to the first remote range, and returns how many entries remain. */
-static int fit_first_range(struct lane *lane, int num_local)
+static int fit_first_range(struct thread_slot *thread, int num_local)
 {
-	size_t left = lane->remote[0].iov_len;
+	size_t left = thread->remote[0].iov_len;
 	int n = 0;
 
 	for (; n < num_local && left; n++) {
-		size_t length = load_relaxed(&lane->local[n].iov_len);
+		size_t length = load_relaxed(&thread->local[n].iov_len);
 
 		/* The swap leaves a revoker's poison in place. */
 		if (length != POISON && length > left)
-			compare_exchange(&lane->local[n].iov_len, length, left);
+			compare_exchange(&thread->local[n].iov_len, length, left);
 		left -= min(length, left);
 	}
 	return n;
 }
 
-__flatten long memory_copy(struct lane *lane, u32 space, int num_local, int num_remote,
+__flatten long memory_copy(struct thread_slot *thread, u32 space, int num_local, int num_remote,
 			   enum direction direction)
 {
 	const struct process *process = process_find_alive(space);
-	int fd = peer_fd_cached(lane, FETCH_MEMORY, space);
+	int fd = peer_fd_cached(thread, FETCH_MEMORY, space);
 	long done;
 
 	if (unlikely(!process))
 		return -ESRCH;
 	if (unlikely(fd >= 0))
-		num_local = fit_first_range(lane, num_local);
+		num_local = fit_first_range(thread, num_local);
 
 	/* Pairs with memory_revoke(): either it sees this copy, or we see its revocation. */
-	exchange(&lane->copy, (u64)++lane->copies << 32 | space);
-	if (unlikely(!memory_is_current(lane)))
+	exchange(&thread->copy, (u64)++thread->copies << 32 | space);
+	if (unlikely(!memory_is_current(thread)))
 		done = -EAGAIN;
 	else if (likely(fd < 0))
-		done = copy_by_thread(process->tid, lane->local, num_local, lane->remote,
+		done = copy_by_thread(process->tid, thread->local, num_local, thread->remote,
 				      num_remote, direction);
 	else
-		done = copy_by_file(fd, lane->local, num_local, (uintptr_t)lane->remote[0].iov_base,
-				    direction);
-	store_release(&lane->copy, 0);
+		done = copy_by_file(fd, thread->local, num_local,
+				    (uintptr_t)thread->remote[0].iov_base, direction);
+	store_release(&thread->copy, 0);
 
 	if (likely(done > 0))
 		return done;
 	if (fd < 0 && is_forbidden(done)) {
-		fd = fetch_memory_fd(lane, space);
+		fd = fetch_memory_fd(thread, space);
 		return fd < 0 ? fd : -EAGAIN;
 	}
-	if (done == -EAGAIN || load_relaxed(&lane->local[0].iov_len) == POISON)
+	if (done == -EAGAIN || load_relaxed(&thread->local[0].iov_len) == POISON)
 		return -EAGAIN;
 	return done == -ESRCH || done == -EPERM ? done : -EFAULT;
 }
@@ -118,11 +118,11 @@ __flatten long memory_copy(struct lane *lane, u32 space, int num_local, int num_
  * A thread that is stopped or asleep is outside the system call, and will hand the kernel the
  * poison when it goes on. Poison that lands on a later copy only makes that one start again.
  */
-static void stop_copy(struct lane *lane, u64 copy, bool wait)
+static void stop_copy(struct thread_slot *thread, u64 copy, bool wait)
 {
-	exchange(&lane->local[0].iov_len, POISON);
-	for (int i = 0; wait && load_acquire(&lane->copy) == copy; i++) {
-		if (i >= 4 && !lane_is_running(lane))
+	exchange(&thread->local[0].iov_len, POISON);
+	for (int i = 0; wait && load_acquire(&thread->copy) == copy; i++) {
+		if (i >= 4 && !slot_is_running(thread))
 			return;
 		sys_yield();
 	}
@@ -132,21 +132,22 @@ void memory_revoke(u32 space, bool wait)
 {
 	__atomic_fetch_add(&objects()->revocations, 1, __ATOMIC_SEQ_CST);
 	for_each_process(process) {
-		for_each_lane(lane, process) {
-			u64 copy = load_acquire(&lane->copy);
+		for_each_slot(thread, process)
+		{
+			u64 copy = load_acquire(&thread->copy);
 
 			if (copy && ((u32)copy == space || process->number == space))
-				stop_copy(lane, copy, wait);
+				stop_copy(thread, copy, wait);
 		}
 	}
 }
 
-void memory_revoke_lane(struct lane *lane)
+void slot_revoke_copy(struct thread_slot *thread)
 {
 	u64 copy;
 
 	__atomic_fetch_add(&objects()->revocations, 1, __ATOMIC_SEQ_CST);
-	copy = load_acquire(&lane->copy);
+	copy = load_acquire(&thread->copy);
 	if (copy)
-		stop_copy(lane, copy, true);
+		stop_copy(thread, copy, true);
 }

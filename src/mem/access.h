@@ -17,26 +17,26 @@ enum direction {
 };
 
 /* For queues and commands, which nobody revokes. All or nothing: returns 0 or -errno. */
-int memory_access(const struct lane *lane, u32 space, u64 address, void *buffer, size_t size,
-		  enum direction direction);
+int memory_access(const struct thread_slot *thread, u32 space, u64 address, void *buffer,
+		  size_t size, enum direction direction);
 
 /* Comes before the look-ups whose results memory_copy() will use. */
-static inline void memory_begin(struct lane *lane)
+static inline void memory_begin(struct thread_slot *thread)
 {
-	lane->revocations = load_acquire(&objects()->revocations);
+	thread->revocations = load_acquire(&objects()->revocations);
 }
 
 /* Whether nothing has been revoked since memory_begin(). */
-static inline bool memory_is_current(const struct lane *lane)
+static inline bool memory_is_current(const struct thread_slot *thread)
 {
-	return lane->revocations == load_acquire(&objects()->revocations);
+	return thread->revocations == load_acquire(&objects()->revocations);
 }
 
 /*
- * Copies between lane->local, in this process, and lane->remote, in @space. Returns the number of
- * bytes, which may be short, or -errno.
+ * Copies between thread->local, in this process, and thread->remote, in @space. Returns the number
+ * of bytes, which may be short, or -errno.
  */
-long memory_copy(struct lane *lane, u32 space, int num_local, int num_remote,
+long memory_copy(struct thread_slot *thread, u32 space, int num_local, int num_remote,
 		 enum direction direction);
 
 /*
@@ -44,5 +44,5 @@ long memory_copy(struct lane *lane, u32 space, int num_local, int num_remote,
  * reached the kernel never will; with @wait, those that have are over when this returns.
  */
 void memory_revoke(u32 space, bool wait);
-/* The same for whatever one lane is copying. It waits. */
-void memory_revoke_lane(struct lane *lane);
+/* The same for whatever one slot is copying. It waits. */
+void slot_revoke_copy(struct thread_slot *thread);

@@ -76,15 +76,15 @@ int copy_split_last_bytes(struct iovec *iov, int count)
  * Even within one process the kernel does the copy: registered memory can be unmapped, and that
  * must fail the request and not crash the program.
  */
-static long copy_direct(struct lane *lane, struct cursor near, struct cursor far, u64 length,
-			enum direction direction)
+static long copy_direct(struct thread_slot *thread, struct cursor near, struct cursor far,
+			u64 length, enum direction direction)
 {
-	int num_local = gather(lane->local, near, length);
-	int num_remote = gather(lane->remote, far, length);
+	int num_local = gather(thread->local, near, length);
+	int num_remote = gather(thread->remote, far, length);
 
 	if (direction == OUTWARD)
-		num_local = copy_split_last_bytes(lane->local, num_local);
-	return memory_copy(lane, space_of(far.span), num_local, num_remote, direction);
+		num_local = copy_split_last_bytes(thread->local, num_local);
+	return memory_copy(thread, space_of(far.span), num_local, num_remote, direction);
 }
 
 static struct copy_result fault(long err, enum copy_end end, struct cursor at)
@@ -93,7 +93,7 @@ static struct copy_result fault(long err, enum copy_end end, struct cursor at)
 }
 
 /* Neither end is ours: the memory is a device's, an importer's or nobody's. */
-static __cold struct copy_result copy_through_buffer(struct lane *lane, struct cursor to,
+static __cold struct copy_result copy_through_buffer(struct thread_slot *thread, struct cursor to,
 						     struct cursor from, u64 length, u64 *moved)
 {
 	u8 buffer[BOUNCE_BYTES];
@@ -104,11 +104,11 @@ static __cold struct copy_result copy_through_buffer(struct lane *lane, struct c
 	if (from.span->space == SPACE_NULL)
 		memset(buffer, 0, done);
 	else
-		done = copy_direct(lane, bounce, from, done, INWARD);
+		done = copy_direct(thread, bounce, from, done, INWARD);
 	if (done < 0)
 		return fault(done, COPY_SOURCE, from);
 
-	done = copy_direct(lane, bounce, to, done, OUTWARD);
+	done = copy_direct(thread, bounce, to, done, OUTWARD);
 	if (done < 0)
 		return fault(done, COPY_TARGET, to);
 	*moved += done;
@@ -116,21 +116,21 @@ static __cold struct copy_result copy_through_buffer(struct lane *lane, struct c
 }
 
 /* The kernel does not say which side faulted. If the source can be read, it was the target. */
-static __cold struct copy_result blame(struct lane *lane, long err, enum copy_end far,
+static __cold struct copy_result blame(struct thread_slot *thread, long err, enum copy_end far,
 				       struct cursor to, struct cursor from)
 {
 	enum copy_end end = far;
 	u8 byte;
 
 	if (err == -EFAULT)
-		end = memory_access(lane, space_of(from.span), cursor_address(from), &byte, 1,
+		end = memory_access(thread, space_of(from.span), cursor_address(from), &byte, 1,
 				    INWARD) ?
 			      COPY_SOURCE :
 			      COPY_TARGET;
 	return fault(err, end, end == COPY_SOURCE ? from : to);
 }
 
-static struct copy_result copy_run(struct lane *lane, struct cursor to, struct cursor from,
+static struct copy_result copy_run(struct thread_slot *thread, struct cursor to, struct cursor from,
 				   u64 length, u64 *moved)
 {
 	bool outward = space_of(from.span) == self.number;
@@ -139,20 +139,20 @@ static struct copy_result copy_run(struct lane *lane, struct cursor to, struct c
 	if (unlikely(to.span->space == SPACE_NULL))
 		done = length;
 	else if (outward)
-		done = copy_direct(lane, from, to, length, OUTWARD);
+		done = copy_direct(thread, from, to, length, OUTWARD);
 	else if (space_of(to.span) == self.number && from.span->space != SPACE_NULL)
-		done = copy_direct(lane, to, from, length, INWARD);
+		done = copy_direct(thread, to, from, length, INWARD);
 	else
-		return copy_through_buffer(lane, to, from, length, moved);
+		return copy_through_buffer(thread, to, from, length, moved);
 
 	if (unlikely(done < 0))
-		return blame(lane, done, outward ? COPY_TARGET : COPY_SOURCE, to, from);
+		return blame(thread, done, outward ? COPY_TARGET : COPY_SOURCE, to, from);
 	*moved += done;
 	return (struct copy_result){};
 }
 
-struct copy_result copy_spans(struct lane *lane, const struct spans *to, const struct spans *from,
-			      u64 *moved)
+struct copy_result copy_spans(struct thread_slot *thread, const struct spans *to,
+			      const struct spans *from, u64 *moved)
 {
 	struct copy_result result = {};
 
@@ -161,7 +161,7 @@ struct copy_result copy_spans(struct lane *lane, const struct spans *to, const s
 		u64 length = min(from->length - *moved, CHUNK_BYTES);
 
 		length = run_length(target, run_length(source, length));
-		result = copy_run(lane, target, source, length, moved);
+		result = copy_run(thread, target, source, length, moved);
 	}
 	return result;
 }
@@ -178,7 +178,7 @@ struct verdict copy_verdict(struct request *req, struct copy_result result, enum
 	case -EAGAIN:
 		return VERDICT(VERDICT_AGAIN, 0);
 	case -ESRCH:
-		return because(req, is_local ? fails : VERDICT(VERDICT_SILENCE, 0), "peer-gone",
+		return because(req, is_local ? fails : VERDICT(VERDICT_DROP, 0), "peer-gone",
 			       "the process on %s that registered the memory has ended", host);
 	case -EPERM:
 		return because(req, fails, "no-access-to-process",

@@ -18,8 +18,8 @@ struct copy_result {
  * Copies from byte *@moved to the end of @from, and advances *@moved. @to is at least as long.
  * The last eight bytes land last, since programs poll on them.
  */
-struct copy_result copy_spans(struct lane *lane, const struct spans *to, const struct spans *from,
-			      u64 *moved);
+struct copy_result copy_spans(struct thread_slot *thread, const struct spans *to,
+			      const struct spans *from, u64 *moved);
 
 /* Gives the last eight bytes an entry of their own, and returns the new count. */
 int copy_split_last_bytes(struct iovec *iov, int count);

@@ -12,7 +12,8 @@ static inline u32 doorbell_read_own(u64 address)
 	return be32_to_cpu((__force __be32)load_acquire((u32 *)u64_to_ptr(address)));
 }
 
-static inline int doorbell_read(const struct lane *lane, u32 owner, u64 address, u32 *value)
+static inline int doorbell_read(const struct thread_slot *thread, u32 owner, u64 address,
+				u32 *value)
 {
 	__be32 record = 0;
 	int err;
@@ -21,7 +22,7 @@ static inline int doorbell_read(const struct lane *lane, u32 owner, u64 address,
 		*value = doorbell_read_own(address);
 		return 0;
 	}
-	err = memory_access(lane, owner, address, &record, sizeof(record), INWARD);
+	err = memory_access(thread, owner, address, &record, sizeof(record), INWARD);
 	*value = be32_to_cpu(record);
 	return err;
 }
@@ -38,4 +39,4 @@ static inline u32 *doorbell_arm_word(u64 cq_doorbell)
 }
 
 /* For the CQ's owner: carries out the request to arm, if there is one. */
-void doorbell_take_arm_request(struct lane *lane, struct cq *cq);
+void doorbell_take_arm_request(struct thread_slot *thread, struct cq *cq);

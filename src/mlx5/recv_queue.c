@@ -13,11 +13,11 @@ void rq_note_posted(struct rq *rq)
 	compare_exchange(&rq->posted, before, (u16)doorbell_read_own(rq->doorbell));
 }
 
-u32 rq_depth(struct lane *lane, const struct rq *rq)
+u32 rq_depth(struct thread_slot *thread, const struct rq *rq)
 {
 	u32 posted;
 
-	if (doorbell_read(lane, rq->owner, rq->doorbell, &posted))
+	if (doorbell_read(thread, rq->owner, rq->doorbell, &posted))
 		return 0;
 	return (u16)(posted - load_relaxed(&rq->taken));
 }
@@ -34,10 +34,10 @@ static __noinline int find_posted(struct rq_hold *hold)
 	u32 posted = load_acquire(&rq->posted);
 
 	if (!offers_receive(rq, posted) && rq->entries) {
-		rq_soften(hold);
-		if (doorbell_read(hold->lane, rq->owner, rq->doorbell, &posted))
+		rq_make_stealable(hold);
+		if (doorbell_read(hold->thread, rq->owner, rq->doorbell, &posted))
 			return -ESRCH;
-		if (!rq_harden(hold))
+		if (!rq_make_firm(hold))
 			return -EAGAIN;
 		if (offers_receive(rq, posted))
 			store_relaxed(&rq->posted, (u16)posted);
@@ -78,10 +78,10 @@ static int fetch_entry(struct rq_hold *hold, u32 slot, void *entry)
 	const struct rq *rq = hold->rq;
 	u64 address = rq->address + ((u64)(slot & (rq->entries - 1)) << rq->stride_shift);
 
-	rq_soften(hold);
-	if (memory_access(hold->lane, rq->owner, address, entry, BIT(rq->stride_shift), INWARD))
+	rq_make_stealable(hold);
+	if (memory_access(hold->thread, rq->owner, address, entry, BIT(rq->stride_shift), INWARD))
 		return -ESRCH;
-	return rq_harden(hold) ? 0 : -EAGAIN;
+	return rq_make_firm(hold) ? 0 : -EAGAIN;
 }
 
 static inline void decode(const struct rq *rq, const void *entry, struct receive *receive)

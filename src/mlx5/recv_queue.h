@@ -6,29 +6,29 @@
 
 /* The queue's lock, as one thread holds it. */
 struct rq_hold {
-	struct lane *lane;
+	struct thread_slot *thread;
 	struct rq *rq;
 	bool is_claim;
 };
 
-static inline bool rq_acquire(struct rq_hold *hold, struct lane *lane, struct rq *rq)
+static inline bool rq_acquire(struct rq_hold *hold, struct thread_slot *thread, struct rq *rq)
 {
-	*hold = (struct rq_hold){ lane, rq, false };
-	return lock_try(lane, &rq->lock, RANK_RQ);
+	*hold = (struct rq_hold){ thread, rq, false };
+	return lock_try(thread, &rq->lock, RANK_RQ);
 }
 
 /* Before any system call. */
-static inline void rq_soften(struct rq_hold *hold)
+static inline void rq_make_stealable(struct rq_hold *hold)
 {
 	if (!hold->is_claim)
-		lock_soften(&hold->rq->lock);
+		lock_make_stealable(&hold->rq->lock);
 	hold->is_claim = true;
 }
 
 /* Returns false if the claim was taken away. */
-static inline bool rq_harden(struct rq_hold *hold)
+static inline bool rq_make_firm(struct rq_hold *hold)
 {
-	if (hold->is_claim && !lock_harden(hold->lane, &hold->rq->lock))
+	if (hold->is_claim && !lock_make_firm(hold->thread, &hold->rq->lock))
 		return false;
 	hold->is_claim = false;
 	return true;
@@ -37,7 +37,7 @@ static inline bool rq_harden(struct rq_hold *hold)
 static inline void rq_release(struct rq_hold *hold)
 {
 	if (hold->is_claim)
-		lock_drop_claim(hold->lane, &hold->rq->lock);
+		lock_drop_claim(hold->thread, &hold->rq->lock);
 	else
 		lock_release(&hold->rq->lock);
 }
@@ -49,7 +49,7 @@ static inline void rq_release(struct rq_hold *hold)
 int rq_peek(struct rq_hold *hold, struct receive *receive);
 
 /* How many receives wait, by the doorbell record itself. It needs no lock. */
-u32 rq_depth(struct lane *lane, const struct rq *rq);
+u32 rq_depth(struct thread_slot *thread, const struct rq *rq);
 
 /* For the owner, after posting: saves its peers reading the doorbell record from afar. */
 void rq_note_posted(struct rq *rq);

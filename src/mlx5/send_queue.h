@@ -1,20 +1,20 @@
-/* A ConnectX send queue, which only its owner reads: blocks of 64 bytes, and a doorbell record. */
+/* A ConnectX send queue, which only its owner reads: WQEBBs of 64 bytes, and a doorbell record. */
 #pragma once
 
 #include "debug/failure.h"
 #include "mlx5/doorbell.h"
 #include "mlx5/wqe.h"
 
-#define SEND_BLOCK_BYTES 64
+#define WQEBB_BYTES 64
 
-/* The index, in blocks, that follows the last request posted. */
+/* The index, in WQEBBs, that follows the last request posted. */
 static inline u16 send_queue_posted(u64 doorbell)
 {
 	return doorbell_read_own(doorbell);
 }
 
-/* How many blocks the request at @index takes. */
-u8 send_queue_blocks(const struct qp *qp, u16 index);
+/* How many WQEBBs the request at @index takes. */
+u8 send_queue_wqebbs(const struct qp *qp, u16 index);
 
 /* Reads the request at @index. If it is malformed, returns false and says how. */
-bool send_queue_read(const struct qp *qp, u16 index, struct work_request *wr, struct cause *cause);
+bool send_queue_read(const struct qp *qp, u16 index, struct wqe *wqe, struct cause *cause);

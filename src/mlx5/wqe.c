@@ -1,24 +1,24 @@
 #include "mlx5/wqe.h"
 
-const char *work_name(const struct work_request *wr)
+const char *wqe_name(const struct wqe *wqe)
 {
 	static const char *const names[] = {
-		[WORK_SEND] = "send",
-		[WORK_WRITE] = "RDMA write",
-		[WORK_READ] = "RDMA read",
-		[WORK_COMPARE_SWAP] = "compare and swap",
-		[WORK_FETCH_ADD] = "fetch and add",
-		[WORK_NOP] = "no-op",
-		[WORK_BIND] = "window bind",
-		[WORK_INVALIDATE] = "local invalidate",
-		[WORK_TAG_ADD] = "tag add",
-		[WORK_TAG_DELETE] = "tag delete",
-		[WORK_TAG_SYNC] = "tag sync",
-		[WORK_UNKNOWN] = "work request",
+		[WQE_SEND] = "send",
+		[WQE_WRITE] = "RDMA write",
+		[WQE_READ] = "RDMA read",
+		[WQE_COMPARE_SWAP] = "compare and swap",
+		[WQE_FETCH_ADD] = "fetch and add",
+		[WQE_NOP] = "no-op",
+		[WQE_BIND] = "window bind",
+		[WQE_INVALIDATE] = "local invalidate",
+		[WQE_TAG_ADD] = "tag add",
+		[WQE_TAG_DELETE] = "tag delete",
+		[WQE_TAG_SYNC] = "tag sync",
+		[WQE_UNKNOWN] = "work request",
 	};
 
-	if (wr->has_immediate)
-		return wr->opcode == WORK_SEND ? "send with immediate" :
+	if (wqe->has_immediate)
+		return wqe->opcode == WQE_SEND ? "send with immediate" :
 						 "RDMA write with immediate";
-	return wr->has_invalidate ? "send with invalidate" : names[wr->opcode];
+	return wqe->has_invalidate ? "send with invalidate" : names[wqe->opcode];
 }

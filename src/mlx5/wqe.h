@@ -3,25 +3,25 @@
 
 #include "objects/qp.h"
 
-/* What fits in the largest send request, of 63 units of 16 bytes. */
-#define WORK_MAX_SGES 62
-#define WORK_MAX_BYTES 1024
+/* What fits in the largest send request, of 63 data segments (DS) of 16 bytes. */
+#define WQE_MAX_SGES 62
+#define WQE_MAX_BYTES 1024
 #define RECEIVE_MAX_BYTES 512
 
-enum work_opcode {
-	WORK_SEND,
-	WORK_WRITE,
-	WORK_READ,
-	WORK_COMPARE_SWAP,
-	WORK_FETCH_ADD,
+enum wqe_opcode {
+	WQE_SEND,
+	WQE_WRITE,
+	WQE_READ,
+	WQE_COMPARE_SWAP,
+	WQE_FETCH_ADD,
 	/* The rest put nothing on the wire. */
-	WORK_NOP,
-	WORK_BIND,
-	WORK_INVALIDATE,
-	WORK_TAG_ADD,
-	WORK_TAG_DELETE,
-	WORK_TAG_SYNC,
-	WORK_UNKNOWN,
+	WQE_NOP,
+	WQE_BIND,
+	WQE_INVALIDATE,
+	WQE_TAG_ADD,
+	WQE_TAG_DELETE,
+	WQE_TAG_SYNC,
+	WQE_UNKNOWN,
 };
 
 struct sge {
@@ -30,10 +30,10 @@ struct sge {
 	u32 key;
 };
 
-struct work_request {
+struct wqe {
 	/* These four are good even for a request that is malformed. */
-	u16 index; /* of its first block */
-	u8 blocks;
+	u16 index; /* of its first WQEBB */
+	u8 wqebbs;
 	u8 device_opcode;
 	u8 opcode;
 
@@ -71,29 +71,29 @@ struct work_request {
 	u64 length;
 	u64 inline_sges; /* a bit for each that points into @raw, and needs no key */
 	u32 num_sges;
-	struct sge sges[WORK_MAX_SGES];
+	struct sge sges[WQE_MAX_SGES];
 	/* The request as it was read, once, from the program's queue. */
-	u8 raw[WORK_MAX_BYTES] __attribute__((aligned(16)));
+	u8 raw[WQE_MAX_BYTES] __attribute__((aligned(16)));
 };
 
-static inline bool work_is_atomic(const struct work_request *wr)
+static inline bool wqe_is_atomic(const struct wqe *wqe)
 {
-	return wr->opcode == WORK_COMPARE_SWAP || wr->opcode == WORK_FETCH_ADD;
+	return wqe->opcode == WQE_COMPARE_SWAP || wqe->opcode == WQE_FETCH_ADD;
 }
 
 /* Whether its data comes back from the responder. */
-static inline bool work_fetches(const struct work_request *wr)
+static inline bool wqe_is_rd_atomic(const struct wqe *wqe)
 {
-	return wr->opcode == WORK_READ || work_is_atomic(wr);
+	return wqe->opcode == WQE_READ || wqe_is_atomic(wqe);
 }
 
-static inline bool work_is_local(const struct work_request *wr)
+static inline bool wqe_is_local(const struct wqe *wqe)
 {
-	return wr->opcode >= WORK_NOP;
+	return wqe->opcode >= WQE_NOP;
 }
 
 /* "RDMA write with immediate", and so on. */
-const char *work_name(const struct work_request *wr);
+const char *wqe_name(const struct wqe *wqe);
 
 struct receive {
 	u16 index; /* what its completion names it by */

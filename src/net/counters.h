@@ -79,7 +79,7 @@ static inline void counter_add(const struct port *port, enum counter counter, u6
 	add_relaxed(counter_at(port, counter), n);
 }
 
-/* Verbs traffic shows only after tally_fold_all() (objects/pending_counters.h). */
+/* Verbs traffic shows only after pending_counters_fold_all() (objects/pending_counters.h). */
 static inline u64 counter_read(const struct port *port, enum counter counter)
 {
 	return load_relaxed(counter_at(port, counter));

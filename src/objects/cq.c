@@ -5,16 +5,16 @@
 #include "shm/peer_fds.h"
 
 /* If the pipe is full, the program has thousands of events to read already. */
-void cq_send_event(struct lane *lane, const struct cq *cq)
+void cq_send_event(struct thread_slot *thread, const struct cq *cq)
 {
-	int fd = peer_fd(lane, FETCH_CHANNEL, cq->channel);
+	int fd = peer_fd(thread, FETCH_CHANNEL, cq->channel);
 
 	if (fd >= 0)
 		sys_write(fd, &cq->number, sizeof(cq->number));
 }
 
 /* Disarming makes the event one-shot, however many producers come here at once. */
-static void fire(struct lane *lane, struct cq *cq)
+static void fire(struct thread_slot *thread, struct cq *cq)
 {
 	u32 pi = load_acquire(&cq->ring.pi);
 
@@ -22,27 +22,27 @@ static void fire(struct lane *lane, struct cq *cq)
 		return;
 	store_relaxed(&cq->notified, pi);
 	store_relaxed(&cq->moderating, false);
-	cq_send_event(lane, cq);
+	cq_send_event(thread, cq);
 }
 
 /* A moderated CQ holds its event back until enough entries wait, or the period has passed. */
-static void fire_when_due(struct lane *lane, struct cq *cq)
+static void fire_when_due(struct thread_slot *thread, struct cq *cq)
 {
 	u32 waiting = load_acquire(&cq->ring.pi) - load_relaxed(&cq->notified);
 
 	if (!cq->moderation_us || waiting >= cq->moderation_count)
-		fire(lane, cq);
+		fire(thread, cq);
 	else if (!exchange(&cq->moderating, true))
 		report_send(REPORT_MODERATION, &cq->number, sizeof(cq->number));
 }
 
-void cq_end_moderation(struct lane *lane, struct cq *cq)
+void cq_end_moderation(struct thread_slot *thread, struct cq *cq)
 {
 	if (exchange(&cq->moderating, false))
-		fire(lane, cq);
+		fire(thread, cq);
 }
 
-void cq_notify(struct lane *lane, struct cq *cq, bool solicited)
+void cq_notify(struct thread_slot *thread, struct cq *cq, bool solicited)
 {
 	u32 arm;
 
@@ -50,10 +50,10 @@ void cq_notify(struct lane *lane, struct cq *cq, bool solicited)
 	full_barrier();
 	arm = load_relaxed(&cq->arm);
 	if (arm == CQ_ARMED_NEXT || (arm == CQ_ARMED_SOLICITED && solicited))
-		fire_when_due(lane, cq);
+		fire_when_due(thread, cq);
 }
 
-void cq_arm(struct lane *lane, struct cq *cq, enum cq_arm arm, u32 consumer_index)
+void cq_arm(struct thread_slot *thread, struct cq *cq, enum cq_arm arm, u32 consumer_index)
 {
 	u32 pi, unread, unnotified, news;
 
@@ -72,7 +72,7 @@ void cq_arm(struct lane *lane, struct cq *cq, enum cq_arm arm, u32 consumer_inde
 	news = min(unread, unnotified);
 
 	if (arm == CQ_ARMED_NEXT ? news : pi - load_relaxed(&cq->after_solicited) < news)
-		fire_when_due(lane, cq);
+		fire_when_due(thread, cq);
 }
 
 bool cq_count_event(struct cq *cq)

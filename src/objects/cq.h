@@ -44,15 +44,15 @@ static inline struct cq *cq_find(u32 number)
 }
 
 /* After posting an entry: sends the event, if the CQ is armed for it and it is due. */
-void cq_notify(struct lane *lane, struct cq *cq, bool solicited);
+void cq_notify(struct thread_slot *thread, struct cq *cq, bool solicited);
 
 /* Arms the CQ. Entries that are unread and have had no event fire it at once. */
-void cq_arm(struct lane *lane, struct cq *cq, enum cq_arm arm, u32 consumer_index);
+void cq_arm(struct thread_slot *thread, struct cq *cq, enum cq_arm arm, u32 consumer_index);
 
 /* The moderation period has passed. */
-void cq_end_moderation(struct lane *lane, struct cq *cq);
+void cq_end_moderation(struct thread_slot *thread, struct cq *cq);
 
-void cq_send_event(struct lane *lane, const struct cq *cq);
+void cq_send_event(struct thread_slot *thread, const struct cq *cq);
 
 /* Counts an event that the program has read. Returns false if the CQ is being destroyed. */
 bool cq_count_event(struct cq *cq);

@@ -56,9 +56,9 @@ struct qp {
 	 * The daemon's, on ibv_modify_qp(); but a failure changes the state, and migration the
 	 * path.
 	 */
-	u32 state;  /* enum ibv_qp_state; changed only by compare and swap */
-	u32 serial; /* advances with every change of the attributes */
-	u32 resets;
+	u32 state;	     /* enum ibv_qp_state; changed only by compare and swap */
+	u32 attr_generation; /* advances with every change of the attributes */
+	u32 reset_generation;
 	u32 access;
 	u32 dest_qpn;
 	u32 qkey;
@@ -72,17 +72,18 @@ struct qp {
 
 	/* The send queue, in the owner's memory, which alone reads it. */
 	u64 sq_address, sq_doorbell;
-	u32 sq_blocks;
+	u32 sq_wqebbs;
 	u32 sq_depth; /* the max_send_wr that was asked for */
 
 	/* Set by the daemon, and advanced by the owner. */
 	u32 sq_psn __cacheline;
 	u32 draining;
-	struct tally tally;
+	struct pending_counters pending;
 
 	/* Set by the daemon, and advanced by the peer. */
-	u64 rq_psn __cacheline; /* with @resets above it, so that a late peer cannot advance it */
-	u32 messages;		/* the MSN */
+	u64 rq_psn __cacheline; /* with @reset_generation above it, so that a late peer cannot
+				   advance it */
+	u32 msn;		/* the MSN */
 	u32 established;
 
 	struct rq rq;

@@ -3,21 +3,21 @@
 #include "objects/qp.h"
 #include "shm/process.h"
 
-/* The lock of this rank that the lane holds, hard or as a claim; or NULL. */
-static struct lock *held(const struct lane *lane, enum lock_rank rank)
+/* The lock of this rank that the slot holds, hard or as a claim; or NULL. */
+static struct lock *held(const struct thread_slot *thread, enum lock_rank rank)
 {
 	struct lock *lock;
 
-	if (!lane->held[rank] || lane->held[rank] >= arena_readable)
+	if (!thread->held[rank] || thread->held[rank] >= arena_readable)
 		return NULL;
-	lock = (struct lock *)(arena_base + lane->held[rank]);
-	return (load_acquire(&lock->word) & ~LOCK_CLAIMED) == lane->id ? lock : NULL;
+	lock = (struct lock *)(arena_base + thread->held[rank]);
+	return (load_acquire(&lock->word) & ~LOCK_CLAIMED) == thread->id ? lock : NULL;
 }
 
 /* Publishing the completion is the moment at which a receive is consumed. */
-static void repair_completion(const struct lane *lane)
+static void repair_completion(const struct thread_slot *thread)
 {
-	struct lock *cq_lock = held(lane, RANK_CQ), *rq_lock = held(lane, RANK_RQ);
+	struct lock *cq_lock = held(thread, RANK_CQ), *rq_lock = held(thread, RANK_RQ);
 	struct cq *cq;
 
 	if (!cq_lock)
@@ -25,39 +25,37 @@ static void repair_completion(const struct lane *lane)
 	cq = container_of(cq_lock, struct cq, lock);
 	cq_repair(&cq->ring);
 
-	if (rq_lock && lane->receive.active && cq->ring.pi != lane->receive.cq_index) {
+	if (rq_lock && thread->receive.active && cq->ring.pi != thread->receive.cq_index) {
 		struct rq *rq = container_of(rq_lock, struct rq, lock);
 
-		rq->taken = lane->receive.taken;
-		rq->head = lane->receive.head;
+		rq->taken = thread->receive.taken;
+		rq->head = thread->receive.head;
 	}
 }
 
-static void recover_lane(struct lane *lane)
+static void recover_slot(struct thread_slot *thread)
 {
-	struct cq *cq = lane->notifying ? cq_find(lane->notifying) : NULL;
+	struct cq *cq = thread->notifying ? cq_find(thread->notifying) : NULL;
 
-	repair_completion(lane);
+	repair_completion(thread);
 	for (int rank = LOCK_RANKS - 1; rank >= 0; rank--) {
-		struct lock *lock = held(lane, rank);
+		struct lock *lock = held(thread, rank);
 
 		/* A claim may be stolen at this very moment. */
-		if (lock && !compare_exchange(&lock->word, lane->id, 0))
-			lock_drop_claim(lane, lock);
+		if (lock && !compare_exchange(&lock->word, thread->id, 0))
+			lock_drop_claim(thread, lock);
 	}
 
 	/* Nobody knows whether it sent the event. One too many is harmless, one too few a hang. */
 	if (cq) {
-		struct lane *own = lane_enter();
+		struct thread_slot *own = section_enter();
 
 		cq_send_event(own, cq);
-		lane_leave(own);
+		section_leave(own);
 	}
 }
 
 void process_recover(struct process *process)
 {
-	for_each_lane(lane, process)
-		if (lane->epoch)
-			recover_lane(lane);
+	for_each_slot(thread, process) if (thread->epoch) recover_slot(thread);
 }

@@ -5,16 +5,16 @@
 
 #include <limits.h>
 
-void nap(u64 ns)
+void idle_wait(u64 ns)
 {
 	struct timespec longest = ns_to_timespec(ns);
 
-	if (exchange(&self.process->napping, true))
-		sys_call(futex, &self.process->napping, FUTEX_WAIT, true, &longest);
+	if (exchange(&self.process->idle_waiters, true))
+		sys_call(futex, &self.process->idle_waiters, FUTEX_WAIT, true, &longest);
 }
 
-void nap_wake_all(struct process *process)
+void idle_wake_all(struct process *process)
 {
-	if (exchange(&process->napping, false))
-		sys_call(futex, &process->napping, FUTEX_WAKE, INT_MAX);
+	if (exchange(&process->idle_waiters, false))
+		sys_call(futex, &process->idle_waiters, FUTEX_WAKE, INT_MAX);
 }

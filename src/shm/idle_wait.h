@@ -7,17 +7,17 @@
  * The first call only asks to be woken, and returns. The caller polls once more, which finds what
  * came before that, and its next call sleeps for at most @ns.
  */
-void nap(u64 ns);
+void idle_wait(u64 ns);
 
-void nap_wake_all(struct process *process);
+void idle_wake_all(struct process *process);
 
 /*
  * After posting a completion, which is a full barrier: either we see the request, or it the entry.
  */
-static inline void nap_end(u32 owner)
+static inline void idle_wake(u32 owner)
 {
 	struct process *process = process_find(owner);
 
-	if (process && unlikely(load_relaxed(&process->napping)))
-		nap_wake_all(process);
+	if (process && unlikely(load_relaxed(&process->idle_waiters)))
+		idle_wake_all(process);
 }

@@ -6,32 +6,32 @@
 /* Long enough for a running holder to finish a short copy. */
 #define SPINS 256
 
-static struct lane *lane_by_id(u32 id)
+static struct thread_slot *slot_by_id(u32 id)
 {
-	struct process *process = process_in_slot((id - 1) / LANES % PROCESS_SLOTS);
+	struct process *process = process_in_slot((id - 1) / THREAD_SLOTS % PROCESS_SLOTS);
 
-	return process ? &process->lanes[(id - 1) % LANES] : NULL;
+	return process ? &process->slots[(id - 1) % THREAD_SLOTS] : NULL;
 }
 
-static bool steal(struct lane *lane, struct lock *lock, u32 word)
+static bool steal(struct thread_slot *thread, struct lock *lock, u32 word)
 {
-	struct lane *holder = word & LOCK_CLAIMED ? lane_by_id(word & ~LOCK_CLAIMED) : NULL;
+	struct thread_slot *holder = word & LOCK_CLAIMED ? slot_by_id(word & ~LOCK_CLAIMED) : NULL;
 
-	if (!holder || lane_is_running(holder) || !compare_exchange(&lock->word, word, lane->id))
+	if (!holder || slot_is_running(holder) || !compare_exchange(&lock->word, word, thread->id))
 		return false;
-	memory_revoke_lane(holder);
+	slot_revoke_copy(holder);
 	return true;
 }
 
-bool lock_contend(struct lane *lane, struct lock *lock)
+bool lock_contend(struct thread_slot *thread, struct lock *lock)
 {
 	u32 word = 0;
 
 	for (int i = 0; i < SPINS; i++) {
 		word = load_relaxed(&lock->word);
-		if (!word && compare_exchange(&lock->word, 0, lane->id))
+		if (!word && compare_exchange(&lock->word, 0, thread->id))
 			return true;
 		cpu_relax();
 	}
-	return steal(lane, lock, word);
+	return steal(thread, lock, word);
 }

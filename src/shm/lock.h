@@ -10,17 +10,17 @@
 
 #include "base/util.h"
 
-struct lane;
+struct thread_slot;
 
 struct lock {
-	u32 word; /* 0; or the holder's lane id, with LOCK_CLAIMED if it is a claim */
+	u32 word; /* 0; or the holder's slot id, with LOCK_CLAIMED if it is a claim */
 };
 
 #define LOCK_CLAIMED BIT(31)
 
-/* A lane holds at most one lock of each rank, and takes them in this order. */
+/* A slot holds at most one lock of each rank, and takes them in this order. */
 enum lock_rank {
-	RANK_TALLY,
+	RANK_COUNTERS,
 	RANK_ATOMIC,
 	RANK_RQ,
 	RANK_CQ,
@@ -28,7 +28,7 @@ enum lock_rank {
 };
 
 /* The rest of lock_try() (shm/slot.h), for a lock that is held. */
-bool lock_contend(struct lane *lane, struct lock *lock);
+bool lock_contend(struct thread_slot *thread, struct lock *lock);
 
 static inline void lock_release(struct lock *lock)
 {
@@ -36,7 +36,7 @@ static inline void lock_release(struct lock *lock)
 }
 
 /* Turns a hard hold into a claim. */
-static inline void lock_soften(struct lock *lock)
+static inline void lock_make_stealable(struct lock *lock)
 {
 	store_release(&lock->word, lock->word | LOCK_CLAIMED);
 }

@@ -11,11 +11,11 @@ static struct cache {
 	} entries[FETCH_CHANNEL + 1][ENTRIES];
 	u32 departures;
 	bool in_use;
-} caches[LANES];
+} caches[THREAD_SLOTS];
 
-static struct cache *cache_of(const struct lane *lane)
+static struct cache *cache_of(const struct thread_slot *thread)
 {
-	return &caches[lane - self.process->lanes];
+	return &caches[thread - self.process->slots];
 }
 
 static void evict(struct entry *entry)
@@ -25,16 +25,16 @@ static void evict(struct entry *entry)
 	entry->number = 0;
 }
 
-int peer_fd_cached(const struct lane *lane, enum fetch_kind kind, u32 number)
+int peer_fd_cached(const struct thread_slot *thread, enum fetch_kind kind, u32 number)
 {
-	const struct entry *entry = &cache_of(lane)->entries[kind][number % ENTRIES];
+	const struct entry *entry = &cache_of(thread)->entries[kind][number % ENTRIES];
 
 	return entry->number == number ? entry->fd : -ENOENT;
 }
 
-int peer_fd(const struct lane *lane, enum fetch_kind kind, u32 number)
+int peer_fd(const struct thread_slot *thread, enum fetch_kind kind, u32 number)
 {
-	struct cache *cache = cache_of(lane);
+	struct cache *cache = cache_of(thread);
 	struct entry *entry = &cache->entries[kind][number % ENTRIES];
 	int fd;
 
@@ -61,21 +61,22 @@ static void empty(struct cache *cache)
 
 void peer_fds_sweep(void)
 {
-	for_each_lane(lane, self.process) {
-		struct cache *cache = cache_of(lane);
+	for_each_slot(thread, self.process)
+	{
+		struct cache *cache = cache_of(thread);
 
 		if (!load_relaxed(&cache->in_use) ||
 		    cache->departures == load_relaxed(&objects()->departures) ||
-		    !compare_exchange(&lane->epoch, 0, load_acquire(&objects()->epoch)))
+		    !compare_exchange(&thread->epoch, 0, load_acquire(&objects()->epoch)))
 			continue;
 		empty(cache);
-		lane_leave(lane);
+		section_leave(thread);
 	}
 }
 
 void peer_fds_close_all(void)
 {
-	for (size_t i = 0; i < LANES; i++)
+	for (size_t i = 0; i < THREAD_SLOTS; i++)
 		if (caches[i].in_use)
 			empty(&caches[i]);
 }

@@ -13,8 +13,8 @@ struct process *process_create(u32 host, s32 pid, s32 tid)
 	process->host = host;
 	process->pid = pid;
 	process->tid = tid;
-	for (u32 i = 0; i < LANES; i++)
-		process->lanes[i].id = process->number % PROCESS_SLOTS * LANES + i + 1;
+	for (u32 i = 0; i < THREAD_SLOTS; i++)
+		process->slots[i].id = process->number % PROCESS_SLOTS * THREAD_SLOTS + i + 1;
 	record_publish(RECORD_PROCESS, process);
 	return process;
 }

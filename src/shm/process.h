@@ -16,13 +16,13 @@ struct process {
 	 * robust futex, so the kernel marks it when the thread ends: before the parent can know.
 	 */
 	u32 tid;
-	u32 lanes_used;
+	u32 slots_used;
 	u32 attention; /* set by anyone: one of its QPs has failed */
 
-	u32 napping; /* a futex (shm/idle_wait.h) */
+	u32 idle_waiters; /* a futex (shm/idle_wait.h) */
 	struct report_ring reports __cacheline;
 	struct mailbox mailbox __cacheline;
-	struct lane lanes[LANES];
+	struct thread_slot slots[THREAD_SLOTS];
 };
 
 /* This process, be it a program or the daemon. */
@@ -63,9 +63,10 @@ static inline struct process *process_find_alive(u32 number)
 	     it##_slot++)                                                                 \
 		for (struct process *it = process_in_slot(it##_slot); it; it = NULL)
 
-#define for_each_lane(it, process)               \
-	for (struct lane *it = (process)->lanes; \
-	     it < (process)->lanes + min(load_acquire(&(process)->lanes_used), LANES); it++)
+#define for_each_slot(it, process)                                                            \
+	for (struct thread_slot *it = (process)->slots;                                       \
+	     it < (process)->slots + min(load_acquire(&(process)->slots_used), THREAD_SLOTS); \
+	     it++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Has the kernel mark self.process->tid when the calling thread, which that names, ends. */

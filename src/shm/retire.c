@@ -18,7 +18,7 @@ static LIST(waiting);
 /* If there is no memory to remember it with, the block is only lost to reuse. */
 void retire(arena_ref ref, size_t size)
 {
-	/* A full barrier: a lane that reads the new epoch cannot find what was just unlinked. */
+	/* A full barrier: a slot that reads the new epoch cannot find what was just unlinked. */
 	u64 epoch = __atomic_fetch_add(&objects()->epoch, 1, __ATOMIC_SEQ_CST);
 	struct retired *block = ref ? malloc(sizeof(*block)) : NULL;
 
@@ -33,8 +33,9 @@ static u64 oldest_busy_epoch(void)
 	u64 oldest = UINT64_MAX;
 
 	for_each_process(process) {
-		for_each_lane(lane, process) {
-			u64 epoch = load_acquire(&lane->epoch);
+		for_each_slot(thread, process)
+		{
+			u64 epoch = load_acquire(&thread->epoch);
 
 			if (epoch)
 				oldest = min(oldest, epoch);

@@ -3,7 +3,7 @@
 
 #include "base/arena.h"
 
-/* The memory can no longer be found. It is freed once every lane that was busy has been left. */
+/* The memory can no longer be found. It is freed once every slot that was busy has been left. */
 void retire(arena_ref ref, size_t size);
 
 /* Frees what it can. Returns whether anything still waits. */

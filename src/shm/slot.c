@@ -7,66 +7,67 @@
 #include <string.h>
 
 static THREAD_LOCAL s32 thread_id;
-static THREAD_LOCAL u32 last_lane;
+static THREAD_LOCAL u32 last_slot;
 
-void lanes_forget_thread(void)
+void slots_forget_thread(void)
 {
 	thread_id = 0;
-	last_lane = 0;
+	last_slot = 0;
 }
 
 /* The swap is a full barrier: either the daemon sees us busy, or we see what it has unlinked. */
-static bool take(struct lane *lane)
+static bool take(struct thread_slot *thread)
 {
-	return compare_exchange(&lane->epoch, 0, load_acquire(&objects()->epoch));
+	return compare_exchange(&thread->epoch, 0, load_acquire(&objects()->epoch));
 }
 
-static __cold struct lane *find_idle_lane(struct process *process)
+static __cold struct thread_slot *find_idle_slot(struct process *process)
 {
 	if (!thread_id)
 		thread_id = sys_call(gettid);
 
 	for (;; sys_yield()) {
-		for (u32 i = 0; i < LANES; i++) {
-			/* Others look only at lanes that are counted, so count it first. */
-			compare_exchange(&process->lanes_used, i, i + 1);
-			if (take(&process->lanes[i])) {
-				last_lane = i;
-				return &process->lanes[i];
+		for (u32 i = 0; i < THREAD_SLOTS; i++) {
+			/* Others look only at slots that are counted, so count it first. */
+			compare_exchange(&process->slots_used, i, i + 1);
+			if (take(&process->slots[i])) {
+				last_slot = i;
+				return &process->slots[i];
 			}
 		}
 	}
 }
 
-struct lane *lane_enter(void)
+struct thread_slot *section_enter(void)
 {
-	struct lane *lane = &self.process->lanes[last_lane];
+	struct thread_slot *thread = &self.process->slots[last_slot];
 
-	if (unlikely(!thread_id || !take(lane)))
-		lane = find_idle_lane(self.process);
-	lane->tid = thread_id;
-	return lane;
+	if (unlikely(!thread_id || !take(thread)))
+		thread = find_idle_slot(self.process);
+	thread->tid = thread_id;
+	return thread;
 }
 
-void lanes_quiesce(void)
+void sections_synchronize(void)
 {
 	u64 now = __atomic_add_fetch(&objects()->epoch, 1, __ATOMIC_SEQ_CST);
 
-	for_each_lane(lane, self.process) {
+	for_each_slot(thread, self.process)
+	{
 		u64 epoch;
 
-		while ((epoch = load_acquire(&lane->epoch)) && epoch < now)
+		while ((epoch = load_acquire(&thread->epoch)) && epoch < now)
 			sys_yield();
 	}
 }
 
-bool lane_is_running(const struct lane *lane)
+bool slot_is_running(const struct thread_slot *thread)
 {
 	char path[32], text[128] = "";
 	const char *name_end;
 	int fd;
 
-	snprintf(path, sizeof(path), "/proc/%d/stat", load_relaxed(&lane->tid));
+	snprintf(path, sizeof(path), "/proc/%d/stat", load_relaxed(&thread->tid));
 	fd = sys_open(path, O_RDONLY);
 	if (fd < 0)
 		return fd != -ENOENT && fd != -ESRCH;

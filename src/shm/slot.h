@@ -1,8 +1,8 @@
 /*
  * Lanes: where a thread shows the rest of the fabric what it is doing.
  *
- * A thread takes one of its process's lanes for as long as it acts as the adapter. While it does,
- * no record that it can find is freed. The lane also publishes its copy, so that the copy can be
+ * A thread takes one of its process's slots for as long as it acts as the adapter. While it does,
+ * no record that it can find is freed. The slot also publishes its copy, so that the copy can be
  * revoked, and its locks, so that the daemon can repair them if it dies. Only the thread writes
  * it, but for the revoker's one store to local[0].
  */
@@ -12,10 +12,10 @@
 
 #include <sys/uio.h>
 
-#define LANES 16
-#define LANE_IOVECS 66
+#define THREAD_SLOTS 16
+#define SLOT_IOVECS 66
 
-struct lane {
+struct thread_slot {
 	u64 epoch; /* 0 if idle; else objects()->epoch when the thread came in */
 	u32 id;	   /* unique in the fabric, and never 0 */
 	s32 tid;
@@ -32,40 +32,40 @@ struct lane {
 	} receive;
 	u32 notifying; /* a CQ that may be owed an event; or 0 */
 
-	struct iovec local[LANE_IOVECS], remote[LANE_IOVECS];
+	struct iovec local[SLOT_IOVECS], remote[SLOT_IOVECS];
 } __cacheline;
 
-struct lane *lane_enter(void);
+struct thread_slot *section_enter(void);
 
-static inline void lane_leave(struct lane *lane)
+static inline void section_leave(struct thread_slot *thread)
 {
 	/* Release: the daemon frees records only after we have finished with them. */
-	store_release(&lane->epoch, 0);
+	store_release(&thread->epoch, 0);
 }
 
-/* Waits until every other thread of this process that is in a lane now has left it. */
-void lanes_quiesce(void);
+/* Waits until every other thread of this process that is in a read-side section now has left it. */
+void sections_synchronize(void);
 
-/* Whether the lane's thread is on a processor, waiting for one, or inside a copy. */
-bool lane_is_running(const struct lane *lane);
+/* Whether the slot's thread is on a processor, waiting for one, or inside a copy. */
+bool slot_is_running(const struct thread_slot *thread);
 
 /* In the child, after fork(). */
-void lanes_forget_thread(void);
+void slots_forget_thread(void);
 
 /* Takes a lock hard. */
-static inline bool lock_try(struct lane *lane, struct lock *lock, enum lock_rank rank)
+static inline bool lock_try(struct thread_slot *thread, struct lock *lock, enum lock_rank rank)
 {
-	lane->held[rank] = (char *)lock - arena_base;
-	return likely(compare_exchange(&lock->word, 0, lane->id)) || lock_contend(lane, lock);
+	thread->held[rank] = (char *)lock - arena_base;
+	return likely(compare_exchange(&lock->word, 0, thread->id)) || lock_contend(thread, lock);
 }
 
 /* Turns a claim back into a hard hold. Returns false if it was taken away. */
-static inline bool lock_harden(struct lane *lane, struct lock *lock)
+static inline bool lock_make_firm(struct thread_slot *thread, struct lock *lock)
 {
-	return compare_exchange(&lock->word, lane->id | LOCK_CLAIMED, lane->id);
+	return compare_exchange(&lock->word, thread->id | LOCK_CLAIMED, thread->id);
 }
 
-static inline void lock_drop_claim(struct lane *lane, struct lock *lock)
+static inline void lock_drop_claim(struct thread_slot *thread, struct lock *lock)
 {
-	compare_exchange(&lock->word, lane->id | LOCK_CLAIMED, 0);
+	compare_exchange(&lock->word, thread->id | LOCK_CLAIMED, 0);
 }

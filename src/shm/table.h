@@ -3,7 +3,7 @@
  *
  * Each record starts with its number, whose low bits pick a slot in its table. Numbers are handed
  * out in turn and are not soon reused, so a stale one finds nothing. Only the daemon adds and
- * removes records. A program may use one only from within a lane (shm/slot.h).
+ * removes records. A program may use one only from within a read-side section (shm/slot.h).
  */
 #pragma once
 

@@ -16,14 +16,14 @@ static bool looks_full(const struct cq *cq)
  * The consumer's index is in the owner's memory, so it is read only when the ring looks full: once
  * a lap. The ring has overrun if it was full before the reading and still is.
  */
-static __noinline int catch_up_with_consumer(struct lane *lane, struct cq *cq)
+static __noinline int catch_up_with_consumer(struct thread_slot *thread, struct cq *cq)
 {
 	u32 pi = load_acquire(&cq->ring.pi), consumer;
 	bool overrun;
 
-	if (doorbell_read(lane, cq->owner, cq->doorbell, &consumer))
+	if (doorbell_read(thread, cq->owner, cq->doorbell, &consumer))
 		return -ESRCH;
-	if (!lock_try(lane, &cq->lock, RANK_CQ))
+	if (!lock_try(thread, &cq->lock, RANK_CQ))
 		return -EBUSY;
 	cq_note_consumer(&cq->ring, consumer);
 	overrun = cq_is_full(&cq->ring) && cq->ring.pi == pi;
@@ -37,14 +37,15 @@ static __noinline int catch_up_with_consumer(struct lane *lane, struct cq *cq)
 /* A QP that has failed gets only error completions for its receives. */
 static bool still_wanted(const struct recipient *to, const struct completion *completion)
 {
-	if (qp_find(to->qp->number) != to->qp || load_relaxed(&to->qp->resets) != to->resets)
+	if (qp_find(to->qp->number) != to->qp ||
+	    load_relaxed(&to->qp->reset_generation) != to->reset_generation)
 		return false;
 	return completion->status || completion->kind == COMPLETION_SEND_QUEUE ||
 	       qp_state(to->qp) != IBV_QPS_ERR;
 }
 
 /* Needs the CQ's lock. */
-static int publish(struct lane *lane, const struct recipient *to,
+static int publish(struct thread_slot *thread, const struct recipient *to,
 		   const struct completion *completion, const struct cqe *cqe,
 		   const struct receive_step *step)
 {
@@ -62,7 +63,7 @@ static int publish(struct lane *lane, const struct recipient *to,
 		return -ESRCH;
 	if (step && step->commit)
 		step->commit(step->arg);
-	lane->notifying = cq->channel ? cq->number : 0;
+	thread->notifying = cq->channel ? cq->number : 0;
 	while (unlikely(!cq_publish(&cq->ring, ticket, cqe_start(cqe), cqe->size))) {
 		ticket = cq_prepare(&cq->ring);
 		if (!still_wanted(to, completion))
@@ -73,16 +74,17 @@ static int publish(struct lane *lane, const struct recipient *to,
 	return 0;
 }
 
-static int notify(struct lane *lane, struct cq *cq, const struct completion *completion, int err)
+static int notify(struct thread_slot *thread, struct cq *cq, const struct completion *completion,
+		  int err)
 {
 	if (cq->channel && !err)
-		cq_notify(lane, cq, completion->solicited || completion->status);
-	lane->notifying = 0;
-	nap_end(cq->owner);
+		cq_notify(thread, cq, completion->solicited || completion->status);
+	thread->notifying = 0;
+	idle_wake(cq->owner);
 	return err;
 }
 
-__flatten int complete(struct lane *lane, const struct recipient *to,
+__flatten int complete(struct thread_slot *thread, const struct recipient *to,
 		       const struct completion *completion)
 {
 	struct cq *cq = to->cq;
@@ -91,39 +93,39 @@ __flatten int complete(struct lane *lane, const struct recipient *to,
 
 	if (unlikely(!cq))
 		return -ESRCH;
-	err = looks_full(cq) ? catch_up_with_consumer(lane, cq) : 0;
+	err = looks_full(cq) ? catch_up_with_consumer(thread, cq) : 0;
 	if (err)
 		return err;
 
 	cqe_encode(&cqe, cq, completion);
-	if (!lock_try(lane, &cq->lock, RANK_CQ))
+	if (!lock_try(thread, &cq->lock, RANK_CQ))
 		return -EBUSY;
-	err = publish(lane, to, completion, &cqe, NULL);
+	err = publish(thread, to, completion, &cqe, NULL);
 	lock_release(&cq->lock);
-	return notify(lane, cq, completion, err);
+	return notify(thread, cq, completion, err);
 }
 
-/* If we die in here, the note in the lane lets the daemon make the queue agree with the CQ. */
+/* If we die in here, the note in the slot lets the daemon make the queue agree with the CQ. */
 static int publish_and_take(struct rq_hold *hold, const struct recipient *to,
 			    const struct completion *completion, const struct cqe *cqe,
 			    const struct receive_step *step)
 {
 	const struct receive *receive = step->receive;
-	struct lane *lane = hold->lane;
+	struct thread_slot *thread = hold->thread;
 	struct rq *rq = hold->rq;
 	int err;
 
-	lane->receive.taken = rq->taken + !!receive;
-	lane->receive.head = receive ? receive->next : rq->head;
-	lane->receive.cq_index = to->cq->ring.pi;
-	store_release(&lane->receive.active, true);
+	thread->receive.taken = rq->taken + !!receive;
+	thread->receive.head = receive ? receive->next : rq->head;
+	thread->receive.cq_index = to->cq->ring.pi;
+	store_release(&thread->receive.active, true);
 
-	err = publish(lane, to, completion, cqe, step);
+	err = publish(thread, to, completion, cqe, step);
 	if (!err) {
-		rq->taken = lane->receive.taken;
-		rq->head = lane->receive.head;
+		rq->taken = thread->receive.taken;
+		rq->head = thread->receive.head;
 	}
-	store_release(&lane->receive.active, false);
+	store_release(&thread->receive.active, false);
 	return err;
 }
 
@@ -134,12 +136,12 @@ static int lock_for_receive(struct rq_hold *hold, struct cq *cq)
 	if (unlikely(!cq))
 		return -ESRCH;
 	if (looks_full(cq)) {
-		rq_soften(hold);
-		err = catch_up_with_consumer(hold->lane, cq);
+		rq_make_stealable(hold);
+		err = catch_up_with_consumer(hold->thread, cq);
 	}
-	if (!err && !rq_harden(hold))
+	if (!err && !rq_make_firm(hold))
 		err = -EAGAIN;
-	if (!err && !lock_try(hold->lane, &cq->lock, RANK_CQ))
+	if (!err && !lock_try(hold->thread, &cq->lock, RANK_CQ))
 		err = -EBUSY;
 	return err;
 }
@@ -158,5 +160,5 @@ __flatten int complete_receive(struct rq_hold *hold, const struct recipient *to,
 	err = publish_and_take(hold, to, completion, &cqe, step);
 	lock_release(&to->cq->lock);
 	rq_release(hold);
-	return notify(hold->lane, to->cq, completion, err);
+	return notify(hold->thread, to->cq, completion, err);
 }

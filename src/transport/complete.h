@@ -7,7 +7,7 @@
 /* Who a completion is for. Nothing is posted once the QP has been reset or destroyed. */
 struct recipient {
 	const struct qp *qp;
-	u32 resets;
+	u32 reset_generation;
 	struct cq *cq;
 };
 
@@ -15,7 +15,8 @@ struct recipient {
  * These return 0; -EBUSY if another process has a lock; -EAGAIN if the caller must look again;
  * -ESRCH if the recipient is gone; or -EOVERFLOW if the CQ has overrun, and the QP must fail.
  */
-int complete(struct lane *lane, const struct recipient *to, const struct completion *completion);
+int complete(struct thread_slot *thread, const struct recipient *to,
+	     const struct completion *completion);
 
 /* What happens together with the completion of a receive. */
 struct receive_step {

@@ -7,7 +7,7 @@ bool migration_switch(struct qp *qp)
 	if (!compare_exchange(&qp->migration, IBV_MIG_ARMED, IBV_MIG_MIGRATED))
 		return false;
 	qp->path = qp->alt_path;
-	__atomic_fetch_add(&qp->serial, 1, __ATOMIC_RELEASE);
+	__atomic_fetch_add(&qp->attr_generation, 1, __ATOMIC_RELEASE);
 	raise_event(IBV_EVENT_PATH_MIG, qp->number);
 	return true;
 }

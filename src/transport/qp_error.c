@@ -76,7 +76,7 @@ void cq_fail(struct cq *cq, const char *rule, const char *detail)
 	raise_event(IBV_EVENT_CQ_ERR, cq->number);
 }
 
-static int flush_one(struct lane *lane, struct qp *qp, const struct recipient *to)
+static int flush_one(struct thread_slot *thread, struct qp *qp, const struct recipient *to)
 {
 	struct completion flushed = {
 		.kind = COMPLETION_RECEIVE,
@@ -88,7 +88,7 @@ static int flush_one(struct lane *lane, struct qp *qp, const struct recipient *t
 	struct rq_hold hold;
 	int err;
 
-	if (!rq_acquire(&hold, lane, &qp->rq))
+	if (!rq_acquire(&hold, thread, &qp->rq))
 		return -EBUSY;
 	err = qp_state(qp) == IBV_QPS_ERR ? rq_peek(&hold, &receive) : -ENOENT;
 	if (err) {
@@ -99,13 +99,13 @@ static int flush_one(struct lane *lane, struct qp *qp, const struct recipient *t
 	return complete_receive(&hold, to, &flushed, &(struct receive_step){ .receive = &receive });
 }
 
-bool qp_flush_receives(struct lane *lane, struct qp *qp)
+bool qp_flush_receives(struct thread_slot *thread, struct qp *qp)
 {
-	struct recipient to = { qp, load_acquire(&qp->resets), cq_find(qp->recv_cq) };
-	int err = rq_depth(lane, &qp->rq) ? 0 : -ENOENT;
+	struct recipient to = { qp, load_acquire(&qp->reset_generation), cq_find(qp->recv_cq) };
+	int err = rq_depth(thread, &qp->rq) ? 0 : -ENOENT;
 
 	while (!err || err == -EAGAIN) {
-		err = flush_one(lane, qp, &to);
+		err = flush_one(thread, qp, &to);
 		if (!err) {
 			counter_add(port_at(qp->path.port), COUNTER_RESP_CQE_ERROR, 1);
 			counter_add(port_at(qp->path.port), COUNTER_RESP_CQE_FLUSH_ERROR, 1);

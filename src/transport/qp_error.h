@@ -23,4 +23,4 @@ void cq_fail(struct cq *cq, const char *rule, const char *detail);
 struct failure failure_of_qp(const struct qp *qp, enum failure_kind kind);
 
 /* Flushes the receives of a QP in ERR. Returns false if it must be called again. */
-bool qp_flush_receives(struct lane *lane, struct qp *qp);
+bool qp_flush_receives(struct thread_slot *thread, struct qp *qp);

@@ -14,12 +14,12 @@
 
 enum verdict_kind {
 	VERDICT_OK,
-	VERDICT_AGAIN,	 /* something changed underfoot: start the attempt again, at once */
-	VERDICT_BUSY,	 /* another process has a lock: try soon. Neither uses up a retry */
-	VERDICT_SILENCE, /* the request, or its answer, was dropped */
-	VERDICT_RNR,	 /* the responder has no receive */
-	VERDICT_NAK,	 /* the responder refused it */
-	VERDICT_LOCAL,	 /* the requester refused it */
+	VERDICT_AGAIN, /* something changed underfoot: start the attempt again, at once */
+	VERDICT_BUSY,  /* another process has a lock: try soon. Neither uses up a retry */
+	VERDICT_DROP,  /* the request, or its answer, was dropped */
+	VERDICT_RNR,   /* the responder has no receive */
+	VERDICT_NAK,   /* the responder refused it */
+	VERDICT_LOCAL, /* the requester refused it */
 };
 
 struct verdict {
@@ -41,7 +41,7 @@ static inline bool failed(struct verdict verdict)
 
 /* These give the verdict, and leave the rule and the reason that `ibweave explain` prints. */
 #define because(request, verdict, ...) (cause_set((request)->cause, __VA_ARGS__), verdict)
-#define silence(request, ...) because(request, VERDICT(VERDICT_SILENCE, 0), __VA_ARGS__)
+#define silence(request, ...) because(request, VERDICT(VERDICT_DROP, 0), __VA_ARGS__)
 #define nak(request, status, ...) because(request, VERDICT(VERDICT_NAK, status), __VA_ARGS__)
 #define local_error(request, status, ...) \
 	because(request, VERDICT(VERDICT_LOCAL, status), __VA_ARGS__)
@@ -59,7 +59,7 @@ struct span {
 struct spans {
 	u64 length;
 	u32 count;
-	struct span span[WORK_MAX_SGES + 1]; /* one more for a GRH */
+	struct span span[WQE_MAX_SGES + 1]; /* one more for a GRH */
 };
 
 static inline struct iovec span_iovec(struct span span)
@@ -111,8 +111,8 @@ struct progress {
 };
 
 struct request {
-	struct lane *lane;
-	const struct work_request *wr;
+	struct thread_slot *thread;
+	const struct wqe *wr;
 	struct qp *qp; /* the requester; NULL for QP1 */
 	struct progress *progress;
 	struct cause *cause;
@@ -147,8 +147,8 @@ struct target {
 	struct qp *qp;
 	struct srq *srq;
 	struct rq *rq;
-	u64 rq_psn; /* as it was when the request arrived */
-	u32 serial; /* the QP's, likewise */
+	u64 rq_psn;	     /* as it was when the request arrived */
+	u32 attr_generation; /* the QP's, likewise */
 	u32 pd, cq, user_index;
 };
 

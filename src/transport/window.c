@@ -58,7 +58,7 @@ static void unbind(struct mkey *window)
 /* A region must allow binding, and local writes if the window is to allow remote ones. */
 static bool check_region(struct request *req, struct span *span)
 {
-	const struct work_request *wr = req->wr;
+	const struct wqe *wr = req->wr;
 	bool writes = wr->window.access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC);
 	struct key_use use = { req->qp->node, req->qp->pd, req->qp->number,
 			       IBV_ACCESS_MW_BIND | (writes ? IBV_ACCESS_LOCAL_WRITE : 0),
@@ -69,7 +69,7 @@ static bool check_region(struct request *req, struct span *span)
 
 struct verdict window_bind(struct request *req)
 {
-	const struct work_request *wr = req->wr;
+	const struct wqe *wr = req->wr;
 	struct mkey *window = find_window(req, req->qp, req->qp->pd, wr->window.key);
 	struct span span;
 
@@ -100,7 +100,7 @@ struct verdict window_bind(struct request *req)
 
 struct verdict window_invalidate(struct request *req)
 {
-	const struct work_request *wr = req->wr;
+	const struct wqe *wr = req->wr;
 	struct mkey *window = find_window(req, req->qp, req->qp->pd, wr->window.key);
 
 	if (!window ||

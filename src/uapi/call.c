@@ -14,11 +14,11 @@
 static int access_caller(struct call *call, u64 address, void *buffer, size_t size,
 			 enum direction direction)
 {
-	struct lane *lane = lane_enter();
-	int err =
-		memory_access(lane, call->client->shared->number, address, buffer, size, direction);
+	struct thread_slot *thread = section_enter();
+	int err = memory_access(thread, call->client->shared->number, address, buffer, size,
+				direction);
 
-	lane_leave(lane);
+	section_leave(thread);
 	return err ? -EFAULT : 0;
 }
 

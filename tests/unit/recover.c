@@ -22,19 +22,19 @@ enum step {
 	STEPS
 };
 
-static void deliver_until(enum step last, struct lane *lane, struct rq *rq, struct cq *cq)
+static void deliver_until(enum step last, struct thread_slot *thread, struct rq *rq, struct cq *cq)
 {
 	u8 entry[64] = {};
 
-	lane->epoch = objects()->epoch;
-	assert_true(lock_try(lane, &rq->lock, RANK_RQ));
-	lock_soften(&rq->lock);
+	thread->epoch = objects()->epoch;
+	assert_true(lock_try(thread, &rq->lock, RANK_RQ));
+	lock_make_stealable(&rq->lock);
 	if (last == CLAIMED)
 		return;
-	assert_true(lock_harden(lane, &rq->lock));
-	assert_true(lock_try(lane, &cq->lock, RANK_CQ));
+	assert_true(lock_make_firm(thread, &rq->lock));
+	assert_true(lock_try(thread, &cq->lock, RANK_CQ));
 	if (last >= NOTED)
-		lane->receive = (__typeof__(lane->receive)){ true, 1, 7, cq->ring.pi };
+		thread->receive = (__typeof__(thread->receive)){ true, 1, 7, cq->ring.pi };
 	if (last >= PUBLISHED)
 		assert_true(cq_publish(&cq->ring, cq_prepare(&cq->ring), entry, sizeof(entry)));
 	if (last == PUBLISHED)
@@ -52,8 +52,8 @@ static void a_receive_is_consumed_exactly_if_its_completion_shows(void **state)
 		bool shows = last >= PUBLISHED;
 
 		assert_int_equal(cq_buffer_alloc(&cq->ring.buffer, 4, 64, 4096), 0);
-		dead->lanes_used = 1;
-		deliver_until(last, &dead->lanes[0], &qp->rq, cq);
+		dead->slots_used = 1;
+		deliver_until(last, &dead->slots[0], &qp->rq, cq);
 		process_recover(dead);
 		record_remove(RECORD_PROCESS, dead);
 
@@ -69,7 +69,7 @@ static void a_receive_is_consumed_exactly_if_its_completion_shows(void **state)
 static void a_claim_is_taken_from_a_thread_that_is_not_running_but_a_hard_lock_is_not(void **state)
 {
 	struct process *absent = process_create(0, INT32_MAX, INT32_MAX);
-	struct lane *theirs = &absent->lanes[0], *ours = lane_enter();
+	struct thread_slot *theirs = &absent->slots[0], *ours = section_enter();
 	struct lock *lock = &objects()->atomic_locks[0];
 	u32 revocations = objects()->revocations;
 
@@ -77,36 +77,36 @@ static void a_claim_is_taken_from_a_thread_that_is_not_running_but_a_hard_lock_i
 	assert_true(lock_try(theirs, lock, RANK_ATOMIC));
 	assert_false(lock_try(ours, lock, RANK_ATOMIC));
 
-	lock_soften(lock);
+	lock_make_stealable(lock);
 	assert_true(lock_try(ours, lock, RANK_ATOMIC));
 	assert_int_not_equal(objects()->revocations, revocations);
-	assert_false(lock_harden(theirs, lock));
+	assert_false(lock_make_firm(theirs, lock));
 	lock_release(lock);
-	lane_leave(ours);
+	section_leave(ours);
 }
 
-static void a_record_is_freed_only_once_no_lane_can_see_it(void **state)
+static void a_record_is_freed_only_once_no_section_can_see_it(void **state)
 {
 	struct qp *qp = record_alloc(RECORD_QP);
 	u32 number = qp->number;
-	struct lane *lane;
+	struct thread_slot *thread;
 	u64 with_record;
 
 	record_publish(RECORD_QP, qp);
 	assert_false(retire_reclaim());
 	with_record = heap_in_use();
 
-	lane = lane_enter();
+	thread = section_enter();
 	record_remove(RECORD_QP, qp);
 	assert_null(qp_find(number));
 	assert_true(retire_reclaim());
 	assert_int_equal(qp->number, number);
-	lane_leave(lane);
+	section_leave(thread);
 
-	lane = lane_enter();
+	thread = section_enter();
 	assert_false(retire_reclaim());
 	assert_true(heap_in_use() < with_record);
-	lane_leave(lane);
+	section_leave(thread);
 }
 
 int main(void)
@@ -115,7 +115,7 @@ int main(void)
 		cmocka_unit_test(a_receive_is_consumed_exactly_if_its_completion_shows),
 		cmocka_unit_test(
 			a_claim_is_taken_from_a_thread_that_is_not_running_but_a_hard_lock_is_not),
-		cmocka_unit_test(a_record_is_freed_only_once_no_lane_can_see_it),
+		cmocka_unit_test(a_record_is_freed_only_once_no_section_can_see_it),
 	};
 
 	if (arena_create() < 0)

@@ -158,9 +158,9 @@ static void unplug(uint32_t choice)
 
 static void let_work_happen(uint32_t completions)
 {
-	uint64_t goal = board->tallies[TALLY_COMPLETIONS] + completions, since = now_ns();
+	uint64_t goal = board->tallies[PENDING_COMPLETIONS] + completions, since = now_ns();
 
-	while (board->tallies[TALLY_COMPLETIONS] < goal) {
+	while (board->tallies[PENDING_COMPLETIONS] < goal) {
 		if (now_ns() - since > LONGEST_STOP_NS)
 			resume();
 		nap(since, "any work to complete");

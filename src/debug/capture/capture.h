@@ -1,6 +1,6 @@
 /*
  * The captures that are running. The daemon starts and ends them, and a program may post to one
- * only from within a lane (shm/slot.h).
+ * only from within a read-side section (shm/slot.h).
  */
 #pragma once
 

@@ -3,7 +3,7 @@
 #include "base/sys.h"
 
 #define RESERVED_SLOTS (CAPTURE_SLOTS / 2)
-#define WRITER_NAP_NS (200 * NS_PER_US)
+#define WRITER_SLEEP_NS (200 * NS_PER_US)
 
 /* A slot's state is one of these, on a lap... */
 enum phase {
@@ -24,7 +24,7 @@ static u64 state_for(u64 ticket, enum phase phase)
 /* Once one writer has given up, the others do so at once, until the reader moves again. */
 static bool wait_for_reader(struct capture_ring *ring, u64 tail)
 {
-	struct timespec nap = ns_to_timespec(WRITER_NAP_NS);
+	struct timespec pause = ns_to_timespec(WRITER_SLEEP_NS);
 	u64 deadline = clock_now() + CAPTURE_WRITER_PATIENCE_NS;
 
 	while (load_relaxed(&ring->tail) == tail) {
@@ -32,7 +32,7 @@ static bool wait_for_reader(struct capture_ring *ring, u64 tail)
 			return false;
 		if (clock_now() > deadline)
 			store_relaxed(&ring->stalled, tail + 1);
-		sys_call(nanosleep, &nap, NULL);
+		sys_call(nanosleep, &pause, NULL);
 	}
 	return true;
 }

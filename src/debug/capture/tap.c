@@ -96,14 +96,14 @@ static enum position position_of(const struct request *req, u32 index)
 	return (index ? 0 : FIRST) | (index + 1 < req->packets ? 0 : LAST);
 }
 
-static int read_span(const struct lane *lane, struct span span, void *to)
+static int read_span(const struct thread_slot *thread, struct span span, void *to)
 {
 	if (span.space == SPACE_TRUSTED)
 		memcpy(to, u64_to_ptr(span.address), span.length);
 	else if (span.space == SPACE_NULL)
 		memset(to, 0, span.length);
 	else
-		return memory_access(lane, span.space, span.address, to, span.length, INWARD);
+		return memory_access(thread, span.space, span.address, to, span.length, INWARD);
 	return 0;
 }
 
@@ -117,12 +117,12 @@ static int add_payload(struct stream *stream, u32 index)
 
 	spans_slice(&share, &req->local, index * mtu, mtu);
 	for (const struct span *span = share.span; !err && span < share.span + share.count; span++)
-		err = read_span(req->lane, *span, wire_extend(&stream->packet, span->length));
+		err = read_span(req->thread, *span, wire_extend(&stream->packet, span->length));
 	return err;
 }
 
 /* Writes are numbered as sends are, and an opcode with immediate data follows the one without. */
-static enum ib_operation operation_of(const struct work_request *wr, enum position position)
+static enum ib_operation operation_of(const struct wqe *wr, enum position position)
 {
 	static const u8 sends[] = { [FIRST] = IB_SEND_FIRST,
 				    [MIDDLE] = IB_SEND_MIDDLE,
@@ -131,7 +131,7 @@ static enum ib_operation operation_of(const struct work_request *wr, enum positi
 
 	if (wr->has_invalidate && position & LAST)
 		return position == ONLY ? IB_SEND_ONLY_INVALIDATE : IB_SEND_LAST_INVALIDATE;
-	return sends[position] + (wr->opcode == WORK_WRITE ? IB_WRITE_FIRST - IB_SEND_FIRST : 0) +
+	return sends[position] + (wr->opcode == WQE_WRITE ? IB_WRITE_FIRST - IB_SEND_FIRST : 0) +
 	       (wr->has_immediate && position & LAST);
 }
 
@@ -161,8 +161,8 @@ static void add_reth(struct stream *stream)
 static void emit_message(struct stream *stream)
 {
 	const struct request *req = stream->req;
-	const struct work_request *wr = req->wr;
-	bool may_solicit = wr->solicited && (wr->opcode == WORK_SEND || wr->has_immediate);
+	const struct wqe *wr = req->wr;
+	bool may_solicit = wr->solicited && (wr->opcode == WQE_SEND || wr->has_immediate);
 
 	for (u32 i = 0; i < req->packets; i++) {
 		enum position position = position_of(req, i);
@@ -171,7 +171,7 @@ static void emit_message(struct stream *stream)
 		begin(stream, operation_of(wr, position), i, is_last && type_is_reliable(req->type),
 		      is_last && may_solicit);
 		add_service_header(stream);
-		if (wr->opcode == WORK_WRITE && position & FIRST)
+		if (wr->opcode == WQE_WRITE && position & FIRST)
 			add_reth(stream);
 		if (is_last && (wr->has_immediate || wr->has_invalidate))
 			wire_add(&stream->packet, &wr->immediate, sizeof(wr->immediate));
@@ -191,8 +191,8 @@ static void emit_read_request(struct stream *stream)
 
 static void emit_atomic_request(struct stream *stream)
 {
-	const struct work_request *wr = stream->req->wr;
-	bool adds = wr->opcode == WORK_FETCH_ADD;
+	const struct wqe *wr = stream->req->wr;
+	bool adds = wr->opcode == WQE_FETCH_ADD;
 	struct ib_atomic_eth eth = { cpu_to_be64(wr->remote_address), cpu_to_be32(wr->rkey),
 				     cpu_to_be64(wr->swap_add),
 				     cpu_to_be64(adds ? 0 : wr->compare) };
@@ -213,9 +213,9 @@ void tap_request(struct request *req, struct verdict route)
 	req->progress->tapped = true;
 	if (!open_stream(&stream, req, failed(route) ? NO_HOST : host_at_port(req->to)))
 		return;
-	if (work_is_atomic(req->wr))
+	if (wqe_is_atomic(req->wr))
 		emit_atomic_request(&stream);
-	else if (req->wr->opcode == WORK_READ)
+	else if (req->wr->opcode == WQE_READ)
 		emit_read_request(&stream);
 	else
 		emit_message(&stream);
@@ -231,7 +231,7 @@ void tap_multicast(const struct request *req)
 
 static void add_aeth(struct stream *stream, const struct qp *responder, u8 syndrome)
 {
-	wire_add_word(&stream->packet, (u32)syndrome << 24 | (responder->messages & IB_PSN_MASK));
+	wire_add_word(&stream->packet, (u32)syndrome << 24 | (responder->msn & IB_PSN_MASK));
 }
 
 static void emit_read_responses(struct stream *stream, const struct qp *responder)
@@ -276,9 +276,9 @@ static void emit_success(struct stream *stream, const struct qp *responder)
 {
 	const struct request *req = stream->req;
 
-	if (work_is_atomic(req->wr))
+	if (wqe_is_atomic(req->wr))
 		emit_atomic_ack(stream, responder);
-	else if (req->wr->opcode == WORK_READ)
+	else if (req->wr->opcode == WQE_READ)
 		emit_read_responses(stream, responder);
 	else
 		emit_ack(stream, responder, req->packets - 1, IB_ACK_WITHOUT_CREDITS);
@@ -304,18 +304,18 @@ void tap_answer(struct request *req, const struct target *target, struct verdict
 
 	req->progress->tapped = false;
 	if (!type_is_reliable(req->type) ||
-	    (verdict.kind == VERDICT_SILENCE && !is_ahead(req, target)) ||
+	    (verdict.kind == VERDICT_DROP && !is_ahead(req, target)) ||
 	    !open_stream(&stream, req, host_at_port(req->to)))
 		return;
 	turn_round(&stream, target->qp);
 
 	/* A write needs its receive only at the last packet, which has the immediate data. */
 	if (verdict.kind == VERDICT_RNR)
-		emit_ack(&stream, target->qp, req->wr->opcode == WORK_WRITE ? req->packets - 1 : 0,
+		emit_ack(&stream, target->qp, req->wr->opcode == WQE_WRITE ? req->packets - 1 : 0,
 			 IB_RNR_NAK | verdict.status);
 	else if (verdict.kind == VERDICT_NAK)
 		emit_ack(&stream, target->qp, 0, nak_syndrome(verdict.status));
-	else if (verdict.kind == VERDICT_SILENCE)
+	else if (verdict.kind == VERDICT_DROP)
 		emit_ack(&stream, target->qp, target->rq_psn - req->psn, IB_NAK_SEQUENCE);
 	else
 		emit_success(&stream, target->qp);

@@ -54,7 +54,7 @@ static bool fails_completion(struct sq *sq, struct request *req, struct qp *peer
 
 	if (!fault_covers_node(fault, node_at(qp->node)) ||
 	    (needs_responder(fault->status) &&
-	     (!type_is_reliable(qp->type) || work_is_local(req->wr))) ||
+	     (!type_is_reliable(qp->type) || wqe_is_local(req->wr))) ||
 	    !fault_strikes(fault, inject_luck(sq)))
 		return false;
 
@@ -127,7 +127,7 @@ static struct qp *find_peer(const struct request *req)
 {
 	const struct qp *qp = req->qp;
 
-	if (work_is_local(req->wr))
+	if (wqe_is_local(req->wr))
 		return NULL;
 	return qp_find(qp->type == QP_UD || qp->type == QP_DCI ? req->wr->dest_qpn : qp->dest_qpn);
 }
@@ -158,11 +158,11 @@ struct verdict inject_attempt(struct sq *sq, struct request *req)
 		sq->current.deadline = NEVER;
 		return VERDICT(VERDICT_AGAIN, 0);
 	}
-	if (work_is_local(req->wr))
+	if (wqe_is_local(req->wr))
 		return requester_attempt(&sq->way, req);
 
 	verdict = requester_prepare(req);
 	if (failed(verdict))
 		return verdict;
-	return is_silenced(req, peer) ? VERDICT(VERDICT_SILENCE, 0) : inject_on_wire(sq, req);
+	return is_silenced(req, peer) ? VERDICT(VERDICT_DROP, 0) : inject_on_wire(sq, req);
 }

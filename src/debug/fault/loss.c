@@ -24,7 +24,7 @@ static void find_legs(struct fate *fate, const struct request *req, struct leg *
 		      struct leg *back)
 {
 	int pkey = port_pkey(req->from, req->qp->path.pkey_index);
-	bool is_read = req->wr->opcode == WORK_READ;
+	bool is_read = req->wr->opcode == WQE_READ;
 
 	*out = (struct leg){ .what = "request", .from = req->from, .through = &fate->sent };
 	*back = (struct leg){ .what = "answer", .through = &fate->answered };
@@ -165,17 +165,17 @@ struct verdict inject_on_wire(struct sq *sq, struct request *req)
 
 	req->progress->lost = !send_packets(sq, req, &out, &back);
 	verdict = requester_attempt(&sq->way, req);
-	if (req->progress->lost ? verdict.kind == VERDICT_SILENCE :
+	if (req->progress->lost ? verdict.kind == VERDICT_DROP :
 				  fate->answer_lost && is_answer(verdict)) {
 		*req->cause = fate->cause;
-		verdict = VERDICT(VERDICT_SILENCE, 0);
+		verdict = VERDICT(VERDICT_DROP, 0);
 		sq->current.lost_by_chance =
 			fate->dropper && fate->dropper->rate < 1 && !sq->current.retries;
-		fate->next_request = req->wr->index + req->wr->blocks;
+		fate->next_request = req->wr->index + req->wr->wqebbs;
 	}
 	req->progress->lost = false;
 
-	if (verdict.kind == VERDICT_SILENCE)
+	if (verdict.kind == VERDICT_DROP)
 		fate->generation = 0;
 	if (!failed(verdict))
 		sq->current.deadline = fate->answers;

@@ -13,7 +13,7 @@
 
 #define DIGEST_CHUNK_WORDS 2048
 
-static bool digest_span(const struct lane *lane, struct span span, u64 *digest)
+static bool digest_span(const struct thread_slot *thread, struct span span, u64 *digest)
 {
 	u64 words[DIGEST_CHUNK_WORDS], sum = *digest;
 
@@ -21,7 +21,7 @@ static bool digest_span(const struct lane *lane, struct span span, u64 *digest)
 		size_t size = min(span.length - done, sizeof(words));
 
 		words[(size - 1) / sizeof(u64)] = 0;
-		if (memory_access(lane, span.space, span.address + done, words, size, INWARD))
+		if (memory_access(thread, span.space, span.address + done, words, size, INWARD))
 			return false;
 		for (size_t i = 0; i < div_round_up(size, sizeof(u64)); i++)
 			sum = ((sum << 29 | sum >> 35) ^ words[i]) * 0x9e3779b97f4a7c15ULL;
@@ -38,7 +38,7 @@ u64 strict_digest(const struct request *req)
 		struct span span = req->local.span[i];
 
 		if (span.space != SPACE_TRUSTED && span.space != SPACE_NULL &&
-		    !digest_span(req->lane, span, &digest))
+		    !digest_span(req->thread, span, &digest))
 			return 0;
 	}
 	return digest;
@@ -101,15 +101,15 @@ static void report_stale(struct sq *sq, const struct request *req, const struct 
 	if (qp == req->qp)
 		sq_record(sq, qp, req->wr, FAILURE_MISUSE, "stale registration", &failure.cause);
 	else
-		failure_record(&failure, work_name(req->wr), "stale registration");
+		failure_record(&failure, wqe_name(req->wr), "stale registration");
 }
 
-bool strict_peek_receive(struct lane *lane, struct rq *rq, struct receive *receive)
+bool strict_peek_receive(struct thread_slot *thread, struct rq *rq, struct receive *receive)
 {
 	struct rq_hold hold;
 	int err;
 
-	if (!rq->entries || !rq_acquire(&hold, lane, rq))
+	if (!rq->entries || !rq_acquire(&hold, thread, rq))
 		return false;
 	err = rq_peek(&hold, receive);
 	rq_release(&hold);
@@ -125,7 +125,7 @@ static void check_receive(struct sq *sq, const struct request *req, struct qp *p
 	u32 taken = load_acquire(&rq->taken);
 	struct receive receive;
 
-	if ((srq && srq->tags) || !strict_peek_receive(req->lane, rq, &receive))
+	if ((srq && srq->tags) || !strict_peek_receive(req->thread, rq, &receive))
 		return;
 	for (u32 i = 0; i < receive.num_sges && left; i++) {
 		struct sge sge = receive.sges[i];
@@ -147,7 +147,7 @@ static bool is_receiving(const struct qp *qp)
 
 void strict_check(struct sq *sq, const struct request *req)
 {
-	const struct work_request *wr = req->wr;
+	const struct wqe *wr = req->wr;
 	struct qp *peer = qp_find(req->dest_qpn);
 	struct mkey *region;
 
@@ -160,7 +160,7 @@ void strict_check(struct sq *sq, const struct request *req)
 
 	if (!peer || !is_receiving(peer))
 		return;
-	if (wr->opcode == WORK_SEND) {
+	if (wr->opcode == WQE_SEND) {
 		check_receive(sq, req, peer);
 		return;
 	}

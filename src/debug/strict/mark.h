@@ -10,7 +10,7 @@
 
 #include "mem/mkey.h"
 
-/* For the process that has just registered the region, from within a lane. */
+/* For the process that has just registered the region, from within a read-side section. */
 void mark_region(struct mkey *region);
 
 /* Whether some of these bytes of a region, in its owner's terms, have been unmapped since. */

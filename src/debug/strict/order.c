@@ -21,7 +21,7 @@ static bool fits_next_receive(const struct request *req, const struct target *ta
 	struct spans buffer;
 
 	return !req->wr->has_invalidate && !(target->srq && target->srq->tags) &&
-	       strict_peek_receive(req->lane, target->rq, &receive) &&
+	       strict_peek_receive(req->thread, target->rq, &receive) &&
 	       keys_resolve(&use, receive.sges, receive.num_sges, 0, req->local.length, &buffer,
 			    req->cause) &&
 	       buffer.length == req->local.length;
@@ -36,7 +36,7 @@ static bool would_succeed(struct sq *sq, struct request *req)
 	       !failed(admit(req, &target)) && !failed(way_back(req, &target)) &&
 	       (target.rq_psn & IB_PSN_MASK) == req->psn &&
 	       !failed(responder_check(req, &target, &where)) &&
-	       (req->wr->opcode != WORK_SEND || fits_next_receive(req, &target));
+	       (req->wr->opcode != WQE_SEND || fits_next_receive(req, &target));
 }
 
 static bool overlap(u64 a, u64 a_length, u64 b, u64 b_length)
@@ -60,7 +60,7 @@ static void check_hazard(struct sq *sq, const struct request *read, const struct
 {
 	struct cause cause;
 
-	if (work_fetches(req->wr) || !sends_from(req, &read->local))
+	if (wqe_is_rd_atomic(req->wr) || !sends_from(req, &read->local))
 		return;
 	cause_set(
 		&cause, "missing-fence",
@@ -73,9 +73,9 @@ static bool pass(struct sq *sq, const struct request *read, u16 index)
 {
 	struct posted *posted = backlog_at(&sq->backlog, read->qp, index);
 	struct progress progress = {};
-	struct work_request wr;
+	struct wqe wr;
 	struct cause ignored;
-	struct request req = { read->lane, &wr, read->qp, &progress, .cause = &ignored };
+	struct request req = { read->thread, &wr, read->qp, &progress, .cause = &ignored };
 
 	if (!send_queue_read(req.qp, index, &wr, &ignored) || !would_succeed(sq, &req))
 		return false;
@@ -106,10 +106,10 @@ void strict_overtake(struct sq *sq, const struct request *read)
 
 		if (i && posted->waits_its_turn)
 			break;
-		index += send_queue_blocks(qp, index);
+		index += send_queue_wqebbs(qp, index);
 		if (!posted->is_read)
 			end = index;
 	}
 	for (index = sq->next; index != end && pass(sq, read, index);)
-		index += send_queue_blocks(qp, index);
+		index += send_queue_wqebbs(qp, index);
 }

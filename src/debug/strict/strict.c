@@ -32,27 +32,27 @@ static bool hold(struct sq *sq, const struct posted *posted, u32 more_waits, u64
 }
 
 /* A fenced request may well send what an earlier read has yet to bring. */
-static bool is_settled(const struct sq *sq, const struct work_request *wr)
+static bool is_settled(const struct sq *sq, const struct wqe *wr)
 {
-	return !work_is_local(wr) && !work_fetches(wr) && !(wr->fenced && sq->strict.fetching);
+	return !wqe_is_local(wr) && !wqe_is_rd_atomic(wr) && !(wr->fenced && sq->strict.fetching);
 }
 
-void strict_note_request(struct sq *sq, struct lane *lane, struct qp *qp, u16 index)
+void strict_note_request(struct sq *sq, struct thread_slot *thread, struct qp *qp, u16 index)
 {
 	struct posted *posted = backlog_at(&sq->backlog, qp, index);
-	struct work_request wr;
+	struct wqe wr;
 	struct cause ignored;
-	struct request req = { .lane = lane, .wr = &wr, .qp = qp, .cause = &ignored };
+	struct request req = { .thread = thread, .wr = &wr, .qp = qp, .cause = &ignored };
 
 	if (!send_queue_read(qp, index, &wr, &ignored) || !sq->backlog.table)
 		return;
 	sq->strict.unsignaled = wr.signaled ? 0 : sq->strict.unsignaled + 1;
-	if (work_fetches(&wr)) {
+	if (wqe_is_rd_atomic(&wr)) {
 		sq->strict.last_fetch = index;
 		sq->strict.fetching = true;
 	}
-	posted->is_read = wr.opcode == WORK_READ;
-	posted->waits_its_turn = wr.fenced || work_is_local(&wr);
+	posted->is_read = wr.opcode == WQE_READ;
+	posted->waits_its_turn = wr.fenced || wqe_is_local(&wr);
 	if (is_settled(sq, &wr) && !failed(requester_prepare(&req)))
 		posted->digest = strict_digest(&req);
 	posted->time = clock_now();
@@ -62,7 +62,7 @@ void strict_note_request(struct sq *sq, struct lane *lane, struct qp *qp, u16 in
 static void prepare(struct sq *sq, struct request *req, struct posted *posted)
 {
 	posted->checked = sq->backlog.table;
-	if (work_is_local(req->wr) || failed(requester_prepare(req)))
+	if (wqe_is_local(req->wr) || failed(requester_prepare(req)))
 		return;
 	if (posted->is_read)
 		strict_overtake(sq, req);
@@ -72,12 +72,12 @@ static void prepare(struct sq *sq, struct request *req, struct posted *posted)
 struct verdict strict_attempt(struct sq *sq, struct request *req,
 			      struct verdict (*attempt)(struct sq *sq, struct request *req))
 {
-	const struct work_request *wr = req->wr;
+	const struct wqe *wr = req->wr;
 	struct posted *posted = backlog_at(&sq->backlog, req->qp, wr->index);
 	struct verdict verdict = verdict_ok();
 
 	/* libmlx5 and programs take a tag list's operations to be done once posted. */
-	if (wr->opcode >= WORK_TAG_ADD)
+	if (wr->opcode >= WQE_TAG_ADD)
 		return attempt(sq, req);
 	if (!posted->overtook && hold(sq, posted, STRICT_WAITS_TO_EXECUTE, EXECUTE_WITHIN_NS))
 		return VERDICT(VERDICT_AGAIN, 0);
@@ -101,27 +101,27 @@ struct verdict strict_attempt(struct sq *sq, struct request *req,
 }
 
 /* Only polling a later completion gives a request's place in the queue back. */
-static bool can_drain(struct sq *sq, struct lane *lane, const struct qp *qp)
+static bool can_drain(struct sq *sq, struct thread_slot *thread, const struct qp *qp)
 {
 	const struct cq *cq = cq_find(qp->send_cq);
 	u32 consumer, in_hand = 0;
 
-	for (u16 index = sq->next; index != sq->backlog.end && in_hand <= qp->sq_blocks; in_hand++)
-		index += send_queue_blocks(qp, index);
+	for (u16 index = sq->next; index != sq->backlog.end && in_hand <= qp->sq_wqebbs; in_hand++)
+		index += send_queue_wqebbs(qp, index);
 	if (in_hand > sq->strict.unsignaled || !cq ||
-	    doorbell_read(lane, cq->owner, cq->doorbell, &consumer))
+	    doorbell_read(thread, cq->owner, cq->doorbell, &consumer))
 		return true;
 	return sq->strict.cq_index &&
 	       ((sq->strict.cq_index - consumer - 1) & CQ_INDEX_MASK) < cq->ring.buffer.nent;
 }
 
-void strict_queue_is_full(struct sq *sq, struct lane *lane)
+void strict_queue_is_full(struct sq *sq, struct thread_slot *thread)
 {
 	const struct qp *qp = qp_find(sq->qpn);
 	struct failure failure;
 
 	if (!qp || qp_state(qp) != IBV_QPS_RTS || sq->strict.reported_full ||
-	    sq->strict.unsignaled < max(qp->sq_depth, 1) || can_drain(sq, lane, qp))
+	    sq->strict.unsignaled < max(qp->sq_depth, 1) || can_drain(sq, thread, qp))
 		return;
 	sq->strict.reported_full = true;
 	failure = failure_of_qp(qp, FAILURE_MISUSE);

@@ -29,14 +29,14 @@ void strict_note_waits(u32 count);
 bool strict_is_released(const struct sq *sq);
 
 /* The request at @index has just been posted. */
-void strict_note_request(struct sq *sq, struct lane *lane, struct qp *qp, u16 index);
+void strict_note_request(struct sq *sq, struct thread_slot *thread, struct qp *qp, u16 index);
 
 /* Surrounds @attempt. To hold a request back, it sets the queue's deadline. */
 struct verdict strict_attempt(struct sq *sq, struct request *req,
 			      struct verdict (*attempt)(struct sq *sq, struct request *req));
 
 /* The program has been told that the queue is full. */
-void strict_queue_is_full(struct sq *sq, struct lane *lane);
+void strict_queue_is_full(struct sq *sq, struct thread_slot *thread);
 
 /* strict_checks.c. Each takes a request that requester_prepare() has passed. */
 
@@ -45,7 +45,7 @@ u64 strict_digest(const struct request *req);
 /* Reports a buffer that has changed, and keys whose memory has. */
 void strict_check(struct sq *sq, const struct request *req);
 /* Reads the receive that a send would consume. */
-bool strict_peek_receive(struct lane *lane, struct rq *rq, struct receive *receive);
+bool strict_peek_receive(struct thread_slot *thread, struct rq *rq, struct receive *receive);
 
 /* strict_order.c: before a read is executed, lets the requests behind it go first. */
 void strict_overtake(struct sq *sq, const struct request *read);

@@ -166,7 +166,7 @@ const char *pma_field_name(enum pma_attribute attribute, unsigned int index)
 void pma_field_set(const struct port *port, enum pma_attribute attribute, unsigned int index,
 		   u64 value)
 {
-	tally_fold_all();
+	pending_counters_fold_all();
 	field_write(port, &views[attribute].fields[index], value);
 }
 
@@ -197,7 +197,7 @@ static u16 serve_counters(const struct view *view, struct port *own, u8 *data, b
 		first = last = node_port(node, num);
 	}
 
-	tally_fold_all();
+	pending_counters_fold_all();
 	memset(data, 0, IB_PC_DATA_SZ);
 	mad_set_field(data, 0, IB_PC_PORT_SELECT_F, num);
 	mad_set_field(data, 0, IB_PC_COUNTER_SELECT_F, select);

@@ -100,13 +100,13 @@ static long operate(int fd, struct fd_slot slot, struct rpc *rpc)
 
 static bool take_cq_event(u32 number, struct ib_uverbs_comp_event_desc *event)
 {
-	struct lane *lane = lane_enter();
+	struct thread_slot *thread = section_enter();
 	struct cq *cq = cq_find(number);
 	bool taken = cq && cq_count_event(cq);
 
 	if (taken)
 		event->cq_handle = cq->user_handle;
-	lane_leave(lane);
+	section_leave(thread);
 	return taken;
 }
 

@@ -39,12 +39,12 @@ static int store_fd(struct rpc *rpc, const struct effect *effect)
 
 static void mark(u32 key)
 {
-	struct lane *lane = lane_enter();
+	struct thread_slot *thread = section_enter();
 	struct mkey *region = mkey_find(key);
 
 	if (region)
 		mark_region(region);
-	lane_leave(lane);
+	section_leave(thread);
 }
 
 static int apply(struct rpc *rpc, const struct effect *effect)

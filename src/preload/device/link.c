@@ -217,7 +217,7 @@ static void after_fork_in_child(void)
 		peer_fds_close_all();
 		close_fds();
 		arena_unmap();
-		lanes_forget_thread();
+		slots_forget_thread();
 		state = DETACHED;
 	}
 	attach_lock = report_lock = socket_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;

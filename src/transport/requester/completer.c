@@ -42,25 +42,24 @@ void retry_after_lock(struct sq *sq)
 		pause_for(sq, min(10 * NS_PER_US << (times - BUSY_YIELDS), BUSY_LONGEST_NS));
 }
 
-void sq_record(struct sq *sq, const struct qp *qp, const struct work_request *wr,
-	       enum failure_kind kind, const char *outcome, const struct cause *cause)
+void sq_record(struct sq *sq, const struct qp *qp, const struct wqe *wr, enum failure_kind kind,
+	       const char *outcome, const struct cause *cause)
 {
 	struct failure failure = failure_of_qp(qp, kind);
 
 	failure.cause = *cause;
 	failure.has_wr_id = wr_ids_find(&sq->wr_ids, qp, wr->index, &failure.wr_id);
-	failure_record(&failure, work_name(wr), outcome);
+	failure_record(&failure, wqe_name(wr), outcome);
 }
 
-static void record(struct sq *sq, const struct qp *qp, const struct work_request *wr,
-		   enum failure_kind kind, const char *outcome)
+static void record(struct sq *sq, const struct qp *qp, const struct wqe *wr, enum failure_kind kind,
+		   const char *outcome)
 {
 	sq_record(sq, qp, wr, kind, outcome, &sq->cause);
 }
 
 /* An error stops only the send queue of an unreliable QP, and the whole of a reliable one. */
-void retry_give_up(struct sq *sq, struct qp *qp, const struct work_request *wr,
-		   enum ibv_wc_status status)
+void retry_give_up(struct sq *sq, struct qp *qp, const struct wqe *wr, enum ibv_wc_status status)
 {
 	const struct port *port = port_at(qp->path.port);
 
@@ -83,7 +82,7 @@ static void add_to_cause(struct sq *sq, const char *limit, unsigned int value)
 }
 
 /* The program hears nothing of such a wait, and a long one is usually its hang. */
-static void note_endless_wait(struct sq *sq, const struct qp *qp, const struct work_request *wr)
+static void note_endless_wait(struct sq *sq, const struct qp *qp, const struct wqe *wr)
 {
 	if (!sq->current.rnr_retries) {
 		sq->current.rnr_retries = 1;
@@ -95,7 +94,7 @@ static void note_endless_wait(struct sq *sq, const struct qp *qp, const struct w
 	}
 }
 
-static void on_rnr(struct sq *sq, struct qp *qp, const struct work_request *wr, u8 timer)
+static void on_rnr(struct sq *sq, struct qp *qp, const struct wqe *wr, u8 timer)
 {
 	counter_add(port_at(qp->path.port), COUNTER_RNR_NAK_RETRY_ERR, 1);
 	sq->current.retries = 0;
@@ -110,7 +109,7 @@ static void on_rnr(struct sq *sq, struct qp *qp, const struct work_request *wr, 
 }
 
 /* The wait for an answer has run out. Retries that are used up start afresh on another path. */
-void retry_after_timeout(struct sq *sq, struct qp *qp, const struct work_request *wr)
+void retry_after_timeout(struct sq *sq, struct qp *qp, const struct wqe *wr)
 {
 	counter_add(port_at(qp->path.port),
 		    inject_loss_is_noticed(sq) ? COUNTER_PACKET_SEQ_ERR :
@@ -150,7 +149,7 @@ void retry_after_verdict(struct sq *sq, const struct request *req, struct verdic
 		retry_after_lock(sq);
 	else if (verdict.kind == VERDICT_RNR)
 		on_rnr(sq, req->qp, req->wr, verdict.status);
-	else if (verdict.kind == VERDICT_SILENCE)
+	else if (verdict.kind == VERDICT_DROP)
 		on_silence(sq, req->qp, req);
 	else if (verdict.kind != VERDICT_AGAIN)
 		retry_give_up(sq, req->qp, req->wr, verdict.status);

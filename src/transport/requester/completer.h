@@ -7,7 +7,7 @@ __cold void retry_after_verdict(struct sq *sq, const struct request *req, struct
 /* Another process has a lock that the request needs. */
 __cold void retry_after_lock(struct sq *sq);
 /* The pause of a request in SQ_UNANSWERED has ended. */
-__cold void retry_after_timeout(struct sq *sq, struct qp *qp, const struct work_request *wr);
+__cold void retry_after_timeout(struct sq *sq, struct qp *qp, const struct wqe *wr);
 /* For the cause in sq->cause. */
-__cold void retry_give_up(struct sq *sq, struct qp *qp, const struct work_request *wr,
+__cold void retry_give_up(struct sq *sq, struct qp *qp, const struct wqe *wr,
 			  enum ibv_wc_status status);

@@ -13,7 +13,7 @@
 
 static void fill_headers(struct request *req)
 {
-	const struct work_request *wr = req->wr;
+	const struct wqe *wr = req->wr;
 	const struct qp *qp = req->qp;
 	bool addressed = qp->type == QP_UD || qp->type == QP_DCI;
 
@@ -31,7 +31,7 @@ static void fill_headers(struct request *req)
 
 static struct verdict check_length(struct request *req)
 {
-	const struct work_request *wr = req->wr;
+	const struct wqe *wr = req->wr;
 	u64 most = req->type == QP_UD ? ib_mtu_bytes(req->mtu) : IB_MAX_MESSAGE;
 
 	if (unlikely(wr->length > most))
@@ -39,23 +39,24 @@ static struct verdict check_length(struct request *req)
 				   "the message is %" PRIu64
 				   " bytes, but %s messages have at most %" PRIu64,
 				   wr->length, qp_type_name(req->type), most);
-	if (unlikely(work_is_atomic(wr) && wr->length != sizeof(u64)))
+	if (unlikely(wqe_is_atomic(wr) && wr->length != sizeof(u64)))
 		return local_error(req, IBV_WC_LOC_LEN_ERR, "atomic-length",
 				   "an atomic returns 8 bytes, but its buffer has %" PRIu64,
 				   wr->length);
-	if (unlikely(work_fetches(wr) && wr->inline_sges))
+	if (unlikely(wqe_is_rd_atomic(wr) && wr->inline_sges))
 		return local_error(req, IBV_WC_LOC_QP_OP_ERR, "inline-read",
 				   "the %s brings data back, so it cannot have IBV_SEND_INLINE",
-				   work_name(wr));
+				   wqe_name(wr));
 	return verdict_ok();
 }
 
 /* L_Key validation. Inline data needs no key. */
 static struct verdict check_lkeys(struct request *req)
 {
-	const struct work_request *wr = req->wr;
+	const struct wqe *wr = req->wr;
 	struct key_use use = { req->qp->node, req->qp->pd, req->qp->number,
-			       work_fetches(wr) ? IBV_ACCESS_LOCAL_WRITE : 0, "the local buffer" };
+			       wqe_is_rd_atomic(wr) ? IBV_ACCESS_LOCAL_WRITE : 0,
+			       "the local buffer" };
 
 	spans_clear(&req->local);
 	for (u32 i = 0; i < wr->num_sges; i++) {
@@ -82,11 +83,11 @@ static __cold struct verdict execute_locally(struct request *req)
 {
 	req->packets = 0;
 	switch (req->wr->opcode) {
-	case WORK_NOP:
+	case WQE_NOP:
 		return verdict_ok();
-	case WORK_BIND:
+	case WQE_BIND:
 		return window_bind(req);
-	case WORK_INVALIDATE:
+	case WQE_INVALIDATE:
 		return window_invalidate(req);
 	default:
 		return tags_operate(req);
@@ -114,7 +115,7 @@ static struct verdict take_answer(struct way *way, struct request *req, const st
 		return answer;
 	if (req->type == QP_RC)
 		express_open(way, req, target);
-	return work_is_atomic(req->wr) ? atomic_store_result(req) : answer;
+	return wqe_is_atomic(req->wr) ? atomic_store_result(req) : answer;
 }
 
 static struct verdict transmit(struct way *way, struct request *req)
@@ -125,7 +126,7 @@ static struct verdict transmit(struct way *way, struct request *req)
 	if (unlikely(fabric_is_watched(WATCHED_CAPTURE)))
 		tap_request(req, verdict);
 	if (unlikely(req->progress->lost) && !failed(verdict))
-		verdict = VERDICT(VERDICT_SILENCE, 0);
+		verdict = VERDICT(VERDICT_DROP, 0);
 	if (!failed(verdict))
 		verdict = req->type == QP_UD ? datagram_respond(req) : respond(req, &target);
 	if (unlikely(!was_sent(verdict)))
@@ -134,7 +135,7 @@ static struct verdict transmit(struct way *way, struct request *req)
 	if (unlikely(req->progress->tapped))
 		tap_answer(req, &target, verdict);
 	way_count(req, verdict);
-	if (verdict.kind == VERDICT_SILENCE || !type_is_reliable(req->type))
+	if (verdict.kind == VERDICT_DROP || !type_is_reliable(req->type))
 		return verdict;
 	return take_answer(way, req, &target, verdict);
 }
@@ -143,8 +144,8 @@ struct verdict requester_attempt(struct way *way, struct request *req)
 {
 	struct verdict verdict;
 
-	memory_begin(req->lane);
-	if (unlikely(work_is_local(req->wr)))
+	memory_begin(req->thread);
+	if (unlikely(wqe_is_local(req->wr)))
 		return execute_locally(req);
 	verdict = requester_prepare(req);
 	if (failed(verdict))

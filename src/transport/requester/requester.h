@@ -6,5 +6,5 @@
 /* Checks the request and its local keys, and fills in all but its route. */
 struct verdict requester_prepare(struct request *req);
 
-/* The caller has set req->lane, wr, qp, progress and cause. */
+/* The caller has set req->slot, wr, qp, progress and cause. */
 struct verdict requester_attempt(struct way *way, struct request *req);

@@ -35,24 +35,25 @@ static bool is_current(const struct way *way, const struct request *req)
 static __noinline bool find_again(struct way *way, struct request *req)
 {
 	struct qp *qp = req->qp;
-	struct tally *tally = &qp->tally;
+	struct pending_counters *pending = &qp->pending;
 
-	if (!lock_try(req->lane, &tally->lock, RANK_TALLY))
+	if (!lock_try(req->thread, &pending->lock, RANK_COUNTERS))
 		return false;
-	tally_fold(tally);
+	pending_counters_fold(pending);
 	way->express.epoch = 0;
 
 	way->generation = load_acquire(&fabric()->generation);
-	way->serial = load_acquire(&qp->serial);
+	way->attr_generation = load_acquire(&qp->attr_generation);
 	way->dlid = req->av->dlid;
 	way->path_bits = req->av->path_bits;
 	req->from = port_at(qp->path.port);
 	way->pkey = port_pkey(req->from, qp->path.pkey_index);
 	way_address(req, way->pkey);
-	if (route_find(&tally->out, req->from, way->dlid, way->pkey) && type_is_reliable(qp->type))
-		route_find(&tally->back, port_at(tally->out.last), req->slid, way->pkey);
+	if (route_find(&pending->out, req->from, way->dlid, way->pkey) &&
+	    type_is_reliable(qp->type))
+		route_find(&pending->back, port_at(pending->out.last), req->slid, way->pkey);
 
-	lock_release(&tally->lock);
+	lock_release(&pending->lock);
 	return true;
 }
 
@@ -66,7 +67,7 @@ static __cold struct verdict lost(struct request *req, const struct route *route
 
 struct verdict way_out(struct way *way, struct request *req)
 {
-	const struct route *route = &req->qp->tally.out;
+	const struct route *route = &req->qp->pending.out;
 	u64 packet = min(req->local.length, ib_mtu_bytes(req->mtu));
 
 	if (unlikely(!is_current(way, req)) && !find_again(way, req))
@@ -89,8 +90,8 @@ struct verdict way_back(struct request *req, const struct target *target)
 {
 	const struct qp *responder = target->qp;
 
-	if (unlikely(req->qp->tally.back.end != ROUTE_ARRIVED))
-		return lost(req, &req->qp->tally.back,
+	if (unlikely(req->qp->pending.back.end != ROUTE_ARRIVED))
+		return lost(req, &req->qp->pending.back,
 			    "the request arrives, but the answer does not: ");
 	if (unlikely(responder->dest_qpn != req->source_qpn) && responder->type != QP_DCT)
 		return silence(req, "wrong-qpn",
@@ -107,13 +108,13 @@ static u64 packet_bytes(const struct request *req, u32 packets, u64 payload)
 
 u64 way_request_bytes(const struct request *req)
 {
-	const struct work_request *wr = req->wr;
+	const struct wqe *wr = req->wr;
 	u32 headers = wr->has_immediate || wr->has_invalidate ? IB_IMMDT_BYTES : 0;
 
-	if (work_fetches(wr))
+	if (wqe_is_rd_atomic(wr))
 		return packet_bytes(req, 1,
-				    work_is_atomic(wr) ? IB_ATOMIC_ETH_BYTES : IB_RETH_BYTES);
-	if (wr->opcode == WORK_WRITE)
+				    wqe_is_atomic(wr) ? IB_ATOMIC_ETH_BYTES : IB_RETH_BYTES);
+	if (wr->opcode == WQE_WRITE)
 		headers += IB_RETH_BYTES;
 	if (req->type == QP_UD)
 		headers += IB_DETH_BYTES;
@@ -122,26 +123,26 @@ u64 way_request_bytes(const struct request *req)
 
 void way_count(const struct request *req, struct verdict answer)
 {
-	const struct work_request *wr = req->wr;
-	struct tally *tally = &req->qp->tally;
-	bool returns_data = !failed(answer) && work_fetches(wr);
+	const struct wqe *wr = req->wr;
+	struct pending_counters *pending = &req->qp->pending;
+	bool returns_data = !failed(answer) && wqe_is_rd_atomic(wr);
 	u32 packets = returns_data ? req->packets : 1;
 
-	tally_add(tally, TALLY_OUT_PACKETS, work_fetches(wr) ? 1 : req->packets);
-	tally_add(tally, TALLY_OUT_BYTES, way_request_bytes(req));
-	if (!failed(answer) && wr->opcode != WORK_SEND)
-		tally_add(tally,
-			  wr->opcode == WORK_WRITE ? TALLY_WRITES :
-			  wr->opcode == WORK_READ  ? TALLY_READS :
-						     TALLY_ATOMICS,
-			  1);
-	if (answer.kind == VERDICT_SILENCE || !type_is_reliable(req->type))
+	pending_add(pending, PENDING_OUT_PACKETS, wqe_is_rd_atomic(wr) ? 1 : req->packets);
+	pending_add(pending, PENDING_OUT_BYTES, way_request_bytes(req));
+	if (!failed(answer) && wr->opcode != WQE_SEND)
+		pending_add(pending,
+			    wr->opcode == WQE_WRITE ? PENDING_WRITES :
+			    wr->opcode == WQE_READ  ? PENDING_READS :
+						      PENDING_ATOMICS,
+			    1);
+	if (answer.kind == VERDICT_DROP || !type_is_reliable(req->type))
 		return;
 
 	/* The first and the last packet of an answer have an AETH. */
-	tally_add(tally, TALLY_BACK_PACKETS, packets);
-	tally_add(tally, TALLY_BACK_BYTES,
-		  packet_bytes(req, packets,
-			       min(packets, 2) * IB_AETH_BYTES +
-				       (returns_data ? req->local.length : 0)));
+	pending_add(pending, PENDING_BACK_PACKETS, packets);
+	pending_add(pending, PENDING_BACK_BYTES,
+		    packet_bytes(req, packets,
+				 min(packets, 2) * IB_AETH_BYTES +
+					 (returns_data ? req->local.length : 0)));
 }

@@ -3,9 +3,9 @@
 
 #include "carrier/local.h"
 
-/* What the routes in the QP's tally were found for. */
+/* What the routes in the QP's pending were found for. */
 struct way {
-	u32 generation, serial;
+	u32 generation, attr_generation;
 	u16 dlid;
 	u8 path_bits;
 	u16 pkey;
@@ -15,16 +15,16 @@ struct way {
 static inline bool way_is_current(const struct way *way, const struct qp *qp)
 {
 	return way->generation == load_acquire(&fabric()->generation) &&
-	       way->serial == load_acquire(&qp->serial);
+	       way->attr_generation == load_acquire(&qp->attr_generation);
 }
 
 /* Fills in the request's addresses, P_Key and GRH. */
 void way_address(struct request *req, u16 pkey);
 
-/* The same, and follows the route, setting req->to. VERDICT_SILENCE if the request is lost. */
+/* The same, and follows the route, setting req->to. VERDICT_DROP if the request is lost. */
 struct verdict way_out(struct way *way, struct request *req);
 
-/* Whether the responder's answer reaches the requester: VERDICT_OK, or VERDICT_SILENCE. */
+/* Whether the responder's answer reaches the requester: VERDICT_OK, or VERDICT_DROP. */
 struct verdict way_back(struct request *req, const struct target *target);
 
 /* The bytes of a request's packets on the wire, as port counters count them. */

@@ -10,16 +10,16 @@
 #include "transport/responder/write_batch.h"
 
 /* A list operation that succeeds has been completed on its SRQ's behalf. */
-static bool wants_completion(const struct sq *sq, const struct work_request *wr)
+static bool wants_completion(const struct sq *sq, const struct wqe *wr)
 {
 	return sq->current.status ||
-	       (wr->signaled && wr->opcode < WORK_TAG_ADD && !sq->current.completed);
+	       (wr->signaled && wr->opcode < WQE_TAG_ADD && !sq->current.completed);
 }
 
-static bool post_completion(struct sq *sq, struct lane *lane, struct qp *qp,
-			    const struct work_request *wr)
+static bool post_completion(struct sq *sq, struct thread_slot *thread, struct qp *qp,
+			    const struct wqe *wr)
 {
-	struct recipient to = { qp, sq->resets, cq_find(qp->send_cq) };
+	struct recipient to = { qp, sq->reset_generation, cq_find(qp->send_cq) };
 	struct completion completion = {
 		.kind = COMPLETION_SEND_QUEUE,
 		.status = sq->current.status,
@@ -29,7 +29,7 @@ static bool post_completion(struct sq *sq, struct lane *lane, struct qp *qp,
 		.user_index = qp->user_index,
 		.length = wr->length,
 	};
-	int err = complete(lane, &to, &completion);
+	int err = complete(thread, &to, &completion);
 
 	if (unlikely(err == -EBUSY))
 		retry_after_lock(sq);
@@ -52,7 +52,7 @@ static __cold void complete_early(struct request *req)
 	struct sq *sq = container_of(req->progress, struct sq, current.progress);
 
 	while (wants_completion(sq, req->wr) && !sq->current.deadline)
-		sq->current.completed = post_completion(sq, req->lane, req->qp, req->wr);
+		sq->current.completed = post_completion(sq, req->thread, req->qp, req->wr);
 }
 
 static struct verdict attempt_with_faults(struct sq *sq, struct request *req)
@@ -70,12 +70,12 @@ static __cold struct verdict attempt_watched(struct sq *sq, struct request *req)
 	return attempt_with_faults(sq, req);
 }
 
-static void attempt(struct sq *sq, struct lane *lane, struct qp *qp, const struct work_request *wr)
+static void attempt(struct sq *sq, struct thread_slot *thread, struct qp *qp, const struct wqe *wr)
 {
 	struct verdict verdict;
 	struct request req;
 
-	req.lane = lane;
+	req.thread = thread;
 	req.wr = wr;
 	req.qp = qp;
 	req.progress = &sq->current.progress;
@@ -99,18 +99,18 @@ static bool is_flushing(enum ibv_qp_state state)
 }
 
 /* Takes the request in hand as far as it goes. */
-static void step(struct sq *sq, struct lane *lane, struct qp *qp, enum ibv_qp_state state,
+static void step(struct sq *sq, struct thread_slot *thread, struct qp *qp, enum ibv_qp_state state,
 		 u16 posted)
 {
-	struct work_request wr;
+	struct wqe wr;
 	bool well_formed = send_queue_read(qp, sq->next, &wr, &sq->cause);
 
 	if (sq->current.phase == SQ_FRESH && sq->executed_ahead) {
 		sq->executed_ahead--;
 		sq_finish(sq, IBV_WC_SUCCESS);
 	} else if (sq->current.phase == SQ_FRESH && state == IBV_QPS_RTS &&
-		   wr.opcode == WORK_WRITE && wr.blocks < (u16)(posted - sq->next) &&
-		   burst_writes(sq, lane, qp, posted)) {
+		   wr.opcode == WQE_WRITE && wr.wqebbs < (u16)(posted - sq->next) &&
+		   burst_writes(sq, thread, qp, posted)) {
 		return;
 	}
 	if (unlikely(sq->current.phase == SQ_UNANSWERED) && !is_flushing(state))
@@ -121,13 +121,13 @@ static void step(struct sq *sq, struct lane *lane, struct qp *qp, enum ibv_qp_st
 		else if (unlikely(!well_formed))
 			retry_give_up(sq, qp, &wr, IBV_WC_LOC_QP_OP_ERR);
 		else
-			attempt(sq, lane, qp, &wr);
+			attempt(sq, thread, qp, &wr);
 	}
 
 	if (sq->current.phase != SQ_EXECUTED || unlikely(sq->current.deadline) ||
-	    (wants_completion(sq, &wr) && !post_completion(sq, lane, qp, &wr)))
+	    (wants_completion(sq, &wr) && !post_completion(sq, thread, qp, &wr)))
 		return;
-	sq->next += min(wr.blocks, (u16)(posted - sq->next));
+	sq->next += min(wr.wqebbs, (u16)(posted - sq->next));
 	sq->current = (struct sq_request){};
 }
 
@@ -165,53 +165,54 @@ static __cold void on_wild_doorbell(struct sq *sq, struct qp *qp, u16 posted)
 
 	cause_set(&failure.cause, "malformed-request",
 		  "the doorbell record offers %u blocks, but the send queue has %u",
-		  (u16)(posted - sq->next), qp->sq_blocks);
+		  (u16)(posted - sq->next), qp->sq_wqebbs);
 	failure_record(&failure, "doorbell", "QP fatal error");
 	qp_fail(qp, IBV_EVENT_QP_FATAL);
 	sq->next = posted;
 	sq->current = (struct sq_request){};
 }
 
-static __cold void restart(struct sq *sq, u32 resets)
+static __cold void restart(struct sq *sq, u32 reset_generation)
 {
 	sq_destroy(sq);
-	*sq = (struct sq){ .qpn = sq->qpn, .resets = resets };
+	*sq = (struct sq){ .qpn = sq->qpn, .reset_generation = reset_generation };
 }
 
-static __cold void note_new_requests(struct sq *sq, struct lane *lane, struct qp *qp, u16 posted)
+static __cold void note_new_requests(struct sq *sq, struct thread_slot *thread, struct qp *qp,
+				     u16 posted)
 {
 	u16 index;
 
 	while (backlog_note(&sq->backlog, qp, sq->next, posted, &index))
 		if (fabric()->options.strict)
-			strict_note_request(sq, lane, qp, index);
+			strict_note_request(sq, thread, qp, index);
 }
 
-__flatten u64 sq_run(struct sq *sq, struct lane *lane)
+__flatten u64 sq_run(struct sq *sq, struct thread_slot *thread)
 {
 	for (;;) {
 		struct qp *qp = qp_find(sq->qpn);
 		enum ibv_qp_state state;
 		u16 posted;
 
-		if (unlikely(!qp || !qp->sq_blocks))
+		if (unlikely(!qp || !qp->sq_wqebbs))
 			return NEVER;
 		state = qp_state(qp);
-		if (unlikely(sq->resets != qp->resets))
-			restart(sq, qp->resets);
+		if (unlikely(sq->reset_generation != qp->reset_generation))
+			restart(sq, qp->reset_generation);
 
 		posted = send_queue_posted(qp->sq_doorbell);
 		if (!may_run(sq, qp, state) || posted == sq->next)
 			return NEVER;
 		sq->watched = fabric_is_watched(WATCHED_FAULTS);
 		if (unlikely(sq->watched))
-			note_new_requests(sq, lane, qp, posted);
+			note_new_requests(sq, thread, qp, posted);
 		if (is_paused(sq, state))
 			return sq->current.deadline;
-		if (unlikely((u16)(posted - sq->next) > qp->sq_blocks))
+		if (unlikely((u16)(posted - sq->next) > qp->sq_wqebbs))
 			on_wild_doorbell(sq, qp, posted);
 		else
-			step(sq, lane, qp, state, posted);
+			step(sq, thread, qp, state, posted);
 	}
 }
 

@@ -16,10 +16,10 @@
 
 struct sq {
 	u32 qpn;
-	u32 resets;	   /* the QP's, when this state was begun */
-	u16 next;	   /* the first block of the request in hand */
-	bool watched;	   /* for faults, when its requests were last noted */
-	u8 executed_ahead; /* requests from there on that a burst has executed */
+	u32 reset_generation; /* the QP's, when this state was begun */
+	u16 next;	      /* the first block of the request in hand */
+	bool watched;	      /* for faults, when its requests were last noted */
+	u8 executed_ahead;    /* requests from there on that a burst has executed */
 
 	/* All zero for a request that has yet to be tried. */
 	struct sq_request {
@@ -65,10 +65,10 @@ static inline void sq_succeed(struct sq *sq, const struct request *req)
 }
 
 /* Runs the queue as far as it goes. Returns when to run it again, or NEVER. */
-u64 sq_run(struct sq *sq, struct lane *lane);
+u64 sq_run(struct sq *sq, struct thread_slot *thread);
 
 /* Leaves a failure record about one of its requests. */
-__cold void sq_record(struct sq *sq, const struct qp *qp, const struct work_request *wr,
+__cold void sq_record(struct sq *sq, const struct qp *qp, const struct wqe *wr,
 		      enum failure_kind kind, const char *outcome, const struct cause *cause);
 
 void sq_destroy(struct sq *sq);

@@ -12,13 +12,13 @@ void wr_ids_keep(struct wr_ids *ids, const struct qp *qp)
 	if (!wr && !ids->last_id)
 		return;
 	if (!ids->table)
-		ids->table = calloc(qp->sq_blocks, sizeof(*ids->table));
+		ids->table = calloc(qp->sq_wqebbs, sizeof(*ids->table));
 
-	for (u16 index = ids->first; ids->table && (u16)(posted - index - 1) < qp->sq_blocks;
+	for (u16 index = ids->first; ids->table && (u16)(posted - index - 1) < qp->sq_wqebbs;
 	     index = next) {
-		struct wr_id *entry = &ids->table[index & (qp->sq_blocks - 1)];
+		struct wr_id *entry = &ids->table[index & (qp->sq_wqebbs - 1)];
 
-		next = index + send_queue_blocks(qp, index);
+		next = index + send_queue_wqebbs(qp, index);
 		if (wr)
 			*entry = (struct wr_id){ wr->wr_id, index + 1 };
 		else if (ids->last_id && next == posted)
@@ -38,7 +38,7 @@ bool wr_ids_find(struct wr_ids *ids, const struct qp *qp, u16 index, u64 *id)
 	wr_ids_keep(ids, qp);
 	if (!ids->table)
 		return false;
-	entry = &ids->table[index & (qp->sq_blocks - 1)];
+	entry = &ids->table[index & (qp->sq_wqebbs - 1)];
 	*id = entry->id;
 	return entry->index == index + 1U;
 }

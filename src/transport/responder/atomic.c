@@ -8,9 +8,9 @@ static struct lock *lock_for(u64 address)
 	return &objects()->atomic_locks[address / sizeof(u64) % ATOMIC_LOCKS];
 }
 
-static u64 compute(const struct work_request *wr, u64 old)
+static u64 compute(const struct wqe *wr, u64 old)
 {
-	if (wr->opcode == WORK_FETCH_ADD)
+	if (wr->opcode == WQE_FETCH_ADD)
 		return old + wr->swap_add;
 	return old == wr->compare ? wr->swap_add : old;
 }
@@ -22,7 +22,7 @@ static struct copy_result update(struct request *req, const struct spans *word)
 	u64 value = 0, moved = 0;
 
 	spans_of_buffer(&buffer, &value, sizeof(value));
-	result = copy_spans(req->lane, &buffer, word, &moved);
+	result = copy_spans(req->thread, &buffer, word, &moved);
 	if (result.err)
 		return result;
 
@@ -30,7 +30,7 @@ static struct copy_result update(struct request *req, const struct spans *word)
 	value = compute(req->wr, value);
 	moved = 0;
 	if (value != req->progress->atomic_result)
-		result = copy_spans(req->lane, word, &buffer, &moved);
+		result = copy_spans(req->thread, word, &buffer, &moved);
 	return result;
 }
 
@@ -43,11 +43,11 @@ struct verdict atomic_execute(struct request *req, const struct spans *word)
 	struct lock *lock = lock_for(word->span[0].address);
 	struct copy_result result;
 
-	if (!lock_try(req->lane, lock, RANK_ATOMIC))
+	if (!lock_try(req->thread, lock, RANK_ATOMIC))
 		return VERDICT(VERDICT_BUSY, 0);
-	lock_soften(lock);
+	lock_make_stealable(lock);
 	result = update(req, word);
-	lock_drop_claim(req->lane, lock);
+	lock_drop_claim(req->thread, lock);
 
 	if (!result.err)
 		return verdict_ok();
@@ -63,7 +63,7 @@ struct verdict atomic_store_result(struct request *req)
 	u64 moved = 0;
 
 	spans_of_buffer(&buffer, &req->progress->atomic_result, sizeof(u64));
-	result = copy_spans(req->lane, &req->local, &buffer, &moved);
+	result = copy_spans(req->thread, &req->local, &buffer, &moved);
 	return result.err ? copy_verdict(req, result, COPY_TARGET, IBV_WC_REM_OP_ERR) :
 			    verdict_ok();
 }

@@ -141,7 +141,7 @@ struct verdict admit(struct request *req, struct target *target)
 
 	/* Before the state: if the QP is reset after this, all that we then do to it fails. */
 	target->rq_psn = qp ? load_acquire(&qp->rq_psn) : 0;
-	target->serial = qp ? load_acquire(&qp->serial) : 0;
+	target->attr_generation = qp ? load_acquire(&qp->attr_generation) : 0;
 	verdict = check_qp(req, qp);
 	if (failed(verdict) || !qp)
 		return verdict;

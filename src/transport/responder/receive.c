@@ -13,7 +13,7 @@ static struct verdict no_receive(struct request *req, const struct target *targe
 	const struct qp *qp = target->qp;
 	struct verdict verdict = type_is_reliable(req->type) ?
 					 VERDICT(VERDICT_RNR, qp->min_rnr_timer) :
-					 VERDICT(VERDICT_SILENCE, 0);
+					 VERDICT(VERDICT_DROP, 0);
 
 	counter_add(req->to, COUNTER_OUT_OF_BUFFER, 1);
 	return because(req, verdict, "no-receive", "no receive was posted on %s%s's qp %#x",
@@ -40,9 +40,9 @@ static __cold struct verdict queue_verdict(struct request *req, struct target *t
 	}
 }
 
-static enum completion_kind kind_of(const struct work_request *wr)
+static enum completion_kind kind_of(const struct wqe *wr)
 {
-	if (wr->opcode == WORK_WRITE)
+	if (wr->opcode == WQE_WRITE)
 		return COMPLETION_WRITE_IMMEDIATE;
 	if (wr->has_invalidate)
 		return COMPLETION_RECEIVE_INVALIDATE;
@@ -67,7 +67,7 @@ void receive_describe(struct completion *completion, const struct request *req,
 
 struct verdict delivery_begin(struct delivery *delivery, struct request *req, struct target *target)
 {
-	const struct work_request *wr = req->wr;
+	const struct wqe *wr = req->wr;
 	struct completion *completion = &delivery->completion;
 
 	delivery->req = req;
@@ -80,7 +80,7 @@ struct verdict delivery_begin(struct delivery *delivery, struct request *req, st
 	completion->length = req->local.length;
 	if (wr->has_immediate || wr->has_invalidate)
 		completion->immediate = wr->immediate;
-	if (!rq_acquire(&delivery->hold, req->lane, target->rq))
+	if (!rq_acquire(&delivery->hold, req->thread, target->rq))
 		return VERDICT(VERDICT_BUSY, 0);
 
 	/* Whoever came since our last attempt may have taken the receive that we were filling. */
@@ -103,12 +103,12 @@ static struct verdict next_receive(struct delivery *delivery)
 }
 
 /* The limit event is one-shot. The cached count is a lower bound, so it is usually enough. */
-void receive_check_limit(struct lane *lane, struct srq *srq)
+void receive_check_limit(struct thread_slot *thread, struct srq *srq)
 {
 	u32 limit = load_relaxed(&srq->limit);
 
 	if (limit && (u16)(load_relaxed(&srq->rq.posted) - load_relaxed(&srq->rq.taken)) < limit &&
-	    rq_depth(lane, &srq->rq) < limit && compare_exchange(&srq->limit, limit, 0))
+	    rq_depth(thread, &srq->rq) < limit && compare_exchange(&srq->limit, limit, 0))
 		raise_event(IBV_EVENT_SRQ_LIMIT_REACHED, srq->number);
 }
 
@@ -123,7 +123,7 @@ static struct verdict finish(struct delivery *delivery)
 	if (unlikely(err))
 		return queue_verdict(delivery->req, target, err);
 	if (target->srq)
-		receive_check_limit(delivery->req->lane, target->srq);
+		receive_check_limit(delivery->req->thread, target->srq);
 	return verdict_ok();
 }
 
@@ -166,9 +166,9 @@ static struct verdict fill(struct delivery *delivery, const struct spans *buffer
 	struct copy_result result;
 	struct verdict verdict;
 
-	rq_soften(&delivery->hold);
+	rq_make_stealable(&delivery->hold);
 
-	result = copy_spans(req->lane, buffer, payload, &req->progress->moved);
+	result = copy_spans(req->thread, buffer, payload, &req->progress->moved);
 	if (likely(!result.err))
 		return finish(delivery);
 	verdict = copy_verdict(req, result, COPY_SOURCE, IBV_WC_REM_OP_ERR);

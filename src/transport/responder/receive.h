@@ -26,7 +26,7 @@ static inline struct key_use receive_key_use(const struct target *target)
 }
 
 /* After a receive has been taken from an SRQ. */
-void receive_check_limit(struct lane *lane, struct srq *srq);
+void receive_check_limit(struct thread_slot *thread, struct srq *srq);
 struct delivery {
 	struct request *req;
 	struct target *target;

@@ -17,12 +17,11 @@ static const struct operation {
 	u32 access;
 	const char *flag, *what;
 } operations[] = {
-	[WORK_SEND] = { 0, NULL, NULL },
-	[WORK_WRITE] = { IBV_ACCESS_REMOTE_WRITE, "IBV_ACCESS_REMOTE_WRITE", "the write" },
-	[WORK_READ] = { IBV_ACCESS_REMOTE_READ, "IBV_ACCESS_REMOTE_READ", "the read" },
-	[WORK_COMPARE_SWAP] = { IBV_ACCESS_REMOTE_ATOMIC, "IBV_ACCESS_REMOTE_ATOMIC",
-				"the atomic" },
-	[WORK_FETCH_ADD] = { IBV_ACCESS_REMOTE_ATOMIC, "IBV_ACCESS_REMOTE_ATOMIC", "the atomic" },
+	[WQE_SEND] = { 0, NULL, NULL },
+	[WQE_WRITE] = { IBV_ACCESS_REMOTE_WRITE, "IBV_ACCESS_REMOTE_WRITE", "the write" },
+	[WQE_READ] = { IBV_ACCESS_REMOTE_READ, "IBV_ACCESS_REMOTE_READ", "the read" },
+	[WQE_COMPARE_SWAP] = { IBV_ACCESS_REMOTE_ATOMIC, "IBV_ACCESS_REMOTE_ATOMIC", "the atomic" },
+	[WQE_FETCH_ADD] = { IBV_ACCESS_REMOTE_ATOMIC, "IBV_ACCESS_REMOTE_ATOMIC", "the atomic" },
 };
 
 /* A reliable connection takes packets in sequence. UC starts afresh with each message. */
@@ -50,8 +49,8 @@ static struct verdict check_mtu(struct request *req, const struct qp *qp)
 	    (qp->type == QP_DCT && ours < theirs))
 		return verdict_ok();
 	return because(req,
-		       req->wr->opcode == WORK_READ ? VERDICT(VERDICT_LOCAL, IBV_WC_BAD_RESP_ERR) :
-						      VERDICT(VERDICT_NAK, IBV_WC_REM_INV_REQ_ERR),
+		       req->wr->opcode == WQE_READ ? VERDICT(VERDICT_LOCAL, IBV_WC_BAD_RESP_ERR) :
+						     VERDICT(VERDICT_NAK, IBV_WC_REM_INV_REQ_ERR),
 		       "mtu-mismatch",
 		       "the path MTU is %u here, but %u on %s's qp %#x, and the message is %" PRIu64
 		       " bytes",
@@ -93,12 +92,12 @@ static struct verdict check_operation(struct request *req, const struct qp *qp)
 		return nak(req, IBV_WC_REM_INV_REQ_ERR, "qp-access-denied",
 			   "the qp_access_flags of %s's qp %#x lack %s", host_of(qp->node),
 			   qp->number, operation->flag);
-	if (unlikely(work_fetches(req->wr) && !qp->max_dest_rd_atomic))
+	if (unlikely(wqe_is_rd_atomic(req->wr) && !qp->max_dest_rd_atomic))
 		return nak(
 			req, IBV_WC_REM_INV_REQ_ERR, "no-responder-resources",
 			"%s's qp %#x has a max_dest_rd_atomic of 0, so it serves no reads or atomics",
 			host_of(qp->node), qp->number);
-	if (unlikely(work_is_atomic(req->wr) && req->wr->remote_address % sizeof(u64)))
+	if (unlikely(wqe_is_atomic(req->wr) && req->wr->remote_address % sizeof(u64)))
 		return nak(req, IBV_WC_REM_INV_REQ_ERR, "misaligned-atomic",
 			   "an atomic's address must be a multiple of 8, and 0x%" PRIx64 " is not",
 			   req->wr->remote_address);
@@ -142,8 +141,8 @@ static struct verdict move(struct request *req, const struct spans *where, enum 
 {
 	struct copy_result result =
 		local == COPY_SOURCE ?
-			copy_spans(req->lane, where, &req->local, &req->progress->moved) :
-			copy_spans(req->lane, &req->local, where, &req->progress->moved);
+			copy_spans(req->thread, where, &req->local, &req->progress->moved) :
+			copy_spans(req->thread, &req->local, where, &req->progress->moved);
 
 	return likely(!result.err) ? verdict_ok() :
 				     copy_verdict(req, result, local, IBV_WC_REM_ACCESS_ERR);
@@ -161,12 +160,12 @@ static struct verdict execute_send(struct request *req, struct target *target)
 static struct verdict execute(struct request *req, struct target *target, const struct spans *where)
 {
 	switch (req->wr->opcode) {
-	case WORK_SEND:
+	case WQE_SEND:
 		return execute_send(req, target);
-	case WORK_WRITE:
+	case WQE_WRITE:
 		return req->wr->has_immediate ? receive_write(req, target, where) :
 						move(req, where, COPY_SOURCE);
-	case WORK_READ:
+	case WQE_READ:
 		return move(req, where, COPY_TARGET);
 	default:
 		return atomic_execute(req, where);
@@ -182,12 +181,11 @@ static __cold struct verdict refuse(struct request *req, struct target *target,
 				    struct verdict verdict)
 {
 	bool is_access = verdict.status == IBV_WC_REM_ACCESS_ERR;
-	bool consumes =
-		req->wr->opcode == WORK_WRITE && req->wr->has_immediate && req->packets == 1;
+	bool consumes = req->wr->opcode == WQE_WRITE && req->wr->has_immediate && req->packets == 1;
 
 	counter_add(req->to, COUNTER_RESP_REMOTE_ACCESS_ERRORS, is_access);
 	if (req->type == QP_UC)
-		return VERDICT(VERDICT_SILENCE, 0);
+		return VERDICT(VERDICT_DROP, 0);
 	if (req->type == QP_DCI ||
 	    (is_access && consumes && receive_abort(req, target, IBV_WC_LOC_ACCESS_ERR)))
 		return verdict;
@@ -204,7 +202,7 @@ void responder_advance(const struct request *req, struct target *target)
 		return;
 	if (compare_exchange(&qp->rq_psn, target->rq_psn, next))
 		target->rq_psn = next;
-	store_relaxed(&qp->messages, qp->messages + 1);
+	store_relaxed(&qp->msn, qp->msn + 1);
 	if (unlikely(!qp->established) && !exchange(&qp->established, true) &&
 	    qp_state(qp) == IBV_QPS_RTR)
 		raise_event(IBV_EVENT_COMM_EST, qp->number);
@@ -217,7 +215,7 @@ static __cold struct verdict respond_to_duplicate(struct request *req, struct ta
 	struct spans where;
 
 	counter_add(req->to, COUNTER_DUPLICATE_REQUEST, 1);
-	if (req->wr->opcode != WORK_READ)
+	if (req->wr->opcode != WQE_READ)
 		return verdict;
 	verdict = responder_check(req, target, &where);
 	return failed(verdict) ? verdict : move(req, &where, COPY_TARGET);
@@ -231,7 +229,7 @@ static struct verdict respond_afresh(struct request *req, struct target *target)
 	if (!failed(verdict))
 		verdict = responder_check(req, target, &where);
 	/* The QP may have been ended since it admitted us, and its keys after that. */
-	if (unlikely(verdict.kind == VERDICT_NAK) && !memory_is_current(req->lane))
+	if (unlikely(verdict.kind == VERDICT_NAK) && !memory_is_current(req->thread))
 		return VERDICT(VERDICT_AGAIN, 0);
 	if (!failed(verdict))
 		verdict = execute(req, target, &where);

@@ -9,22 +9,22 @@ static struct tag *tags_of(const struct srq *srq)
 }
 
 struct list_operation {
-	const struct work_request *wr;
+	const struct wqe *wr;
 	struct srq *srq;
 };
 
 static void apply(void *arg)
 {
 	const struct list_operation *operation = arg;
-	const struct work_request *wr = operation->wr;
+	const struct wqe *wr = operation->wr;
 	struct srq *srq = operation->srq;
 	struct tag *tags = tags_of(srq);
 
 	if (wr->list.has_handled)
 		srq->unexpected_handled = wr->list.handled;
-	if (wr->opcode == WORK_TAG_DELETE)
+	if (wr->opcode == WQE_TAG_DELETE)
 		tags[wr->list.index].listed = false;
-	if (wr->opcode != WORK_TAG_ADD)
+	if (wr->opcode != WQE_TAG_ADD)
 		return;
 
 	/* libmlx5 names the entry that will follow. The one to fill is what it named last time. */
@@ -43,16 +43,16 @@ static void apply(void *arg)
 
 static struct completion list_completion(const struct request *req, const struct srq *srq)
 {
-	const struct work_request *wr = req->wr;
-	bool deletes = wr->opcode == WORK_TAG_DELETE;
+	const struct wqe *wr = req->wr;
+	bool deletes = wr->opcode == WQE_TAG_DELETE;
 
 	return (struct completion){
 		.kind = COMPLETION_NO_PACKET,
 		.qpn = req->qp->number,
 		.user_index = srq->user_index,
-		.tag_event = deletes			? TAG_DELETED :
-			     wr->opcode == WORK_TAG_ADD ? TAG_ADDED :
-							  TAG_SYNCED,
+		.tag_event = deletes		       ? TAG_DELETED :
+			     wr->opcode == WQE_TAG_ADD ? TAG_ADDED :
+							 TAG_SYNCED,
 		.tag_found = !deletes || tags_of(srq)[wr->list.index].listed,
 		.tag_phase = srq->unexpected,
 	};
@@ -60,7 +60,7 @@ static struct completion list_completion(const struct request *req, const struct
 
 struct verdict tags_operate(struct request *req)
 {
-	const struct work_request *wr = req->wr;
+	const struct wqe *wr = req->wr;
 	struct srq *srq = srq_find(req->qp->srq);
 	struct list_operation operation = { wr, srq };
 	struct completion completion;
@@ -68,11 +68,11 @@ struct verdict tags_operate(struct request *req)
 	struct rq_hold hold;
 	int err;
 
-	if (!srq || !srq->tags || (wr->opcode != WORK_TAG_SYNC && wr->list.index >= srq->num_tags))
+	if (!srq || !srq->tags || (wr->opcode != WQE_TAG_SYNC && wr->list.index >= srq->num_tags))
 		return local_error(req, IBV_WC_LOC_QP_OP_ERR, "malformed-request",
 				   "the QP's SRQ has no tag list, or none with an entry %u",
 				   wr->list.index);
-	if (!rq_acquire(&hold, req->lane, &srq->rq))
+	if (!rq_acquire(&hold, req->thread, &srq->rq))
 		return VERDICT(VERDICT_BUSY, 0);
 	if (!wr->signaled) {
 		apply(&operation);
@@ -80,7 +80,7 @@ struct verdict tags_operate(struct request *req)
 		return verdict_ok();
 	}
 
-	to = (struct recipient){ req->qp, req->qp->resets, cq_find(srq->cq) };
+	to = (struct recipient){ req->qp, req->qp->reset_generation, cq_find(srq->cq) };
 	completion = list_completion(req, srq);
 	err = complete_receive(&hold, &to, &completion,
 			       &(struct receive_step){ NULL, apply, &operation });
@@ -128,7 +128,7 @@ static struct verdict read_headers(struct request *req, struct tag_headers *head
 	*headers = (struct tag_headers){};
 	spans_slice(&start, &req->local, 0, sizeof(*headers));
 	spans_of_buffer(&buffer, headers, sizeof(*headers));
-	result = copy_spans(req->lane, &buffer, &start, &moved);
+	result = copy_spans(req->thread, &buffer, &start, &moved);
 	if (req->local.length < sizeof(headers->tmh))
 		headers->tmh.opcode = IBV_TMH_NO_TAG;
 	return result.err ? copy_verdict(req, result, COPY_SOURCE, IBV_WC_REM_OP_ERR) :

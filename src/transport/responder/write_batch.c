@@ -7,18 +7,18 @@
 #include <string.h>
 
 /* Each may take two local entries. */
-#define MAX_WRITES (LANE_IOVECS / 2)
+#define MAX_WRITES (SLOT_IOVECS / 2)
 #define INLINE_BYTES 2048
 
 struct burst {
 	struct request req;
-	struct work_request wr;
+	struct wqe wr;
 	u32 space;
 	u32 count;
 	int num_local, num_remote;
 	struct write {
 		u32 length;
-		u8 blocks;
+		u8 wqebbs;
 		bool signaled;
 	} writes[MAX_WRITES];
 	/* Inline data is in the request, which the next one replaces. */
@@ -49,28 +49,27 @@ static void add_target(struct burst *burst, struct iovec *remote, struct span ta
 
 static bool add_write(struct burst *burst, const struct way *way)
 {
-	struct lane *lane = burst->req.lane;
+	struct thread_slot *thread = burst->req.thread;
 	struct span source, target;
 
-	if (burst->wr.opcode != WORK_WRITE ||
-	    !express_resolve(way, &burst->req, &source, &target) ||
+	if (burst->wr.opcode != WQE_WRITE || !express_resolve(way, &burst->req, &source, &target) ||
 	    (burst->count && target.space != burst->space) ||
 	    (source.space == SPACE_TRUSTED && !stage(burst, &source)))
 		return false;
 
 	burst->space = target.space;
 	burst->writes[burst->count++] =
-		(struct write){ target.length, burst->wr.blocks, burst->wr.signaled };
-	lane->local[burst->num_local++] = span_iovec(source);
-	burst->num_local = copy_split_last_bytes(lane->local, burst->num_local);
-	add_target(burst, lane->remote, target);
+		(struct write){ target.length, burst->wr.wqebbs, burst->wr.signaled };
+	thread->local[burst->num_local++] = span_iovec(source);
+	burst->num_local = copy_split_last_bytes(thread->local, burst->num_local);
+	add_target(burst, thread->remote, target);
 	return true;
 }
 
 /* Counts the writes that @copied covers whole, and returns whether there are any. */
 static bool account(struct burst *burst, struct sq *sq, long copied)
 {
-	static const struct work_request plain = { .opcode = WORK_WRITE };
+	static const struct wqe plain = { .opcode = WQE_WRITE };
 	const struct write *write = burst->writes;
 	struct request *req = &burst->req;
 
@@ -82,17 +81,17 @@ static bool account(struct burst *burst, struct sq *sq, long copied)
 		if (sq->executed_ahead || write->signaled)
 			sq->executed_ahead++;
 		else
-			sq->next += write->blocks;
+			sq->next += write->wqebbs;
 	}
 	store_relaxed(&req->qp->sq_psn, req->psn);
 	return write > burst->writes;
 }
 
-bool burst_writes(struct sq *sq, struct lane *lane, struct qp *qp, u16 posted)
+bool burst_writes(struct sq *sq, struct thread_slot *thread, struct qp *qp, u16 posted)
 {
 	struct burst burst;
 
-	burst.req.lane = lane;
+	burst.req.thread = thread;
 	burst.req.wr = &burst.wr;
 	burst.req.qp = qp;
 	burst.count = burst.num_local = burst.num_remote = burst.staged = 0;
@@ -100,12 +99,13 @@ bool burst_writes(struct sq *sq, struct lane *lane, struct qp *qp, u16 posted)
 		return false;
 
 	for (u16 index = sq->next; index != posted && burst.count < MAX_WRITES;
-	     index += burst.wr.blocks)
+	     index += burst.wr.wqebbs)
 		if (!send_queue_read(qp, index, &burst.wr, &sq->cause) ||
-		    burst.wr.blocks > (u16)(posted - index) || !add_write(&burst, &sq->way))
+		    burst.wr.wqebbs > (u16)(posted - index) || !add_write(&burst, &sq->way))
 			break;
 	if (!burst.count)
 		return false;
-	return account(&burst, sq,
-		       memory_copy(lane, burst.space, burst.num_local, burst.num_remote, OUTWARD));
+	return account(
+		&burst, sq,
+		memory_copy(thread, burst.space, burst.num_local, burst.num_remote, OUTWARD));
 }

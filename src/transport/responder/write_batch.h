@@ -12,4 +12,4 @@
  * Executes writes from sq->next on, and returns whether there were any. It moves sq->next up to the
  * first that wants a completion, and counts the rest in sq->executed_ahead.
  */
-bool burst_writes(struct sq *sq, struct lane *lane, struct qp *qp, u16 posted);
+bool burst_writes(struct sq *sq, struct thread_slot *thread, struct qp *qp, u16 posted);

@@ -176,7 +176,7 @@ int sysfs_update_counters(u32 host)
 
 	if (err)
 		return err;
-	tally_fold_all();
+	pending_counters_fold_all();
 	root = open_root(host, &err);
 	update_all_ports(root, host, SYSFS_COUNTERS);
 	sysfs_close(root);

@@ -19,7 +19,7 @@ static struct mlx5_ib_alloc_ucontext_resp describe(const struct context *context
 		.tot_bfregs = dynamic_uars ? 0 : 2,
 		.num_dyn_bfregs = dynamic_uars ? 0 : 1024,
 		.cache_line_size = 64,
-		.max_sq_desc_sz = WORK_MAX_BYTES,
+		.max_sq_desc_sz = WQE_MAX_BYTES,
 		.max_rq_desc_sz = RECEIVE_MAX_BYTES,
 		.max_send_wqebb = MAX_QP_WR,
 		.max_recv_wr = MAX_QP_WR,

@@ -197,12 +197,12 @@ IOCTL_METHOD(UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_CREATE, "ibv_create_cq", create_
  */
 static int switch_buffer(struct uverbs_call *cmd, struct cq *cq, const struct cq_buffer *buffer)
 {
-	struct lane *lane = lane_enter();
+	struct thread_slot *thread = section_enter();
 	u32 consumer, pending = 0;
 	int err;
 
-	err = doorbell_read(lane, cq->owner, cq->doorbell, &consumer) ? -EFAULT : 0;
-	if (!err && !lock_try(lane, &cq->lock, RANK_CQ))
+	err = doorbell_read(thread, cq->owner, cq->doorbell, &consumer) ? -EFAULT : 0;
+	if (!err && !lock_try(thread, &cq->lock, RANK_CQ))
 		err = -ERESTART;
 	if (!err) {
 		err = cq_resize(&cq->ring, buffer, consumer);
@@ -213,7 +213,7 @@ static int switch_buffer(struct uverbs_call *cmd, struct cq *cq, const struct cq
 		}
 		lock_release(&cq->lock);
 	}
-	lane_leave(lane);
+	section_leave(thread);
 
 	if (err != -EINVAL)
 		return err;
@@ -252,10 +252,10 @@ WRITE_COMMAND(IB_USER_VERBS_CMD_RESIZE_CQ, "ibv_resize_cq", resize_cq,
 
 static void on_period_over(uv_timer_t *timer)
 {
-	struct lane *lane = lane_enter();
+	struct thread_slot *thread = section_enter();
 
-	cq_end_moderation(lane, ((struct moderation *)timer)->cq);
-	lane_leave(lane);
+	cq_end_moderation(thread, ((struct moderation *)timer)->cq);
+	section_leave(thread);
 }
 
 static void on_period_begun(const void *report)

@@ -25,16 +25,16 @@ void uqp_cancel_completions(const struct uqp *uqp)
 static void remove_record(struct uqp *uqp)
 {
 	struct qp *qp = uqp->qp;
-	struct lane *lane = lane_enter();
+	struct thread_slot *thread = section_enter();
 
 	record_remove(RECORD_QP, qp);
 	uqp_cancel_completions(uqp);
 	memory_revoke(qp->owner, false);
-	if (lock_try(lane, &qp->tally.lock, RANK_TALLY)) {
-		tally_fold(&qp->tally);
-		lock_release(&qp->tally.lock);
+	if (lock_try(thread, &qp->pending.lock, RANK_COUNTERS)) {
+		pending_counters_fold(&qp->pending);
+		lock_release(&qp->pending.lock);
 	}
-	lane_leave(lane);
+	section_leave(thread);
 }
 
 /* An XRC target lasts until the last who has it open lets go. */
@@ -131,12 +131,12 @@ static int set_up_queues(struct uverbs_call *cmd, struct uqp *uqp)
 	qp->rq.has_signature = driver->flags & MLX5_QP_FLAG_SIGNATURE;
 	qp->sq_address = driver->buf_addr + ((u64)qp->rq.entries << qp->rq.stride_shift);
 	qp->sq_doorbell = driver->db_addr + sizeof(u32);
-	qp->sq_blocks = driver->sq_wqe_count;
-	if (!qp->sq_blocks)
+	qp->sq_wqebbs = driver->sq_wqe_count;
+	if (!qp->sq_wqebbs)
 		return 0;
 	return copy_from_caller(cmd->call, &byte, qp->sq_address, 1) ?:
 		       copy_from_caller(cmd->call, &byte,
-					qp->sq_address + qp->sq_blocks * SEND_BLOCK_BYTES - 1, 1);
+					qp->sq_address + qp->sq_wqebbs * WQEBB_BYTES - 1, 1);
 }
 
 static int set_up(struct uverbs_call *cmd, struct uqp *uqp, const struct qp_request *request)

@@ -172,7 +172,8 @@ static void set_attributes(struct qp *qp, const struct ib_uverbs_modify_qp *in)
 	if (mask & IBV_QP_DEST_QPN)
 		qp->dest_qpn = in->dest_qp_num & IB_QPN_MASK;
 	if (mask & IBV_QP_RQ_PSN)
-		store_release(&qp->rq_psn, (u64)qp->resets << 32 | (in->rq_psn & IB_PSN_MASK));
+		store_release(&qp->rq_psn,
+			      (u64)qp->reset_generation << 32 | (in->rq_psn & IB_PSN_MASK));
 	if (mask & IBV_QP_SQ_PSN)
 		qp->sq_psn = in->sq_psn & IB_PSN_MASK;
 	if (mask & IBV_QP_RETRY_CNT)
@@ -188,31 +189,31 @@ static void set_attributes(struct qp *qp, const struct ib_uverbs_modify_qp *in)
 			in->max_dest_rd_atomic ? round_up_power_of_2(in->max_dest_rd_atomic) : 0;
 	if (qp->type == QP_DCT)
 		qp->max_dest_rd_atomic = MAX_RD_ATOMIC;
-	__atomic_fetch_add(&qp->serial, 1, __ATOMIC_RELEASE);
+	__atomic_fetch_add(&qp->attr_generation, 1, __ATOMIC_RELEASE);
 }
 
 /* libmlx5 zeroes the doorbell record too, but only after the QP could be in use again. */
 static int reset(struct uverbs_call *cmd, struct uqp *uqp)
 {
-	struct lane *lane = lane_enter();
+	struct thread_slot *thread = section_enter();
 	struct qp *qp = uqp->qp;
 	u32 zeros[2] = {};
 
-	if (!lock_try(lane, &qp->rq.lock, RANK_RQ)) {
-		lane_leave(lane);
+	if (!lock_try(thread, &qp->rq.lock, RANK_RQ)) {
+		section_leave(thread);
 		return -ERESTART;
 	}
 	exchange(&qp->state, IBV_QPS_RESET);
 	if (qp->rq.doorbell)
-		memory_access(lane, qp->owner, qp->rq.doorbell, zeros, sizeof(zeros), OUTWARD);
+		memory_access(thread, qp->owner, qp->rq.doorbell, zeros, sizeof(zeros), OUTWARD);
 	qp->rq.posted = qp->rq.posted_seen = qp->rq.taken = qp->rq.copied = 0;
-	qp->access = qp->messages = qp->established = qp->draining = 0;
+	qp->access = qp->msn = qp->established = qp->draining = 0;
 	qp->migration = IBV_MIG_MIGRATED;
 	qp->alt_path = (struct qp_path){};
-	store_release(&qp->resets, qp->resets + 1);
-	store_release(&qp->rq_psn, (u64)qp->resets << 32);
+	store_release(&qp->reset_generation, qp->reset_generation + 1);
+	store_release(&qp->rq_psn, (u64)qp->reset_generation << 32);
 	lock_release(&qp->rq.lock);
-	lane_leave(lane);
+	section_leave(thread);
 	return 0;
 }
 
@@ -232,7 +233,7 @@ static int enter_state(struct uverbs_call *cmd, struct uqp *uqp,
 	if (to == IBV_QPS_SQD && from == IBV_QPS_RTS) {
 		qp->notify_drained =
 			in->attr_mask & IBV_QP_EN_SQD_ASYNC_NOTIFY && in->en_sqd_async_notify;
-		qp->draining = qp->sq_blocks;
+		qp->draining = qp->sq_wqebbs;
 	}
 	set_attributes(qp, in);
 	return compare_exchange(&qp->state, from, to) ? 0 : -EINVAL;

@@ -79,5 +79,5 @@ void payload_check(const uint8_t *bytes, size_t size, uint64_t key, const char *
 	if (at + sizeof(key) <= size ||
 	    memcmp(bytes + at, &(uint64_t){ word_at(at, key) }, size - at) != 0)
 		soak_fail("%s of %zu bytes is wrong at byte %zu", what, size, at);
-	board->tallies[TALLY_BYTES] += size;
+	board->tallies[PENDING_BYTES] += size;
 }

@@ -148,7 +148,7 @@ static bool take_offer(struct link *link)
 				    IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC));
 	link->state = CONNECTED;
 	link->ours->ready = link->session;
-	board->tallies[TALLY_CONNECTIONS]++;
+	board->tallies[PENDING_CONNECTIONS]++;
 	return true;
 }
 
@@ -248,7 +248,7 @@ static void check_atomic(struct link *link, const uint8_t *result, uint64_t adde
 	link->byte = (before + added) >> 8 * me.index;
 	link->knows_byte = true;
 	link->atomic_in_flight = false;
-	board->tallies[TALLY_ATOMICS]++;
+	board->tallies[PENDING_ATOMICS]++;
 }
 
 void link_sent(const struct ibv_wc *wc)
@@ -272,7 +272,7 @@ void link_sent(const struct ibv_wc *wc)
 	else if (request->opcode != IBV_WR_RDMA_WRITE)
 		link->ours->acknowledged++;
 	link->ours->completed++;
-	board->tallies[TALLY_COMPLETIONS] += !wc->status;
+	board->tallies[PENDING_COMPLETIONS] += !wc->status;
 }
 
 static void check_message(struct link *link, const struct ibv_wc *wc, const uint8_t *buffer)
@@ -287,7 +287,7 @@ static void check_message(struct link *link, const struct ibv_wc *wc, const uint
 	payload_check(is_send ? buffer : slot_at(link, SLOT_LANDING + number % LANDING_SLOTS),
 		      due.length, due.key, is_send ? "a send" : "a write with immediate");
 	link->ours->received++;
-	board->tallies[TALLY_COMPLETIONS]++;
+	board->tallies[PENDING_COMPLETIONS]++;
 }
 
 void link_received(const struct ibv_wc *wc)

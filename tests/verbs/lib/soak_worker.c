@@ -117,7 +117,7 @@ static void fork_child(void)
 
 	must(pid >= 0);
 	if (pid) {
-		board->tallies[TALLY_FORKS]++;
+		board->tallies[PENDING_FORKS]++;
 		return;
 	}
 	if (choice == 0)
@@ -130,7 +130,7 @@ static void fork_child(void)
 static void resize_cq(void)
 {
 	must(!ibv_resize_cq(me.cq, CQ_ENTRIES << random_below(&me.random, 4)));
-	board->tallies[TALLY_RESIZES]++;
+	board->tallies[PENDING_RESIZES]++;
 }
 
 static void open_queues(void)

@@ -1,6 +1,6 @@
 /* These naps outlast the test's timeout, so one that is not ended fails it. */
-#include "base/clock.h"
 #include "shm/idle_wait.h"
+#include "base/clock.h"
 
 #include <pthread.h>
 #include <setjmp.h>
@@ -16,12 +16,12 @@ static u32 entries, polled;
 
 static void a_thread_sleeps_only_after_it_has_asked_and_polled(void **state)
 {
-	nap(FOR_EVER);
-	assert_true(self.process->napping);
-	nap_end(self.number);
-	assert_false(self.process->napping);
-	nap(FOR_EVER);
-	nap_end(self.number);
+	idle_wait(FOR_EVER);
+	assert_true(self.process->idle_waiters);
+	idle_wake(self.number);
+	assert_false(self.process->idle_waiters);
+	idle_wait(FOR_EVER);
+	idle_wake(self.number);
 }
 
 static void *post_entries(void *unused)
@@ -30,7 +30,7 @@ static void *post_entries(void *unused)
 		while (load_acquire(&polled) != i)
 			sched_yield();
 		exchange(&entries, i + 1);
-		nap_end(self.number);
+		idle_wake(self.number);
 	}
 	return NULL;
 }
@@ -42,7 +42,7 @@ static void no_completion_is_slept_through(void **state)
 	assert_int_equal(pthread_create(&poster, NULL, post_entries, NULL), 0);
 	while (polled < ROUNDS) {
 		if (load_acquire(&entries) == polled)
-			nap(FOR_EVER);
+			idle_wait(FOR_EVER);
 		else
 			store_release(&polled, polled + 1);
 	}
