@@ -55,3 +55,5 @@ add_library(test-programs OBJECT EXCLUDE_FROM_ALL ${programs})
 
 add_library(no-ioctl MODULE shims/no_ioctl.c)
 target_link_libraries(no-ioctl ibweave-flags)
+add_library(rping-exit MODULE shims/rping_exit.c)
+target_link_libraries(rping-exit ibweave-flags)

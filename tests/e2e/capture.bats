@@ -40,10 +40,10 @@ shows() {
 }
 
 rping_pair() {
-	start server.log host1 rping -s -C 2 -S 5000 -V
+	start server.log host1 steady-rping -s -C 2 -S 5000 -V
 	eventually cm_listening
-	on host2 rping -c -a host1 -C 2 -S 5000 -V >client.log 2>&1 || lost_teardown_race client.log
-	wait "$!" || lost_teardown_race server.log
+	on host2 steady-rping -c -a host1 -C 2 -S 5000 -V >client.log 2>&1
+	wait "$!"
 }
 
 @test "tshark decodes rping and saquery, with the CM handshake and RMPP segments" {

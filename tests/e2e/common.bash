@@ -7,7 +7,7 @@ bats_require_minimum_version 1.5.0
 
 SOURCE=$(cd "$BATS_TEST_DIRNAME/../.." && pwd)
 BUILD=${IBWEAVE_BUILD:-$SOURCE/build}
-PATH=$BUILD/bin:$BUILD/tests/bin:$PATH:/usr/sbin:/sbin
+PATH=$BUILD/bin:$BUILD/tests/bin:$SOURCE/tests/e2e/bin:$PATH:/usr/sbin:/sbin
 export SOURCE BUILD PATH
 
 common_setup() {
@@ -108,12 +108,6 @@ pair() {
 		tail -n 20 server.log client.log
 	fi
 	return "$status"
-}
-
-# lost_teardown_race LOG...: on its way out, rping closes its event channel under a thread that may be
-# about to read it, and that thread then exits with an error.
-lost_teardown_race() {
-	grep -q 'rdma_get_cm_event: Bad file' "$@"
 }
 
 # require PROGRAM...: skips the test where an optional program is not installed.

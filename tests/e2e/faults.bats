@@ -19,10 +19,10 @@ no_faults() {
 
 # pinging ARGUMENT...: starts rping, verbose, as $server on host1 and as $client on host2.
 pinging() {
-	start server.log host1 rping -s -V -d "$@"
+	start server.log host1 steady-rping -s -V -d "$@"
 	server=$!
 	eventually cm_listening
-	start client.log host2 stdbuf -oL rping -c -a host1 -V -v "$@"
+	start client.log host2 stdbuf -oL steady-rping -c -a host1 -V -v "$@"
 	client=$!
 }
 
@@ -35,8 +35,8 @@ pinging() {
 	ibweave fault add drop --traffic data --rate 0.05
 	# Each loss at the end of a message costs rdma_cm's timeout.
 	pinging -S 60000 -C "$(slow && echo 30 || echo 3)"
-	wait "$client" || lost_teardown_race client.log
-	wait "$server" || lost_teardown_race server.log
+	wait "$client"
+	wait "$server"
 	run ! grep mismatch client.log
 	[ "$(grep -c '^ping data' client.log)" -ge 3 ]
 	[ "$(struck)" -gt 0 ]

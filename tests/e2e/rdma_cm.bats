@@ -36,8 +36,7 @@ across() {
 	start server.log host1 "${server[@]}"
 	pid=$!
 	if ! { eventually "${READY:-listens}" &&
-		{ on host2 "${@:2}" >client.log 2>&1 || lost_teardown_race client.log; } &&
-		{ wait "$pid" || lost_teardown_race server.log; }; }; then
+		on host2 "${@:2}" >client.log 2>&1 && wait "$pid"; }; then
 		tail -n 20 server.log client.log
 		return 1
 	fi
@@ -56,7 +55,7 @@ no_failures() {
 }
 
 connected_programs() {
-	across rping -s -C 10 -V -- rping -c -a host1 -C 10 -V
+	across steady-rping -s -C 10 -V -- steady-rping -c -a host1 -C 10 -V
 	across ucmatose -c 4 -- ucmatose -c 4 -s host1
 	across rdma_server -- rdma_client -s host1
 	across rstream -S 4096 -C 10 -I 2 -T v -- rstream -s host1 -S 4096 -C 10 -I 2 -T v
@@ -80,7 +79,7 @@ use_opensm() {
 
 @test "rdma-core's connected programs run, and leave no failure record" {
 	connected_programs
-	across rping -s -q -C 3 -V -- rping -c -q -a host1 -C 3 -V
+	across steady-rping -s -q -C 3 -V -- steady-rping -c -q -a host1 -C 3 -V
 	across ucmatose -m -- ucmatose -m -s host1
 	no_failures
 }
@@ -102,8 +101,8 @@ use_opensm() {
 	local gid link_local
 	gid=$(on host1 cat /sys/class/infiniband/mlx5_0/ports/1/gids/0)
 	link_local=$(on host1 ip -j -6 addr show ib0 | jq -r '.[0].addr_info[0].local')
-	across rping -s -a :: -C 2 -- rping -c -a "$link_local%ib0" -C 2
-	across rping -s -a :: -C 2 -- rping -c -a "::ffff:$(ibweave address host1)" -C 2
+	across steady-rping -s -a :: -C 2 -- steady-rping -c -a "$link_local%ib0" -C 2
+	across steady-rping -s -a :: -C 2 -- steady-rping -c -a "::ffff:$(ibweave address host1)" -C 2
 	across ucmatose -f gid -P ib -b "$gid" -- ucmatose -f gid -P ib -s "$gid"
 }
 

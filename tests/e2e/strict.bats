@@ -30,7 +30,6 @@ across() {
 	server=$!
 	eventually $1
 	on host2 $3 >client.log 2>&1 && wait "$server" && return
-	! lost_teardown_race server.log client.log || return 0
 	tail -n 20 server.log client.log
 	return 1
 }
@@ -72,7 +71,7 @@ across() {
 }
 
 @test "the rdma_cm programs give no report" {
-	across cm_ready 'rping -s -C 10 -V' 'rping -c -a host1 -C 10 -V'
+	across cm_ready 'steady-rping -s -C 10 -V' 'steady-rping -c -a host1 -C 10 -V'
 	across cm_ready 'ucmatose -c 4' 'ucmatose -c 4 -s host1'
 	across cm_ready rdma_server 'rdma_client -s host1'
 	across cm_ready 'rstream -S 4096 -C 10 -I 2 -T v' 'rstream -s host1 -S 4096 -C 10 -I 2 -T v'
