@@ -69,18 +69,11 @@ run_osmtest() {
 	grep -q 'OSMTEST: TEST .* PASS' "osmtest-$1.log" || { tail -n 30 "osmtest-$1.log" && false; }
 }
 
-@test "osmtest takes the inventory" {
+@test "osmtest takes the inventory, and passes all its flows" {
 	ibweave up --fat-tree 4,2 --sm none
 	manage host1
 	run_osmtest c -t 5000
 	[[ $(grep -c '^DEFINE_NODE' osmtest.dat) == 14 ]]
-}
-
-@test "osmtest passes all its flows" {
-	require_slow
-	ibweave up --fat-tree 4,2 --sm none
-	manage host1
-	run_osmtest c
 	run_osmtest a
 }
 
@@ -94,7 +87,6 @@ run_osmtest() {
 }
 
 @test "OpenSM's SA lists all 702 nodes of a large tree" {
-	require_slow
 	ibweave up --fat-tree 36,2 --sm none
 	manage host1
 	[[ $(on host600 saquery -t 10000 | grep -c 'NodeRecord dump') == 702 ]]

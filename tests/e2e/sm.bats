@@ -79,7 +79,6 @@ has_sm_lid() {
 }
 
 @test "osmtest's whole validation passes" {
-	require_slow
 	up
 	on host1 osmtest -f c -l osmtest.log
 	run -0 on host1 osmtest -f a -l osmtest.log
