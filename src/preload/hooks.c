@@ -9,6 +9,8 @@
 #include "preload/paused.h"
 #include "preload/watcher.h"
 
+#include <sys/mman.h>
+
 static struct ibv_context_ops stock;
 static int (*stock_post_srq_ops)(struct ibv_srq *srq, struct ibv_ops_wr *wr,
 				 struct ibv_ops_wr **bad);
@@ -185,9 +187,14 @@ static int req_notify_cq(struct ibv_cq *cq, int solicited_only)
 /* libmlx5 reads the clock from a page of the device file, which does not tick by itself. */
 static int query_clock(struct ibv_context *context, struct ibv_values_ex *values)
 {
-	__be64 now = cpu_to_be64(clock_now());
+	/* Not pwrite(), which raises SIGXFSZ under a low RLIMIT_FSIZE. */
+	__be64 *page = sys_mmap(NULL, PAGE_BYTES, PROT_WRITE, MAP_SHARED, context->cmd_fd,
+				CLOCK_PAGE_OFFSET);
 
-	sys_call(pwrite64, context->cmd_fd, &now, sizeof(now), CLOCK_PAGE_OFFSET);
+	if (!page)
+		return ENOMEM;
+	*page = cpu_to_be64(clock_now());
+	sys_call(munmap, page, PAGE_BYTES);
 	return stock_query_clock(context, values);
 }
 
