@@ -57,7 +57,9 @@ for that host's first adapter.
 	is up already, it is an error to give a _SHAPE_; without one it just stays.
 
 *down*
-	Stops a fabric. Its programs get *IBV_EVENT_DEVICE_FATAL*.
+	Stops a fabric. Its programs get *IBV_EVENT_DEVICE_FATAL*. From another PID
+	namespace it can stop only a fabric of its own version that is answering. A
+	fabric also stops, within a second, if its folder or socket is removed.
 
 *status* [*--json*]
 	Shows hosts, ports, links, processes, and their QPs and CQs.
@@ -259,7 +261,8 @@ line.
 
 *IBWEAVE_RUNTIME_DIR*
 	Where fabrics keep their files, in place of _/tmp/ibweave-UID_. It must
-	belong to the user, with mode 0700.
+	belong to the user, with mode 0700. A relative path starts from the folder
+	in which *ibweave* is called.
 
 *SIM_HOST*
 	As for ibsim: the node at which *run* attaches a command.
@@ -276,6 +279,13 @@ _NAME_/log
 
 _NAME_.failures
 	The records that *explain* reads once the fabric has stopped.
+
+_NAME_.lock
+	An empty file, locked while the fabric starts or stops.
+
+*ibweave* removes only what a fabric made. It refuses a _NAME_ if something else
+stands at _NAME_, _NAME_.lock or _NAME_.failures. A file that you add to _NAME_/
+stays, unless it is under _NAME_/hosts.
 
 # EXAMPLES
 

@@ -23,7 +23,11 @@ int cli_check_fabric(const char *fabric)
 	if (!err || err == -ENOENT)
 		return 0;
 	runtime_path(runtime);
-	log_error("%s must be a folder of yours with mode 0700; or set " ENV_RUNTIME_DIR, runtime);
+	if (err == -EACCES)
+		log_error("%s must be a folder of yours with mode 0700; or set " ENV_RUNTIME_DIR,
+			  runtime);
+	else
+		log_error("cannot use the runtime folder %s: %s", runtime, strerror(-err));
 	return err;
 }
 
@@ -37,7 +41,7 @@ bool cli_fabric_has_existed(const char *fabric)
 {
 	char path[FABRIC_PATH_BYTES];
 
-	return !strcmp(fabric, DEFAULT_FABRIC) || cli_has_file(path, fabric, ".lock") ||
+	return !strcmp(fabric, DEFAULT_FABRIC) || cli_has_file(path, fabric, LOCK_SUFFIX) ||
 	       cli_has_file(path, fabric, "");
 }
 
@@ -56,7 +60,7 @@ int cli_connect(const char *fabric)
 		return result;
 	result = fabric_path(folder, fabric, "") ?: daemon_connect(folder, "");
 	if (result < 0 && result != -ECONNREFUSED && result != -EPROTO)
-		log_error("cannot reach fabric '%s': %s", fabric, strerror(-result));
+		log_error("cannot reach fabric '%s': %s", fabric, daemon_strerror(result));
 	return result;
 }
 
@@ -73,7 +77,7 @@ static json_t *exchange_json(int socket, char *text, int *fd)
 	err = out.data_size > MESSAGE_MAX_DATA ? -E2BIG : message_exchange(socket, &out, &in);
 	err = err ?: reply.result ?: in.num_fds ? 0 : -EMFILE;
 	if (err) {
-		log_error("the fabric did not answer: %s", strerror(-err));
+		log_error("the fabric did not answer: %s", daemon_strerror(err));
 		return NULL;
 	}
 	if (fd && in.num_fds > 1)

@@ -93,8 +93,7 @@ static struct finding check_runtime_folder(void)
 			     "%s: %s", path, strerror(errno));
 	err = err ?: runtime_check();
 	if (err)
-		return found(FAILURE,
-			     "remove it, or set " ENV_RUNTIME_DIR " to a folder with mode 0700",
+		return found(FAILURE, "set " ENV_RUNTIME_DIR " to a folder with mode 0700",
 			     "%s: %s", path,
 			     err == -EACCES ? "not a folder of this user's alone" : strerror(-err));
 	return good("%s", path);

@@ -1,9 +1,9 @@
-/* `ibweave down`. It goes by a signal, so that it stops a daemon of any version. */
+/* `ibweave down`. Where it can it goes by a signal, which stops a daemon of any version. */
 #include "base/sys.h"
 #include "cli/call.h"
 #include "cli/cli.h"
 #include "cli/shape.h"
-#include "daemon/daemon.h"
+#include "daemon/files.h"
 #include "proto/paths.h"
 #include "proto/socket.h"
 
@@ -12,7 +12,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int stop(pid_t pid)
+#define ANSWER_SECONDS 10
+
+static int stop_by_signal(pid_t pid)
 {
 	struct pollfd ended = { sys_call(pidfd_open, pid, 0), POLLIN, 0 };
 
@@ -21,6 +23,38 @@ static int stop(pid_t pid)
 	while (ended.fd >= 0 && poll(&ended, 1, -1) < 0 && errno == EINTR)
 		;
 	return 0;
+}
+
+static void on_no_answer(int number)
+{
+	static const char text[] = "ibweave: the fabric is in another PID namespace and does not "
+				   "answer; run `ibweave down` there\n";
+
+	(void)!write(STDERR_FILENO, text, sizeof(text) - 1);
+	_exit(EXIT_FAILURE);
+}
+
+/* No signal leaves a PID namespace, so this cannot wake a daemon that has been stopped. */
+static int stop_by_request(const char *name)
+{
+	struct pollfd ended = {};
+	json_t *reply = NULL;
+
+	signal(SIGALRM, on_no_answer);
+	alarm(ANSWER_SECONDS);
+	ended.fd = cli_connect(name);
+	if (ended.fd >= 0)
+		reply = cli_call(name, json_pack("{s:s}", "command", "stop"), NULL);
+	alarm(0);
+	if (!reply) {
+		log_error("fabric '%s' is in another PID namespace; run `ibweave down` there",
+			  name);
+		return EXIT_FAILURE;
+	}
+	json_decref(reply);
+	while (poll(&ended, 1, -1) < 0 && errno == EINTR)
+		;
+	return EXIT_SUCCESS;
 }
 
 static int not_up(const char *name)
@@ -45,11 +79,13 @@ static int down_main(int argc, char **argv)
 		return EXIT_FAILURE;
 
 	result = fabric_path(folder, name, "") ?: daemon_pid(folder);
+	if (!result)
+		return stop_by_request(name);
 	if (result > 0)
-		result = stop(result);
+		result = stop_by_signal(result);
 	if (result == -ECONNREFUSED) {
 		/* A daemon that was killed has left its folder behind. */
-		fabric_remove_files(name, false);
+		fabric_remove_stale_folder(name);
 		return not_up(name);
 	}
 	if (result)

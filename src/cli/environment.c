@@ -40,17 +40,6 @@ static int add_to_list(const char *name, const char *unset, const char *item, bo
 	return err;
 }
 
-/* A relative runtime folder would change its meaning with the program's first chdir(). */
-static int pin_runtime_folder(void)
-{
-	const char *chosen = getenv(ENV_RUNTIME_DIR);
-	char absolute[PATH_MAX];
-
-	if (!chosen || !*chosen || *chosen == '/')
-		return 0;
-	return !realpath(chosen, absolute) || setenv(ENV_RUNTIME_DIR, absolute, 1) ? -errno : 0;
-}
-
 /* LD_PRELOAD has no way to quote, so an awkward path is reached by a link in the runtime folder. */
 static int make_preloadable(char library[PATH_MAX], const char *fabric)
 {
@@ -59,7 +48,7 @@ static int make_preloadable(char library[PATH_MAX], const char *fabric)
 
 	if (!strpbrk(library, PRELOAD_SPECIALS))
 		return 0;
-	err = fabric_path(link, fabric, "/libibweave.so");
+	err = fabric_path(link, fabric, "/" LIBRARY_LINK);
 	if (!err && strpbrk(link, PRELOAD_SPECIALS)) {
 		log_error("LD_PRELOAD cannot hold a space, a colon or '$'; set " ENV_RUNTIME_DIR
 			  " to a path without");
@@ -115,7 +104,7 @@ static int advise_tools(void)
 
 int environment_enter(const char *fabric, const char *host)
 {
-	int err = pin_runtime_folder() ?: add_paths(fabric) ?: name_place(fabric, host);
+	int err = add_paths(fabric) ?: name_place(fabric, host);
 
 	err = err ?: advise_tools();
 	if (err)

@@ -3,8 +3,8 @@
 #include "cli/cli.h"
 #include "cli/explanation.h"
 #include "cli/json.h"
-#include "daemon/daemon.h"
 #include "daemon/failures.h"
+#include "daemon/files.h"
 #include "proto/paths.h"
 
 #include <stdlib.h>
@@ -17,7 +17,12 @@ static json_t *read_file(const char *path)
 	json_t *journal = json_load_file(path, 0, &error);
 	int version = number_of(journal, "version");
 
-	if (!journal)
+	if (!journal && !error.position &&
+	    json_error_code(&error) == json_error_premature_end_of_input)
+		log_error(
+			"%s is empty: there were failures, but the disk was too full to save them",
+			path);
+	else if (!journal)
 		log_error("%s: at byte %d: %s", path, error.position, error.text);
 	else if (version > FAILURES_VERSION)
 		log_error("%s has version %d of the format, which needs a newer ibweave", path,
@@ -50,7 +55,7 @@ static json_t *read_journal(const char *fabric)
 	char path[FABRIC_PATH_BYTES];
 	json_t *journal = NULL;
 
-	if (socket >= 0 && cli_has_file(path, fabric, ".lock")) {
+	if (socket >= 0 && cli_has_file(path, fabric, LOCK_SUFFIX)) {
 		close(socket);
 		lock = fabric_lock(fabric, true);
 		socket = cli_connect(fabric);

@@ -54,7 +54,7 @@ static FILE *take_standard_output(void)
 }
 
 /* Unlike SIG_IGN, a handler is not passed on to the command. */
-static void on_broken_pipe(int number)
+static void on_write_signal(int number)
 {
 }
 
@@ -62,7 +62,8 @@ static int open_file(const char *path)
 {
 	static char buffer[BUFFER_BYTES];
 
-	signal(SIGPIPE, on_broken_pipe);
+	signal(SIGPIPE, on_write_signal);
+	signal(SIGXFSZ, on_write_signal);
 	recorder.file = strcmp(path, "-") ? fopen(path, "we") : take_standard_output();
 	if (recorder.file) {
 		setvbuf(recorder.file, buffer, _IOFBF, sizeof(buffer));

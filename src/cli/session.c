@@ -3,7 +3,7 @@
 #include "cli/call.h"
 #include "cli/cli.h"
 #include "cli/environment.h"
-#include "daemon/daemon.h"
+#include "daemon/files.h"
 #include "proto/paths.h"
 #include "proto/sim_host.h"
 
@@ -115,5 +115,6 @@ void session_leave(const struct session *session)
 		kill(session->daemon, SIGCONT);
 		waitpid(session->daemon, NULL, 0);
 	}
-	fabric_remove_files(session->fabric, true);
+	fabric_remove_stale_folder(session->fabric);
+	fabric_remove_lock(session->fabric);
 }

@@ -3,10 +3,12 @@
 #include "cli/call.h"
 #include "cli/cli.h"
 #include "daemon/daemon.h"
+#include "daemon/files.h"
 #include "proto/paths.h"
 #include "topology/topology.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -108,19 +110,30 @@ int shape_parse(struct shape *shape, int option, const char *argument)
 	return 0;
 }
 
+/* A relative path would change its meaning when the daemon or the command changes directory. */
+static int pin_runtime_folder(void)
+{
+	const char *chosen = getenv(ENV_RUNTIME_DIR);
+	char absolute[PATH_MAX];
+
+	if (!chosen || !*chosen || *chosen == '/')
+		return 0;
+	return !realpath(chosen, absolute) || setenv(ENV_RUNTIME_DIR, absolute, 1) ? -errno : 0;
+}
+
 int shape_lock(const char *name)
 {
 	char runtime[FABRIC_PATH_BYTES];
-	int fd;
+	int err = runtime_path(runtime);
 
-	if (!runtime_path(runtime))
-		mkdir(runtime, 0700);
+	if (!err && mkdir(runtime, 0700) && errno != EEXIST)
+		err = -errno;
 	if (cli_check_fabric(name))
 		return -EINVAL;
-	fd = fabric_lock(name, true);
-	if (fd < 0)
-		log_error("cannot lock fabric '%s' in %s: %s", name, runtime, strerror(-fd));
-	return fd;
+	err = err ?: pin_runtime_folder();
+	if (err)
+		log_error("cannot make the runtime folder %s: %s", runtime, strerror(-err));
+	return err ?: fabric_claim(name);
 }
 
 static int make_topology(const struct shape *shape, struct topology **topology)

@@ -55,7 +55,10 @@ void shape_init(struct shape *shape);
 /* Takes what getopt_long() returned. Returns -ENOENT if that is not ours; reports other errors. */
 int shape_parse(struct shape *shape, int option, const char *argument);
 
-/* Creates the runtime folder if need be, and takes the fabric's lock. It reports failure. */
+/*
+ * Creates the runtime folder if need be, makes $IBWEAVE_RUNTIME_DIR absolute, and takes the
+ * fabric's lock. It reports failure.
+ */
 int shape_lock(const char *name);
 
 /* Starts the fabric, whose lock the caller holds. Returns the daemon's pid; reports failure. */

@@ -3,6 +3,7 @@
 #include "fabric/address.h"
 #include "fabric/change.h"
 #include "proto/directory.h"
+#include "proto/paths.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>
@@ -52,7 +53,7 @@ static int write_directory(void)
 /* The same in the form of /etc/hosts, for people and scripts. */
 static int write_addresses(void)
 {
-	FILE *file = fopen("addresses", "we");
+	FILE *file = fopen(ADDRESSES_FILE, "we");
 
 	if (!file)
 		return -errno;

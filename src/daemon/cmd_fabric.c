@@ -53,6 +53,13 @@ static json_t *keep(struct command_call *call)
 }
 DAEMON_COMMAND("keep", keep);
 
+static json_t *stop(struct command_call *call)
+{
+	daemon_stop();
+	return json_object();
+}
+DAEMON_COMMAND("stop", stop);
+
 static json_t *view(struct command_call *call)
 {
 	tally_fold_all();

@@ -1,5 +1,6 @@
 /* A host's sysfs for readers that the preload library does not reach, and that cannot ask. */
 #include "daemon/command.h"
+#include "daemon/reserve.h"
 #include "fabric/counters.h"
 #include "fabric/names.h"
 #include "objects/tally.h"
@@ -28,13 +29,23 @@ static u64 digest_of(const struct host *host)
 	return digest;
 }
 
+static int update(u32 host)
+{
+	int err;
+
+	reserve_release();
+	err = sysfs_update_counters(host);
+	reserve_fill();
+	return err;
+}
+
 static void refresh(uv_timer_t *handle)
 {
 	tally_fold_all();
 	for (u32 id = 0; id < fabric()->num_hosts; id++) {
 		u64 digest = hosts[id].is_served ? digest_of(host_at(id)) : 0;
 
-		if (digest != hosts[id].digest && !sysfs_update_counters(id))
+		if (digest != hosts[id].digest && !update(id))
 			hosts[id].digest = digest;
 	}
 }
@@ -49,7 +60,7 @@ static int serve(u32 host)
 		uv_timer_start(&timer, refresh, REFRESH_MS, REFRESH_MS);
 	}
 	hosts[host].is_served = true;
-	return sysfs_update_counters(host);
+	return update(host);
 }
 
 /* {"host": NAME} gives {"host": NAME}, as the folder is called. */

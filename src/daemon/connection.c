@@ -1,9 +1,10 @@
-/* The daemon's socket: one connection for each process, and a reply for each request. */
+/* Connections to the daemon: one for each process, and a reply for each request. */
 #include "base/heap.h"
 #include "base/sys.h"
 #include "daemon/command.h"
 #include "daemon/daemon.h"
 #include "daemon/followers.h"
+#include "daemon/reserve.h"
 #include "daemon/watch.h"
 #include "fabric/names.h"
 #include "proto/socket.h"
@@ -14,10 +15,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <uv.h>
 
 #define LINGER_CHECK_MS 2
+
+/* Checked first, so that no request takes effect and then fails for want of a descriptor. */
+#define FDS_TO_ATTACH 2	  /* the helper's bell, and a pidfd */
+#define FDS_FOR_COMMAND 4 /* at most a pair, one more, and the reply */
 
 struct connection {
 	struct watch *socket, *process;
@@ -101,6 +105,8 @@ static long attach(struct connection *connection, struct call *call, struct mess
 	/* Process and thread ids mean nothing across PID namespaces. */
 	if (request->pid != connection->pid)
 		return -EXDEV;
+	if (!descriptors_available(FDS_TO_ATTACH))
+		return -ENFILE;
 	connection->client =
 		client_create(connection->host, request, in->num_fds ? in->fds[0] : -1);
 	if (!connection->client)
@@ -162,6 +168,8 @@ static long serve(struct connection *connection, struct call *call, struct messa
 	case OP_COMMAND:
 		/* What a dead process held must be gone for whoever looks next. */
 		files_release_closed();
+		if (!descriptors_available(FDS_FOR_COMMAND))
+			return -ENFILE;
 		return command_serve(call, connection->pid, extra_fd);
 	case OP_SYSFS:
 		return call->request.argument ? sysfs_update_counters(connection->host) :
@@ -200,13 +208,29 @@ static int finish_call(struct connection *connection, struct call *call, struct 
 	if (extra_fd >= 0)
 		out->fds[out->num_fds++] = extra_fd;
 
+	/* EMFILE would tell the caller that its own table is full. */
+	if (call->reply.result == -EMFILE)
+		call->reply.result = -ENFILE;
+
 	if (!mailbox || !mailbox_answer(mailbox, out->num_fds ? NULL : &call->reply))
 		err = message_send(connection->fd, out, MSG_DONTWAIT);
+	/* RLIMIT_NOFILE also bounds the descriptors that a user has in flight. */
+	if (err == -ETOOMANYREFS) {
+		call->reply = (struct reply){ .result = -ENFILE };
+		out->num_fds = 0;
+		err = message_send(connection->fd, out, MSG_DONTWAIT);
+	}
 	if (call->reply_fd >= 0)
 		close(call->reply_fd);
 	if (extra_fd >= 0)
 		close(extra_fd);
 	return err;
+}
+
+/* These keep no descriptor open, and may be repeated. Running programs depend on them. */
+static bool may_use_reserve(const struct call *call)
+{
+	return call->request.op == OP_FETCH_FD || call->request.op == OP_SYSFS;
 }
 
 static void on_request(void *arg)
@@ -229,8 +253,14 @@ static void on_request(void *arg)
 	call->data = data;
 	call->data_size = in.data_size;
 	call->reply.result = serve(connection, call, &in, &out, &extra_fd);
+	if (call->reply.result == -EMFILE && may_use_reserve(call)) {
+		reserve_release();
+		call->reply.result = serve(connection, call, &in, &out, &extra_fd);
+	}
 	message_close_fds(&in);
-	if (finish_call(connection, call, &out, extra_fd, NULL))
+	err = finish_call(connection, call, &out, extra_fd, NULL);
+	reserve_fill();
+	if (err)
 		hang_up(connection);
 }
 
@@ -249,9 +279,8 @@ void connection_serve_mailbox(struct client *client)
 	finish_call(connection, call, &out, -1, mailbox);
 }
 
-static void on_connection(void *arg)
+void connection_start(int fd)
 {
-	int fd = accept4(*(int *)arg, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	int pid = socket_peer(fd);
 	struct connection *connection = pid < 0 ? NULL : calloc(1, sizeof(*connection));
 
@@ -265,16 +294,4 @@ static void on_connection(void *arg)
 	connection->socket = watch_start(fd, on_request, connection);
 	if (!connection->socket)
 		destroy(connection);
-}
-
-int connections_listen(void)
-{
-	static const struct sockaddr_un address = { AF_UNIX, "socket" };
-	static int fd;
-
-	fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-	if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)) ||
-	    listen(fd, SOMAXCONN))
-		return -errno;
-	return watch_start(fd, on_connection, &fd) ? 0 : -ENOMEM;
 }

@@ -3,12 +3,15 @@
 #include "base/log.h"
 #include "base/sys.h"
 #include "daemon/failures.h"
+#include "daemon/files.h"
 #include "daemon/mail.h"
+#include "daemon/reserve.h"
 #include "fabric/change.h"
 #include "objects/retire.h"
 #include "proto/paths.h"
 #include "topology/topology.h"
 #include "uapi/client.h"
+#include "uapi/sysfs.h"
 
 #include <malloc.h>
 #include <stdio.h>
@@ -22,6 +25,7 @@
 
 #define READY_FD 3
 #define RECLAIM_RETRY_MS 20
+#define HOUSEKEEPING_MS 250
 
 DECLARE_TABLE(startup);
 
@@ -32,7 +36,9 @@ static int reserve_network(void)
 {
 	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
-	for (u32 block = 1; fd >= 0 && block < 255; block++) {
+	if (fd < 0)
+		return -errno;
+	for (u32 block = 1; block < 255; block++) {
 		struct sockaddr_un address = { .sun_family = AF_UNIX };
 
 		snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "ibweave/127.%u",
@@ -93,11 +99,22 @@ static void before_sleep(uv_prepare_t *prepare)
 		uv_timer_start(prepare->data, wake_loop, RECLAIM_RETRY_MS, 0);
 }
 
+/* A timer, because a user may have fewer inotify instances than fabrics. */
+static void keep_house(uv_timer_t *timer)
+{
+	if (sysfs_is_stale()) {
+		reserve_release();
+		sysfs_catch_up();
+		reserve_fill();
+	}
+	listener_check();
+}
+
 static int start_loop(void)
 {
 	static const int fatal_signals[] = { SIGTERM, SIGINT, SIGHUP };
 	static uv_signal_t signals[ARRAY_SIZE(fatal_signals)];
-	static uv_timer_t reclaim_timer;
+	static uv_timer_t reclaim_timer, housekeeping;
 	static uv_prepare_t prepare = { .data = &reclaim_timer };
 	uv_loop_t *loop = uv_default_loop();
 
@@ -108,6 +125,8 @@ static int start_loop(void)
 		uv_signal_start(&signals[i], on_signal, fatal_signals[i]);
 	}
 	uv_timer_init(loop, &reclaim_timer);
+	uv_timer_init(loop, &housekeeping);
+	uv_timer_start(&housekeeping, keep_house, HOUSEKEEPING_MS, HOUSEKEEPING_MS);
 	uv_prepare_init(loop, &prepare);
 	uv_prepare_start(&prepare, before_sleep);
 	daemon_state.bell = mail_start();
@@ -118,23 +137,48 @@ void daemon_stop(void)
 {
 	/* First: whoever finds no socket reads the file. */
 	failures_save();
-	unlink("socket");
+	unlink(SOCKET_FILE);
 	uv_stop(uv_default_loop());
 }
 
-static void redirect(int fd, const char *path, int flags)
+static int redirect(int fd, const char *path, int flags)
 {
 	int opened = sys_open(path, flags);
 
+	if (opened < 0)
+		return opened;
 	dup2(opened, fd);
 	if (opened != fd)
 		close(opened);
+	return 0;
+}
+
+static rlim_t raise_limit(int resource)
+{
+	struct rlimit limit;
+
+	getrlimit(resource, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(resource, &limit);
+	return limit.rlim_max;
+}
+
+/* The limit on a file's size holds for a memfd too, however sparse. */
+static int raise_limits(void)
+{
+	raise_limit(RLIMIT_NOFILE);
+	if (raise_limit(RLIMIT_FSIZE) >= ARENA_BYTES)
+		return 0;
+	log_error(
+		"a fabric's shared memory is a sparse file of %llu GiB, which `ulimit -Hf` forbids; "
+		"use `ulimit -f unlimited`, or lower only the soft limit",
+		ARENA_BYTES >> 30);
+	return -EFBIG;
 }
 
 /* Keeps nothing of whoever started it: a pipe that it held open would hang their shell. */
 static void leave_parent(int ready_fd)
 {
-	struct rlimit files;
 	sigset_t none;
 
 	setsid();
@@ -143,31 +187,25 @@ static void leave_parent(int ready_fd)
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 
 	dup2(ready_fd, READY_FD);
 	closefrom(READY_FD + 1);
 	redirect(STDIN_FILENO, "/dev/null", O_RDONLY);
 	redirect(STDOUT_FILENO, "/dev/null", O_WRONLY);
-	getrlimit(RLIMIT_NOFILE, &files);
-	files.rlim_cur = files.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &files);
 }
 
-static int enter_folder(const char *name)
+static int start_up(const struct daemon_config *config, int folder)
 {
-	char folder[FABRIC_PATH_BYTES];
-	int err = fabric_path(folder, name, "");
+	int err = sys_call(fchdir, folder) ?: reserve_fill() ?: start_loop();
 
-	if (!err && (mkdir(folder, 0700) || chdir(folder)))
-		err = -errno;
-	if (err)
-		log_error("cannot make %s: %s", folder, strerror(-err));
-	return err;
+	err = err ?: build_fabric(config) ?: listener_start();
+	return err ?: redirect(STDERR_FILENO, LOG_FILE, O_WRONLY | O_CREAT | O_APPEND);
 }
 
 static __attribute__((noreturn)) void run_daemon(const struct daemon_config *config, int ready_fd)
 {
-	int result;
+	int folder, result;
 
 	leave_parent(ready_fd);
 	daemon_state.name = config->name;
@@ -175,29 +213,51 @@ static __attribute__((noreturn)) void run_daemon(const struct daemon_config *con
 	if (arena_base)
 		arena_unmap();
 
-	result = enter_folder(config->name) ?: start_loop() ?: build_fabric(config);
-	result = result ?: connections_listen() ?: getpid();
-	if (result > 0)
-		redirect(STDERR_FILENO, "log", O_WRONLY | O_CREAT | O_APPEND);
-	else
-		fabric_remove_files(config->name, false);
-	sys_write(READY_FD, &result, sizeof(result));
-	close(READY_FD);
-	if (result < 0)
-		_exit(EXIT_FAILURE);
+	folder = raise_limits() ?: fabric_make_folder(config->name);
+	result = folder < 0 ? folder : start_up(config, folder) ?: getpid();
+	if (result > 0) {
+		sys_write(READY_FD, &result, sizeof(result));
+		close(READY_FD);
+		/* RLIMIT_NOFILE bounds a descriptor's number, so the reserve takes the lowest. */
+		reserve_release();
+		reserve_fill();
+		users_check();
+		uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+	}
 
-	users_check();
-	uv_run(uv_default_loop(), UV_RUN_DEFAULT);
-	fabric_remove_files(config->name, config->options.is_private);
-	_exit(EXIT_SUCCESS);
+	reserve_release();
+	if (folder >= 0)
+		fabric_remove_folder(config->name, folder);
+	if (config->options.is_private)
+		fabric_remove_lock(config->name);
+	if (result < 0)
+		sys_write(READY_FD, &result, sizeof(result));
+	_exit(result < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
+/* @result is 0 if the daemon gave none. */
+static void explain_failure(const char *name, int result)
+{
+	char runtime[FABRIC_PATH_BYTES];
+
+	if (!result)
+		log_error("fabric '%s' did not start: its daemon was killed", name);
+	else if (is_no_space(result) && !runtime_path(runtime))
+		log_error("fabric '%s' did not start: %s: %s; " NO_SPACE_ADVICE, name, runtime,
+			  strerror(-result));
+	else if (result == -EMFILE)
+		log_error("fabric '%s' did not start: %s; raise `ulimit -Hn`", name,
+			  strerror(-result));
+	else
+		log_error("fabric '%s' did not start: %s", name, strerror(-result));
 }
 
 int daemon_start(const struct daemon_config *config)
 {
-	int ready[2], result = -EIO;
+	int ready[2], result = 0;
 	pid_t child;
 
-	fabric_remove_files(config->name, false);
+	fabric_remove_stale_folder(config->name);
 	child = pipe2(ready, O_CLOEXEC) ? -1 : fork();
 	if (child < 0) {
 		log_error("cannot start the daemon: %m");
@@ -213,9 +273,9 @@ int daemon_start(const struct daemon_config *config)
 	while (sys_read(ready[0], &result, sizeof(result)) == -EINTR)
 		;
 	close(ready[0]);
-	if (result < 0 || !config->options.is_private)
+	if (result <= 0 || !config->options.is_private)
 		waitpid(child, NULL, 0);
-	if (result < 0)
-		log_error("fabric '%s' did not start: %s", config->name, strerror(-result));
-	return result;
+	if (result <= 0)
+		explain_failure(config->name, result);
+	return result ?: -EIO;
 }

@@ -20,12 +20,6 @@ struct daemon_config {
  */
 int daemon_start(const struct daemon_config *config);
 
-/* Takes the lock under which a fabric starts and stops. Returns a descriptor, or -errno. */
-int fabric_lock(const char *name, bool wait);
-
-/* Removes a fabric's folder, and what else a private one leaves. */
-void fabric_remove_files(const char *name, bool is_private);
-
 /* The rest is for the daemon's own files. */
 extern struct daemon {
 	const char *name;
@@ -38,7 +32,12 @@ extern struct daemon {
 void daemon_stop(void);
 
 /* Accepts connections on the socket in the working folder. */
-int connections_listen(void);
+int listener_start(void);
+/* Stops the daemon if its socket can no longer be found by name. To be called now and then. */
+void listener_check(void);
+
+/* Serves the connection @fd, which it takes over. */
+void connection_start(int fd);
 /* Serves the request in the client's mailbox, if there is one. */
 void connection_serve_mailbox(struct client *client);
 

@@ -2,18 +2,20 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/sys.h"
 #include "daemon/command.h"
 #include "daemon/daemon.h"
+#include "daemon/files.h"
 #include "daemon/followers.h"
+#include "daemon/reserve.h"
 #include "proto/paths.h"
 #include "uapi/client.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 #include <uv.h>
 
-/* In the daemon's working folder. */
-#define SCRATCH_FILE "failures.new"
 /* Only a daemon that is killed loses anything by this. */
 #define SAVE_INTERVAL_MS 1000
 
@@ -61,18 +63,43 @@ static json_t *list_failures(struct command_call *call)
 }
 DAEMON_COMMAND("failures", list_failures);
 
+static int replace_file(void)
+{
+	json_t *contents;
+	int err = 0;
+
+	if (journal_is_foreign(path))
+		return -EEXIST;
+	contents = list_failures(NULL);
+	if (json_dump_file(contents, FAILURES_SCRATCH_FILE, JSON_COMPACT) ||
+	    rename(FAILURES_SCRATCH_FILE, path))
+		err = -errno;
+	json_decref(contents);
+	/* No file at all would mean that nothing has failed. An empty one needs no block. */
+	if (is_no_space(err)) {
+		unlink(FAILURES_SCRATCH_FILE);
+		sys_close(sys_open(path, O_WRONLY | O_CREAT | O_EXCL));
+	}
+	return err;
+}
+
 /* A private fabric's file would be removed before anyone could read it. */
 static void write_file(void)
 {
-	json_t *contents;
+	static int last_err;
+	int err;
 
-	if (!unsaved || fabric()->options.is_private)
+	if (fabric()->options.is_private)
+		unsaved = false;
+	if (!unsaved)
 		return;
-	unsaved = false;
-	contents = list_failures(NULL);
-	if (json_dump_file(contents, SCRATCH_FILE, JSON_COMPACT) || rename(SCRATCH_FILE, path))
-		log_error("cannot write %s: %m", path);
-	json_decref(contents);
+	reserve_release();
+	err = replace_file();
+	reserve_fill();
+	if (err && err != last_err)
+		log_error("cannot write %s: %s", path, strerror(-err));
+	last_err = err;
+	unsaved = err;
 }
 
 void failures_save(void)
@@ -112,10 +139,13 @@ static void take_failure(const void *report)
 ON_REPORT(REPORT_FAILURE, take_failure);
 _Static_assert(sizeof(struct failure) <= REPORT_MAX_BYTES, "a failure is one report");
 
-/* We have left the folder that a relative runtime path starts from. */
 static int forget_last_start(void)
 {
-	snprintf(path, sizeof(path), "../%s" FAILURES_SUFFIX, daemon_state.name);
+	int err = fabric_path(path, daemon_state.name, FAILURES_SUFFIX) ?:
+			  fabric_check_journal(daemon_state.name);
+
+	if (err)
+		return err;
 	unlink(path);
 	return uv_timer_init(uv_default_loop(), &save_timer);
 }

@@ -6,10 +6,13 @@
 #include <jansson.h>
 
 #define FAILURES_SUFFIX ".failures"
+/* In the daemon's working folder. */
+#define FAILURES_SCRATCH_FILE "failures.new"
 
 /*
  * The file is {"version": N, "omitted": N, "failures": [RECORD...]}, and so is the reply to the
- * "failures" command. Every later release must read every version.
+ * "failures" command. Every later release must read every version. An empty file says that there
+ * were failures, but no room to save them.
  */
 #define FAILURES_VERSION 1
 

@@ -6,6 +6,8 @@
  * since it may close all its descriptors.
  */
 #include "daemon/daemon.h"
+#include "daemon/files.h"
+#include "daemon/reserve.h"
 #include "daemon/watch.h"
 #include "uapi/client.h"
 
@@ -30,11 +32,13 @@ void users_check(void)
 
 	if (daemon_state.persistent || holds || !list_empty(&clients))
 		return;
+	reserve_release();
 	if (fabric_lock(daemon_state.name, false) != -EWOULDBLOCK) {
 		daemon_state.persistent = true; /* so that no later check stops it again */
 		daemon_stop();
 		return;
 	}
+	reserve_fill();
 	if (!retry.loop)
 		uv_timer_init(uv_default_loop(), &retry);
 	uv_timer_start(&retry, on_retry, LOCK_RETRY_MS, 0);

@@ -137,22 +137,35 @@ static int connect_as_host(void)
 	return place() ? daemon_connect(place()->folder, place()->host) : -ENODEV;
 }
 
-void link_prepare_sysfs(bool counters)
+static int ask_for_sysfs(bool counters)
 {
 	struct rpc rpc = { .request = { .op = OP_SYSFS, .argument = counters } };
 	struct message out = { &rpc.request, sizeof(rpc.request), NULL, 0, {}, 0 };
 	struct message in = { &rpc.reply, sizeof(rpc.reply), NULL, 0, {}, 0 };
-	int socket;
+	int socket, err;
 
-	if (link_is_attached() && fds_are_ours()) {
-		link_call(&rpc);
-		return;
-	}
+	if (link_is_attached() && fds_are_ours())
+		return link_call(&rpc);
 	socket = connect_as_host();
 	if (socket < 0)
-		return;
-	message_exchange(socket, &out, &in);
+		return socket;
+	err = message_exchange(socket, &out, &in) ?: rpc.reply.result;
 	sys_close(socket);
+	return err;
+}
+
+/* The program would otherwise see only that files are missing. */
+int link_prepare_sysfs(bool counters)
+{
+	static bool told;
+	int err = ask_for_sysfs(counters);
+
+	if (err != -ENFILE && !is_no_space(err))
+		return 0;
+	if (!exchange(&told, true))
+		log_error("cannot prepare the sysfs of %s in %s: %s", place()->host,
+			  place()->folder, daemon_strerror(err));
+	return err;
 }
 
 static void close_fds(void)
@@ -230,7 +243,7 @@ static void explain_failure(int err)
 			"this program is in another PID namespace than its fabric; start the fabric inside it");
 	else if (err != -EPROTO && place())
 		log_error("cannot join fabric '%s' as %s: %s", place()->fabric, place()->host,
-			  err == -ECONNREFUSED ? "it is not up" : strerror(-err));
+			  err == -ECONNREFUSED ? "it is not up" : daemon_strerror(err));
 }
 
 static int attach(void)
@@ -255,7 +268,7 @@ static int attach(void)
 		return 0;
 	close_fds();
 	explain_failure(result);
-	return result == -EMFILE || result == -ENOMEM ? result : -ENODEV;
+	return result == -EMFILE || result == -ENFILE || result == -ENOMEM ? result : -ENODEV;
 }
 
 int link_attach(void)

@@ -23,8 +23,11 @@ struct rpc {
 /* Attaches if need be. Returns the reply's result. */
 long link_call(struct rpc *rpc);
 
-/* Has the daemon build this host's sysfs, or update its counters. It does not attach. */
-void link_prepare_sysfs(bool counters);
+/*
+ * Has the daemon build this host's sysfs, or update its counters. It does not attach. It fails only
+ * if the daemon lacks space or descriptors, when a later call may succeed.
+ */
+int link_prepare_sysfs(bool counters);
 
 bool link_is_attached(void);
 bool link_is_lost(void);

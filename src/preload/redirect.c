@@ -66,10 +66,8 @@ const char *redirect_path(const char *path, char buffer[REDIRECTED_BYTES])
 		return path;
 
 	counters = strstr(path, "counters");
-	if (counters || !load_acquire(&tree_exists)) {
-		link_prepare_sysfs(counters);
+	if ((counters || !load_acquire(&tree_exists)) && !link_prepare_sysfs(counters))
 		store_release(&tree_exists, true);
-	}
 	stpcpy(stpcpy(buffer, place()->root), path);
 	return buffer;
 }

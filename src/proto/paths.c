@@ -18,11 +18,20 @@ bool fabric_name_valid(const char *name)
 int runtime_path(char path[FABRIC_PATH_BYTES])
 {
 	const char *chosen = getenv(ENV_RUNTIME_DIR);
-	int length = chosen && *chosen ?
-			     snprintf(path, FABRIC_PATH_BYTES, "%s", chosen) :
-			     snprintf(path, FABRIC_PATH_BYTES, "/tmp/ibweave-%u", geteuid());
+	char start[FABRIC_PATH_BYTES] = "";
+	long err = 0;
+	int length;
 
-	return length < FABRIC_PATH_BYTES ? 0 : -ENAMETOOLONG;
+	if (!chosen || !*chosen) {
+		snprintf(path, FABRIC_PATH_BYTES, "/tmp/ibweave-%u", geteuid());
+		return 0;
+	}
+	if (*chosen != '/')
+		err = sys_call(getcwd, start, sizeof(start));
+	length = snprintf(path, FABRIC_PATH_BYTES, "%s%s%s", start, *start ? "/" : "", chosen);
+	if (err == -ERANGE || length >= FABRIC_PATH_BYTES)
+		return -ENAMETOOLONG;
+	return err < 0 ? err : 0;
 }
 
 int fabric_path(char path[FABRIC_PATH_BYTES], const char *name, const char *suffix)
@@ -31,9 +40,9 @@ int fabric_path(char path[FABRIC_PATH_BYTES], const char *name, const char *suff
 	size_t used = strlen(path);
 	int room = FABRIC_PATH_BYTES - used;
 
-	if (err || snprintf(path + used, room, "/%s%s", name, suffix) >= room)
-		return -ENAMETOOLONG;
-	return 0;
+	if (err)
+		return err;
+	return snprintf(path + used, room, "/%s%s", name, suffix) < room ? 0 : -ENAMETOOLONG;
 }
 
 int runtime_check(void)

@@ -18,6 +18,13 @@
 #define ENV_HOST "IBWEAVE_HOST"
 #define ENV_RUNTIME_DIR "IBWEAVE_RUNTIME_DIR"
 
+#define LOCK_SUFFIX ".lock"
+/* In a fabric's folder. daemon/files.c lists all that may be there, and removes nothing else. */
+#define SOCKET_FILE "socket"
+#define LOG_FILE "log"
+#define ADDRESSES_FILE "addresses"
+#define LIBRARY_LINK "libibweave.so"
+
 #define DEFAULT_FABRIC "default"
 #define FABRIC_NAME_MAX 48
 #define FABRIC_PATH_BYTES 512
@@ -25,10 +32,17 @@
 /* Letters, digits, '-' and '_': a name is part of a path. */
 bool fabric_name_valid(const char *name);
 
-/* These return -ENAMETOOLONG if the path does not fit. */
+/* These give an absolute path, and return -ENAMETOOLONG if it does not fit. */
 int runtime_path(char path[FABRIC_PATH_BYTES]);
 /* RUNTIME/NAME with @suffix, such as "/socket" or ".lock". */
 int fabric_path(char path[FABRIC_PATH_BYTES], const char *name, const char *suffix);
+
+static inline bool is_no_space(long err)
+{
+	return err == -ENOSPC || err == -EDQUOT;
+}
+
+#define NO_SPACE_ADVICE "make room there, or set " ENV_RUNTIME_DIR
 
 /* Returns -EACCES unless RUNTIME is a folder of this user's that nobody else can enter. */
 int runtime_check(void);

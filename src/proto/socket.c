@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/sys.h"
+#include "proto/paths.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -100,7 +101,7 @@ static int connect_in(int socket, const char *folder)
 
 	if (dir >= 0) {
 		snprintf(address.sun_path, sizeof(address.sun_path),
-			 "/proc/thread-self/fd/%d/socket", dir);
+			 "/proc/thread-self/fd/%d/" SOCKET_FILE, dir);
 		do
 			err = sys_call(connect, socket, &address, sizeof(address));
 		while (err == -EINTR);
@@ -116,16 +117,31 @@ static int greet(int socket, const char *host)
 	struct reply reply;
 	struct message out = { &request, sizeof(request), &ours, sizeof(ours), {}, 0 };
 	struct message in = { &reply, sizeof(reply), &theirs, sizeof(theirs), {}, 0 };
+	int err;
 
 	snprintf(ours.version, sizeof(ours.version), "%s", ibweave_version);
 	snprintf(ours.host, sizeof(ours.host), "%s", host);
-	if (message_exchange(socket, &out, &in))
+	/* A refusal may have come before we could speak. */
+	err = message_send(socket, &out, 0);
+	if ((err && err != -EPIPE) || message_receive(socket, &in, 0))
 		return -ECONNREFUSED;
 	if (reply.result == -EPROTO)
 		log_error("this is version %s, but the fabric runs %.63s; stop it with "
 			  "`ibweave down`, and start it again",
 			  ibweave_version, theirs.version);
 	return reply.result;
+}
+
+/* Closing with the greeting unread would give the peer ECONNRESET in place of the reply. */
+void socket_refuse(int socket, int err)
+{
+	struct reply reply = { .result = err };
+	struct message out = { &reply, sizeof(reply), NULL, 0, {}, 0 };
+	char ignored;
+
+	message_send(socket, &out, MSG_DONTWAIT);
+	sys_call(shutdown, socket, SHUT_RD);
+	sys_call(recvfrom, socket, &ignored, sizeof(ignored), MSG_DONTWAIT, NULL, NULL);
 }
 
 int daemon_connect(const char *folder, const char *host)
@@ -143,6 +159,14 @@ int daemon_connect(const char *folder, const char *host)
 	if (err)
 		sys_close(fd);
 	return err ?: fd;
+}
+
+const char *daemon_strerror(int err)
+{
+	if (err == -ENFILE)
+		return "Too many open files in system: the daemon has no descriptor left; "
+		       "start it under a higher `ulimit -Hn`";
+	return strerror(-err);
 }
 
 int daemon_pid(const char *folder)

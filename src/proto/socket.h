@@ -26,12 +26,18 @@ int message_exchange(int socket, const struct message *request, struct message *
 
 /*
  * Connects to the fabric in @folder as a program on @host, or as the command line if that is
- * empty. Returns -ECONNREFUSED if no daemon is there, -ENODEV if it has no such host, and, once it
- * has told the user, -EPROTO if it is another version.
+ * empty. Returns -ECONNREFUSED if no daemon is there, -ENODEV if it has no such host, -ENFILE if it
+ * has no descriptor left, and, once it has told the user, -EPROTO if it is another version.
  */
 int daemon_connect(const char *folder, const char *host);
 
-/* The pid of that fabric's daemon, whatever its version; or -errno. */
+/* Like strerror(-err), for what the daemon has answered. */
+const char *daemon_strerror(int err);
+
+/* The daemon's side: makes that daemon_connect() return @err. The caller then closes @socket. */
+void socket_refuse(int socket, int err);
+
+/* The pid of that fabric's daemon, whatever its version: 0 if it is outside our PID namespace. */
 int daemon_pid(const char *folder);
 
 /* The process at the other end, or -EACCES if it is another user's. */

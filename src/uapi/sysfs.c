@@ -11,14 +11,17 @@
 #include <stdio.h>
 #include <string.h>
 
-/* In the daemon's working folder, where no program lists it. */
-#define SCRATCH_FILE "sysfs.new"
 #define ALL_CHANGES (~0U)
 
 DECLARE_TABLE(sysfs_parts);
 DECLARE_TABLE(device_types);
 
-static bool built[FABRIC_MAX_HOSTS];
+static enum tree_state {
+	TREE_ABSENT,
+	TREE_CURRENT,
+	TREE_STALE, /* programs may be reading it, but it is incomplete or out of date */
+} trees[FABRIC_MAX_HOSTS];
+static unsigned int num_stale;
 
 static void note_error(struct sysfs_dir dir, bool failed)
 {
@@ -35,14 +38,19 @@ static void note_error(struct sysfs_dir dir, bool failed)
 		va_end(args);                                        \
 	} while (0)
 
-static void make_folders(int parent, char *path)
+static void make_folder(struct sysfs_dir parent, const char *path)
+{
+	note_error(parent, mkdirat(parent.fd, path, 0755) && errno != EEXIST);
+}
+
+static void make_folders(struct sysfs_dir parent, char *path)
 {
 	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
 		*slash = '\0';
-		mkdirat(parent, path, 0755);
+		make_folder(parent, path);
 		*slash = '/';
 	}
-	mkdirat(parent, path, 0755);
+	make_folder(parent, path);
 }
 
 struct sysfs_dir sysfs_open(struct sysfs_dir parent, const char *format, ...)
@@ -55,7 +63,7 @@ struct sysfs_dir sysfs_open(struct sysfs_dir parent, const char *format, ...)
 	FORMAT(path, format);
 	dir.fd = openat(parent.fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (dir.fd < 0) {
-		make_folders(parent.fd, path);
+		make_folders(parent, path);
 		dir.fd = openat(parent.fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	}
 	note_error(dir, dir.fd < 0);
@@ -74,6 +82,9 @@ static void write_new(struct sysfs_dir dir, int at, const char *name, const char
 
 	note_error(dir, fd < 0 || write(fd, text, strlen(text)) < 0);
 	close(fd);
+	/* An empty attribute would be read as a value. */
+	if (fd >= 0 && *dir.err)
+		unlinkat(at, name, 0);
 }
 
 /* Nobody looks at a tree until it is built, so a new file needs no rename. */
@@ -89,16 +100,18 @@ void sysfs_put(struct sysfs_dir dir, const char *name, const char *format, ...)
 
 	fd = openat(dir.fd, name, O_RDONLY | O_CLOEXEC);
 	if (fd < 0) {
-		write_new(dir, dir.fd, name, text);
+		note_error(dir, errno != ENOENT);
+		if (!*dir.err)
+			write_new(dir, dir.fd, name, text);
 		return;
 	}
 	sys_read(fd, old, sizeof(old) - 1);
 	close(fd);
 	if (!strcmp(old, text))
 		return;
-	unlink(SCRATCH_FILE);
-	write_new(dir, AT_FDCWD, SCRATCH_FILE, text);
-	note_error(dir, !*dir.err && renameat(AT_FDCWD, SCRATCH_FILE, dir.fd, name));
+	unlink(SYSFS_SCRATCH_FILE);
+	write_new(dir, AT_FDCWD, SYSFS_SCRATCH_FILE, text);
+	note_error(dir, !*dir.err && renameat(AT_FDCWD, SYSFS_SCRATCH_FILE, dir.fd, name));
 }
 
 void sysfs_link(struct sysfs_dir dir, const char *name, const char *format, ...)
@@ -114,7 +127,8 @@ void sysfs_link(struct sysfs_dir dir, const char *name, const char *format, ...)
 static struct sysfs_dir open_root(u32 host, int *err)
 {
 	*err = 0;
-	return sysfs_open((struct sysfs_dir){ AT_FDCWD, err }, "hosts/%s", host_at(host)->name);
+	return sysfs_open((struct sysfs_dir){ AT_FDCWD, err }, SYSFS_FOLDER "/%s",
+			  host_at(host)->name);
 }
 
 /* open() of a node never gets here. stat() does, and must find a character device. */
@@ -148,12 +162,23 @@ static void update_all_ports(struct sysfs_dir root, u32 host, unsigned int chang
 			update_port(root, port, changes);
 }
 
+static int record_outcome(u32 host, int err)
+{
+	bool was_stale = trees[host] == TREE_STALE;
+
+	if (err && !was_stale)
+		log_error("cannot write the sysfs of %s: %s", host_at(host)->name, strerror(-err));
+	num_stale += !!err - was_stale;
+	trees[host] = err ? TREE_STALE : TREE_CURRENT;
+	return err;
+}
+
 int sysfs_build(u32 host)
 {
 	struct sysfs_dir root;
 	int err;
 
-	if (built[host])
+	if (trees[host] == TREE_CURRENT)
 		return 0;
 	root = open_root(host, &err);
 	build_device_nodes(root, host);
@@ -162,11 +187,19 @@ int sysfs_build(u32 host)
 			part->build(root, host);
 	update_all_ports(root, host, ALL_CHANGES);
 	sysfs_close(root);
+	return record_outcome(host, err);
+}
 
-	built[host] = !err;
-	if (err)
-		log_error("cannot build the sysfs of %s: %s", host_at(host)->name, strerror(-err));
-	return err;
+bool sysfs_is_stale(void)
+{
+	return num_stale;
+}
+
+void sysfs_catch_up(void)
+{
+	for (u32 host = 0; host < fabric()->num_hosts; host++)
+		if (trees[host] == TREE_STALE && sysfs_build(host))
+			return;
 }
 
 int sysfs_update_counters(u32 host)
@@ -189,10 +222,11 @@ static void on_port_change(struct port *port, unsigned int changes)
 	struct sysfs_dir root;
 	int err;
 
-	if (host == NO_HOST || !built[host])
+	if (host == NO_HOST || trees[host] != TREE_CURRENT)
 		return;
 	root = open_root(host, &err);
 	update_port(root, port, changes);
 	sysfs_close(root);
+	record_outcome(host, err);
 }
 ON_PORT_CHANGE(on_port_change);

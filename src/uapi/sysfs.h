@@ -9,6 +9,10 @@
 #include "base/registry.h"
 #include "fabric/fabric.h"
 
+/* In the daemon's working folder. No program lists that, so none sees the scratch file. */
+#define SYSFS_FOLDER "hosts"
+#define SYSFS_SCRATCH_FILE "sysfs.new"
+
 /* A folder being filled. The first error sticks, and makes later calls do nothing. */
 struct sysfs_dir {
 	int fd;
@@ -48,3 +52,7 @@ struct sysfs_part {
 /* Builds the host's tree unless it has one, in hosts/NAME under the daemon's working folder. */
 int sysfs_build(u32 host);
 int sysfs_update_counters(u32 host);
+
+/* Has a tree missed a change, for want of space or descriptors? sysfs_catch_up() tries again. */
+bool sysfs_is_stale(void);
+void sysfs_catch_up(void);

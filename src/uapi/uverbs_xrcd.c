@@ -49,7 +49,7 @@ static int identify_file(const struct call *call, int fd, struct xrc_domain *wan
 	snprintf(path, sizeof(path), "/proc/%d/fd/%d", call->client->tid, fd);
 	wanted->fd = open(path, O_PATH | O_CLOEXEC);
 	if (wanted->fd < 0 || fstat(wanted->fd, &status))
-		return -EBADF;
+		return errno == EMFILE || errno == ENFILE ? -ENFILE : -EBADF;
 	wanted->device = status.st_dev;
 	wanted->inode = status.st_ino;
 	return 0;
