@@ -1,6 +1,7 @@
 /* Publishes the hosts' names and addresses in the fabric's folder. */
 #include "base/sys.h"
 #include "ipc/directory.h"
+#include "ipc/paths.h"
 #include "net/change.h"
 #include "net/netdev.h"
 
@@ -52,7 +53,7 @@ static int write_directory(void)
 /* The same in the form of /etc/hosts, for people and scripts. */
 static int write_addresses(void)
 {
-	FILE *file = fopen("addresses", "we");
+	FILE *file = fopen(ADDRESSES_FILE, "we");
 
 	if (!file)
 		return -errno;
