@@ -10,18 +10,24 @@
 
 #define NEXT(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
 
+/* The one that rping's event thread reads. librdmacm makes and closes others for itself. */
+static struct rdma_event_channel *_Atomic watched;
 static atomic_bool closing;
 
 void rdma_destroy_event_channel(struct rdma_event_channel *channel)
 {
-	closing = 1;
+	if (channel == watched)
+		closing = 1;
 	NEXT(rdma_destroy_event_channel)(channel);
 }
 
 int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event **event)
 {
-	int result = closing ? -1 : NEXT(rdma_get_cm_event)(channel, event);
+	int result;
 
+	if (gettid() != getpid())
+		watched = channel;
+	result = closing ? -1 : NEXT(rdma_get_cm_event)(channel, event);
 	while (result && closing)
 		pause();
 	return result;
