@@ -46,6 +46,8 @@ typedef int64_t s64;
 #define exchange(p, v) ({ __atomic_exchange_n(p, v, __ATOMIC_SEQ_CST); })
 #define compare_exchange(p, old, new) __sync_bool_compare_and_swap(p, old, new)
 #define full_barrier() __atomic_thread_fence(__ATOMIC_SEQ_CST)
+/* Enough between a thread and its own signal handlers. */
+#define compiler_barrier() __asm__ volatile("" ::: "memory")
 
 static inline bool is_power_of_2(u64 n)
 {

@@ -7,7 +7,9 @@
 #include "daemon/reserve.h"
 #include "daemon/watch.h"
 #include "ipc/socket.h"
+#include "mem/access.h"
 #include "net/names.h"
+#include "shm/thread_state.h"
 #include "uapi/file.h"
 #include "uapi/sysfs/sysfs.h"
 
@@ -20,7 +22,7 @@
 #define LINGER_CHECK_MS 2
 
 /* Checked first, so that no request takes effect and then fails for want of a descriptor. */
-#define FDS_TO_ATTACH 2	  /* the helper's bell, and a pidfd */
+#define FDS_TO_ATTACH 1	  /* a pidfd */
 #define FDS_FOR_COMMAND 4 /* at most a pair, one more, and the reply */
 
 struct connection {
@@ -123,7 +125,6 @@ static long attach(struct connection *connection, struct call *call, struct mess
 	call->reply_size = sizeof(reply);
 	out->fds[ATTACH_FD_ARENA] = daemon_state.arena_fd;
 	out->fds[ATTACH_FD_DAEMON_BELL] = daemon_state.bell;
-	out->fds[ATTACH_FD_HELPER_BELL] = connection->client->bell;
 	out->num_fds = ATTACH_FDS;
 	return 0;
 }
@@ -145,6 +146,15 @@ static long serve_client(struct call *call)
 	case OP_FETCH_FD:
 		call->reply_fd = client_fetch_fd(call->request.argument, call->request.address);
 		return min(call->reply_fd, 0);
+	case OP_SET_HELPER:
+		return client_set_helper(call->client, call->request.address);
+	case OP_COPY:
+		return memory_copy_for(call->client->shared, call->request.address,
+				       call->request.argument);
+	case OP_THREAD_IS_HALTED:
+		return thread_is_halted(call->request.address);
+	case OP_IS_SOLE_SURVIVOR:
+		return thread_is_sole_survivor(call->request.address);
 	case OP_GROW_REPORTS:
 		report_reader_grow(&call->client->reports);
 		report_reader_drain(&call->client->reports);

@@ -1,7 +1,7 @@
 /* Failure records: who failed at what, and the exact cause. `ibweave explain` prints them. */
 #pragma once
 
-#include "base/util.h"
+#include "base/cause.h"
 
 enum failure_kind {
 	FAILURE_COMPLETION, /* an error completion; flushes leave no record */
@@ -21,12 +21,6 @@ static inline bool failure_is_error(enum failure_kind kind)
 	return kind < FAILURE_STALL;
 }
 
-/* Why a check failed. */
-struct cause {
-	char rule[32];	  /* a fixed name for tests to match, such as "out-of-bounds" */
-	char detail[320]; /* a sentence with the numbers, without a full stop */
-};
-
 struct failure {
 	u64 time; /* CLOCK_REALTIME, in nanoseconds: failure_record() sets it */
 	u64 wr_id;
@@ -39,9 +33,6 @@ struct failure {
 	char outcome[48];   /* "remote access error", "Invalid argument" */
 	struct cause cause; /* last, so that a report can stop at the end of the detail */
 };
-
-__cold __printf(3, 4) void cause_set(struct cause *cause, const char *rule, const char *format,
-				     ...);
 
 /* Fills in the operation and the outcome, and hands the record to the daemon. */
 __cold void failure_record(struct failure *failure, const char *operation, const char *outcome);

@@ -2,71 +2,64 @@
 
 #include "base/clock.h"
 #include "base/sys.h"
-#include "engine/queues.h"
 #include "engine/watcher.h"
-#include "preload/device/device.h"
-#include "preload/device/link.h"
-#include "preload/fds.h"
-#include "shm/peer_fds.h"
 #include "shm/process.h"
 
-#include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <sys/prctl.h>
 
 /* Retry timers start at 10 microseconds, and the default slack is 50. */
 #define TIMER_SLACK_NS 5000
+#define HOUSEKEEPING_NS (100 * NS_PER_MS)
 
+static pthread_t helper;
 static sem_t to_helper, from_helper;
 static s32 helper_id;
+static void (*housekeeper)(void);
 static bool may_run;
 /* When it will next look at the queues. NEVER while it is looking, so that no news is missed. */
 static u64 wakes_at = NEVER;
 
 void helper_wake_by(u64 deadline)
 {
-	static const u64 one = 1;
-
 	/* Pairs with work(): either it sees what we queued, or we see that it may not have. */
 	full_barrier();
-	if (deadline < load_relaxed(&wakes_at) && !link_is_lost()) {
+	if (deadline < load_relaxed(&wakes_at)) {
 		store_relaxed(&wakes_at, deadline);
-		sys_write(link_fds.helper_bell, &one, sizeof(one));
+		process_wake_helper(self.process);
 	}
 }
 
-/* Returns false when the daemon has gone, or the program has closed our way to it. */
-static bool sleep_until(u64 deadline)
+static void sleep_until(u64 deadline, u32 bell)
 {
-	struct pollfd fds[] = { { link_fds.socket, POLLRDHUP, 0 },
-				{ link_fds.helper_bell, POLLIN, 0 } };
-	u64 now = clock_now(), rings;
-	struct timespec wait = ns_to_timespec(deadline > now ? deadline - now : 0);
+	struct timespec until = ns_to_timespec(deadline);
 
-	if (sys_call(ppoll, fds, ARRAY_SIZE(fds), deadline == NEVER ? NULL : &wait, NULL, 0) <= 0)
-		return true;
-	if (fds[0].revents || fd_lookup(link_fds.helper_bell).kind != FILE_PRIVATE)
-		return false;
-	sys_read(link_fds.helper_bell, &rings, sizeof(rings));
-	return true;
+	sys_call(futex, &self.process->helper_bell, FUTEX_WAIT_BITSET, bell, &until, NULL,
+		 FUTEX_BITSET_MATCH_ANY);
 }
 
 static void work(void)
 {
-	u64 deadline;
+	u64 housekeeping = clock_now() + HOUSEKEEPING_NS;
 
-	do {
+	for (;;) {
+		u32 bell = load_acquire(&self.process->helper_bell);
+		u64 deadline;
+
+		if (!load_acquire(&may_run))
+			return;
 		exchange(&wakes_at, NEVER);
+		/* It is done a little early, if that saves waking for it. */
+		if (clock_now() + HOUSEKEEPING_NS / 4 >= housekeeping) {
+			housekeeper();
+			housekeeping = clock_now() + HOUSEKEEPING_NS;
+		}
 		deadline = watcher_round();
-		peer_fds_sweep();
+		deadline = min(deadline, housekeeping);
 		store_relaxed(&wakes_at, deadline);
-	} while (sleep_until(deadline));
-
-	link_set_lost();
-	queues_fail_all();
-	devices_wake_all();
+		sleep_until(deadline, bell);
+	}
 }
 
 static void wait_for(sem_t *semaphore)
@@ -77,46 +70,60 @@ static void wait_for(sem_t *semaphore)
 
 static void *run(void *unused)
 {
-	bool attached;
-
 	sys_call(prctl, PR_SET_NAME, "ibweave", 0UL, 0UL, 0UL);
 	sys_call(prctl, PR_SET_TIMERSLACK, TIMER_SLACK_NS, 0UL, 0UL, 0UL);
 	helper_id = sys_call(gettid);
+	process_mark_on_exit();
 	sem_post(&from_helper);
-
 	wait_for(&to_helper);
-	attached = may_run;
-	if (attached)
-		process_mark_on_exit();
-	sem_post(&from_helper);
-
-	if (attached)
+	if (load_acquire(&may_run))
 		work();
 	return NULL;
 }
 
-int helper_create(void)
+/* pthread_join() returns a moment before the thread has gone, as unshare() would notice. */
+static void join(void)
+{
+	long pid = sys_call(getpid);
+
+	pthread_join(helper, NULL);
+	for (u32 turn = 0; turn < 1000 && !sys_call(tgkill, pid, helper_id, 0); turn++)
+		back_off(turn);
+	helper_id = 0;
+}
+
+int helper_start(long (*announce)(s32 tid), void (*keep_house)(void))
 {
 	sigset_t all, before;
-	pthread_t thread;
 	int err;
 
+	housekeeper = keep_house;
 	sem_init(&to_helper, 0, 0);
 	sem_init(&from_helper, 0, 0);
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	err = pthread_create(&thread, NULL, run, NULL);
+	err = -pthread_create(&helper, NULL, run, NULL);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (err)
-		return -err;
-	pthread_detach(thread);
+		return err;
+
 	wait_for(&from_helper);
-	return helper_id;
+	err = announce(helper_id);
+	store_release(&may_run, !err);
+	sem_post(&to_helper);
+	if (err)
+		join();
+	return err;
 }
 
-void helper_proceed(bool attached)
+void helper_stop(void)
 {
-	may_run = attached;
-	sem_post(&to_helper);
-	wait_for(&from_helper);
+	store_release(&may_run, false);
+	process_wake_helper(self.process);
+	join();
+}
+
+bool helper_is_current_thread(void)
+{
+	return helper_id == sys_call(gettid);
 }

@@ -1,17 +1,22 @@
 /*
- * The helper thread: one in each process that has opened a device, with all signals blocked.
+ * The helper thread: one in each process that has a device open, with all signals blocked.
  *
  * It does what is left when no thread of the program is acting as the adapter: retries that fall
- * due, flushes, and doorbells that no hook saw. It also notices the daemon's death.
+ * due, flushes, and doorbells that no hook saw.
  */
 #pragma once
 
 #include "base/util.h"
 
-/* Returns the thread's id, or -errno. The thread then waits for helper_proceed(). */
-int helper_create(void);
-/* If the process could not attach, the thread ends. */
-void helper_proceed(bool attached);
+/*
+ * Starts it. @announce is called with its id, and may fail the start. The thread calls @keep_house
+ * ten times a second, with no lock held.
+ */
+int helper_start(long (*announce)(s32 tid), void (*keep_house)(void));
+/* Returns once the kernel no longer counts it among the process's threads. */
+void helper_stop(void);
+
+bool helper_is_current_thread(void);
 
 /* Makes sure that it wakes no later than @deadline. */
 void helper_wake_by(u64 deadline);

@@ -7,7 +7,6 @@
 #include "mlx5/pages.h"
 #include "mlx5/recv_queue.h"
 #include "mlx5/send_queue.h"
-#include "preload/fds.h"
 
 #include <sys/mman.h>
 
@@ -16,15 +15,44 @@ static int (*stock_post_srq_ops)(struct ibv_srq *srq, struct ibv_ops_wr *wr,
 				 struct ibv_ops_wr **bad);
 static int (*stock_query_clock)(struct ibv_context *context, struct ibv_values_ex *values);
 
-/* The lock is taken before the request is written, so that the watcher cannot get to it first. */
+/* Its address names the thread. */
+static THREAD_LOCAL char this_thread;
+
+static __cold bool wait_to_post(struct queue *queue)
+{
+	if (load_relaxed(&queue->poster) == &this_thread)
+		return false;
+	for (u32 turn = 0; !compare_exchange(&queue->poster, NULL, &this_thread); turn++)
+		back_off(turn);
+	return true;
+}
+
+/*
+ * This lock goes round libmlx5's, whichever interface takes that, so a thread that has the send
+ * queue's lock never waits inside libmlx5. Returns false if the thread had it already, as it may
+ * where a thread domain has done away with libmlx5's.
+ */
+static inline bool lock_posting(struct queue *queue)
+{
+	lock_order_check(LEVEL_POST);
+	return likely(compare_exchange(&queue->poster, NULL, &this_thread)) || wait_to_post(queue);
+}
+
+static inline void unlock_posting(struct queue *queue)
+{
+	store_release(&queue->poster, NULL);
+}
+
+/* The lock is taken before the WQE is written, so that the watcher cannot get to it first. */
 static inline void begin_posting(struct queue *queue)
 {
-	spin_lock(&queue->busy);
-	queue->hooked = true;
+	mutex_lock(&queue->sq_lock, LEVEL_SQ);
+	store_relaxed(&queue->hooked, true);
 	queue->sq.wr_ids.first = send_queue_posted(queue->doorbell);
 }
 
-static inline void end_posting(struct queue *queue, int result)
+/* A signal that has been held back finds both locks free. */
+static inline void end_posting(struct queue *queue, int result, bool has_locked)
 {
 	struct thread_slot *thread = section_enter();
 	struct sq *sq = &queue->sq;
@@ -37,7 +65,9 @@ static inline void end_posting(struct queue *queue, int result)
 	sq->wr_ids.list = NULL;
 	sq->wr_ids.last_id = NULL;
 	section_leave(thread);
-	spin_unlock(&queue->busy);
+	if (likely(has_locked))
+		unlock_posting(queue);
+	mutex_unlock(&queue->sq_lock, LEVEL_SQ);
 }
 
 static inline struct queue *send_queue_of(const struct ibv_qp *qp)
@@ -50,28 +80,32 @@ static inline struct queue *send_queue_of(const struct ibv_qp *qp)
 static __flatten int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
 	struct queue *queue = send_queue_of(qp);
+	bool has_locked;
 	int result;
 
 	if (!queue)
 		return stock.post_send(qp, wr, bad);
+	has_locked = lock_posting(queue);
 	begin_posting(queue);
 	result = stock.post_send(qp, wr, bad);
 	queue->sq.wr_ids.list = wr;
-	end_posting(queue, result);
+	end_posting(queue, result, has_locked);
 	return result;
 }
 
 static int bind_mw(struct ibv_qp *qp, struct ibv_mw *window, struct ibv_mw_bind *bind)
 {
 	struct queue *queue = send_queue_of(qp);
+	bool has_locked;
 	int result;
 
 	if (!queue)
 		return stock.bind_mw(qp, window, bind);
+	has_locked = lock_posting(queue);
 	begin_posting(queue);
 	result = stock.bind_mw(qp, window, bind);
 	queue->sq.wr_ids.last_id = &bind->wr_id;
-	end_posting(queue, result);
+	end_posting(queue, result, has_locked);
 	return result;
 }
 
@@ -85,7 +119,7 @@ static __flatten int wr_complete(struct ibv_qp_ex *qp)
 	begin_posting(queue);
 	result = queue->wr_complete(qp);
 	queue->sq.wr_ids.last_id = &qp->wr_id;
-	end_posting(queue, result);
+	end_posting(queue, result, true);
 	return result;
 }
 
@@ -96,11 +130,22 @@ static void wr_start(struct ibv_qp_ex *qp)
 
 	if (!queue)
 		return;
+	lock_posting(queue);
 	queue->wr_start(qp);
 	if (unlikely(qp->wr_complete != wr_complete)) {
 		queue->wr_complete = qp->wr_complete;
 		qp->wr_complete = wr_complete;
 	}
+}
+
+static void wr_abort(struct ibv_qp_ex *qp)
+{
+	struct queue *queue = send_queue_of(&qp->qp_base);
+
+	if (!queue)
+		return;
+	queue->wr_abort(qp);
+	unlock_posting(queue);
 }
 
 /* List operations go on a QP that only libmlx5 knows. */
@@ -126,7 +171,7 @@ static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_
 	if (likely(shared && shared->rq.entries)) {
 		rq_note_posted(&shared->rq);
 		if (unlikely(qp_state(shared) == IBV_QPS_ERR))
-			queue_tend(queue, thread);
+			queue_flush_receives(queue, thread, shared);
 	}
 	section_leave(thread);
 	return result;
@@ -175,7 +220,7 @@ static int req_notify_cq(struct ibv_cq *cq, int solicited_only)
 
 	if (!queue || !queue->doorbell)
 		return result;
-	queue->hooked = true;
+	store_relaxed(&queue->hooked, true);
 	thread = section_enter();
 	shared = cq_find(queue->number);
 	if (shared)
@@ -221,10 +266,11 @@ static void hook_context(struct ibv_context *context)
 }
 
 /* A program that speaks the ABI itself may give any user handle, so nothing is dereferenced. */
-static struct ibv_context *context_of(u64 object, u32 file)
+static struct ibv_context *context_of(u64 object)
 {
 	struct thread_slot *thread = section_enter();
 	struct ibv_context copy;
+	struct stat status;
 	u64 context = 0;
 	bool readable;
 
@@ -232,7 +278,7 @@ static struct ibv_context *context_of(u64 object, u32 file)
 		   !memory_access(thread, self.number, context, &copy, sizeof(copy), INWARD);
 	section_leave(thread);
 	if (!readable || copy.abi_compat != __VERBS_ABI_IS_EXTENDED ||
-	    fd_lookup(copy.cmd_fd).file != file)
+	    sys_fstat(copy.cmd_fd, &status) || status.st_size != UVERBS_FILE_BYTES)
 		return NULL;
 	return u64_to_ptr(context);
 }
@@ -240,7 +286,7 @@ static struct ibv_context *context_of(u64 object, u32 file)
 /* libmlx5 allocates every CQ and QP at its extended size, zeroed. */
 void hooks_install(struct queue *queue, u64 object)
 {
-	struct ibv_context *context = context_of(object, queue->file);
+	struct ibv_context *context = context_of(object);
 	struct ibv_cq_ex *cq = u64_to_ptr(object);
 	struct ibv_qp_ex *qp = u64_to_ptr(object);
 
@@ -249,6 +295,8 @@ void hooks_install(struct queue *queue, u64 object)
 	hook_context(context);
 	if (queue->type == QUEUE_CQ)
 		HOOK(cq->start_poll, queue->start_poll, start_poll);
-	if (queue->type == QUEUE_QP && queue->doorbell)
+	if (queue->type == QUEUE_QP && queue->doorbell) {
 		HOOK(qp->wr_start, queue->wr_start, wr_start);
+		HOOK(qp->wr_abort, queue->wr_abort, wr_abort);
+	}
 }

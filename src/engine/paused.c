@@ -6,25 +6,26 @@
 #define FLUSH_RETRY_NS NS_PER_MS
 
 static LIST(paused);
-static u32 paused_lock;
+static struct mutex paused_lock;
 static u64 next_resume = NEVER;
 
 void paused_add(struct queue *queue, u64 deadline)
 {
-	spin_lock(&paused_lock);
-	queue->deadline = deadline;
+	mutex_lock(&paused_lock, LEVEL_PAUSED);
+	store_relaxed(&queue->deadline,
+		      list_empty(&queue->paused) ? deadline : min(deadline, queue->deadline));
 	if (list_empty(&queue->paused))
 		list_add_tail(&paused, &queue->paused);
 	store_relaxed(&next_resume, min(next_resume, deadline));
-	spin_unlock(&paused_lock);
+	mutex_unlock(&paused_lock, LEVEL_PAUSED);
 	helper_wake_by(deadline);
 }
 
 void paused_forget(struct queue *queue)
 {
-	spin_lock(&paused_lock);
+	mutex_lock(&paused_lock, LEVEL_PAUSED);
 	list_del(&queue->paused);
-	spin_unlock(&paused_lock);
+	mutex_unlock(&paused_lock, LEVEL_PAUSED);
 }
 
 void paused_after_fork(void)
@@ -32,7 +33,7 @@ void paused_after_fork(void)
 	list_init(&paused);
 	list_for_each(struct queue, queue, &all_queues, link)
 		list_init(&queue->paused);
-	paused_lock = false;
+	paused_lock = (struct mutex){};
 }
 
 u64 paused_until(void)
@@ -40,13 +41,13 @@ u64 paused_until(void)
 	return load_relaxed(&next_resume);
 }
 
-void paused_resume(struct thread_slot *thread, u64 now)
+void paused_resume(u64 now)
 {
 	u64 earliest = NEVER;
 	struct queue *next;
 	LIST(due);
 
-	spin_lock(&paused_lock);
+	mutex_lock(&paused_lock, LEVEL_PAUSED);
 	list_for_each_safe(struct queue, queue, &paused, paused) {
 		if (queue->deadline > now) {
 			earliest = min(earliest, queue->deadline);
@@ -59,21 +60,31 @@ void paused_resume(struct thread_slot *thread, u64 now)
 
 	while ((next = list_first(&due, struct queue, paused))) {
 		list_del(&next->paused);
-		next->deadline = 0;
-		spin_unlock(&paused_lock);
-		queue_tend(next, thread);
-		spin_lock(&paused_lock);
+		store_relaxed(&next->deadline, 0);
+		mutex_unlock(&paused_lock, LEVEL_PAUSED);
+		queue_tend(next);
+		mutex_lock(&paused_lock, LEVEL_PAUSED);
 	}
-	spin_unlock(&paused_lock);
+	mutex_unlock(&paused_lock, LEVEL_PAUSED);
 }
 
-void queue_tend(struct queue *queue, struct thread_slot *thread)
+void queue_flush_receives(struct queue *queue, struct thread_slot *thread, struct qp *qp)
 {
-	struct qp *qp = qp_find(queue->number);
+	if (qp_state(qp) == IBV_QPS_ERR && !qp_flush_receives(thread, qp))
+		paused_add(queue, clock_now() + FLUSH_RETRY_NS);
+}
 
-	spin_lock(&queue->busy);
+void queue_tend(struct queue *queue)
+{
+	struct thread_slot *thread;
+	struct qp *qp;
+
+	mutex_lock(&queue->sq_lock, LEVEL_SQ);
+	thread = section_enter();
 	queue_run(queue, thread);
-	spin_unlock(&queue->busy);
-	if (qp && qp_state(qp) == IBV_QPS_ERR && !qp_flush_receives(thread, qp))
-		paused_add(queue, min(clock_now() + FLUSH_RETRY_NS, queue->deadline ?: NEVER));
+	qp = qp_find(queue->number);
+	if (qp)
+		queue_flush_receives(queue, thread, qp);
+	section_leave(thread);
+	mutex_unlock(&queue->sq_lock, LEVEL_SQ);
 }

@@ -12,7 +12,7 @@ void paused_after_fork(void);
 /* The earliest deadline, or NEVER. */
 u64 paused_until(void);
 /* Tends the queues whose deadlines are up to @now. The caller holds queues_lock. */
-void paused_resume(struct thread_slot *thread, u64 now);
+void paused_resume(u64 now);
 
 /* Runs a QP's send queue, whose lock the caller holds. */
 static inline void queue_run(struct queue *queue, struct thread_slot *thread)
@@ -23,5 +23,8 @@ static inline void queue_run(struct queue *queue, struct thread_slot *thread)
 		paused_add(queue, deadline);
 }
 
-/* Takes the lock, and does all that the QP is due: sends, and flushes of either queue. */
-void queue_tend(struct queue *queue, struct thread_slot *thread);
+/* Flushes its receives, if it is in ERR. That needs no lock. */
+void queue_flush_receives(struct queue *queue, struct thread_slot *thread, struct qp *qp);
+
+/* Does all that the QP is due: sends, and flushes of either queue. Not from within a section. */
+void queue_tend(struct queue *queue);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "base/mutex.h"
 #include "base/sys.h"
 #include "ipc/message.h"
 #include "transport/requester/sq.h"
@@ -33,15 +34,18 @@ struct queue {
 	int (*start_poll)(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr);
 	void (*wr_start)(struct ibv_qp_ex *qp);
 	int (*wr_complete)(struct ibv_qp_ex *qp);
+	void (*wr_abort)(struct ibv_qp_ex *qp);
 
 	/* A QP's. */
 	struct list paused;
-	u32 busy; /* the send queue's lock */
+	const void *poster; /* the thread that has the LEVEL_POST lock; or NULL */
+	struct mutex sq_lock;
 	u64 deadline;
 	struct sq sq;
 };
 
-extern struct queue *queues_by_handle[HANDLE_LIMIT];
+/* HANDLE_LIMIT entries, mapped by queues_init(). */
+extern struct queue **queues_by_handle;
 
 /* NULL for a queue that is not this process's own, as after fork(). */
 static inline struct queue *queue_of(u32 handle)
@@ -49,22 +53,21 @@ static inline struct queue *queue_of(u32 handle)
 	return likely(handle < HANDLE_LIMIT) ? load_acquire(&queues_by_handle[handle]) : NULL;
 }
 
-static inline bool spin_trylock(u32 *lock)
-{
-	return !exchange(lock, true);
-}
-
-static inline void spin_lock(u32 *lock)
-{
-	while (unlikely(!spin_trylock(lock)))
-		sys_yield();
-}
-
-static inline void spin_unlock(u32 *lock)
-{
-	store_release(lock, false);
-}
-
 /* Whoever walks or changes the list of queues, or the watched ones, holds this. */
-extern u32 queues_lock;
+extern struct mutex queues_mutex;
 extern struct list all_queues;
+
+static inline void queues_lock(void)
+{
+	mutex_lock(&queues_mutex, LEVEL_QUEUES);
+}
+
+static inline bool queues_trylock(void)
+{
+	return mutex_trylock(&queues_mutex, LEVEL_QUEUES);
+}
+
+static inline void queues_unlock(void)
+{
+	mutex_unlock(&queues_mutex, LEVEL_QUEUES);
+}

@@ -5,13 +5,24 @@
 #include "engine/queue_pool.h"
 #include "engine/ring.h"
 #include "engine/watcher.h"
+#include "ipc/report.h"
 #include "mlx5/doorbell.h"
-#include "preload/device/link.h"
 #include "transport/qp_error.h"
 
-struct queue *queues_by_handle[HANDLE_LIMIT];
-u32 queues_lock;
+#include <sys/mman.h>
+
+struct queue **queues_by_handle;
+struct mutex queues_mutex;
 LIST(all_queues);
+
+int queues_init(void)
+{
+	if (!queues_by_handle)
+		queues_by_handle = sys_mmap(NULL, HANDLE_LIMIT * sizeof(*queues_by_handle),
+					    PROT_READ | PROT_WRITE,
+					    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	return queues_by_handle ? 0 : -ENOMEM;
+}
 
 /* The caller holds queues_lock, which keeps the watcher away. */
 static void unlink_queue(struct queue *queue)
@@ -26,9 +37,9 @@ static void free_queue(struct queue *queue)
 {
 	ring_unmap(&queue->ring, true);
 	sq_destroy(&queue->sq);
-	spin_lock(&queues_lock);
+	queues_lock();
 	queue_release(queue);
-	spin_unlock(&queues_lock);
+	queues_unlock();
 }
 
 /* Another thread of ours may be delivering to the queue, and reading its doorbell record. */
@@ -36,11 +47,11 @@ static void destroy(u32 handle)
 {
 	struct queue *queue;
 
-	spin_lock(&queues_lock);
+	queues_lock();
 	queue = queue_of(handle);
 	if (queue)
 		unlink_queue(queue);
-	spin_unlock(&queues_lock);
+	queues_unlock();
 	if (!queue)
 		return;
 	sections_synchronize();
@@ -68,9 +79,9 @@ static int create(u32 file, enum queue_type type, const struct effect *effect)
 {
 	struct queue *queue;
 
-	spin_lock(&queues_lock);
+	queues_lock();
 	queue = queue_alloc();
-	spin_unlock(&queues_lock);
+	queues_unlock();
 	if (!queue)
 		return -ENOMEM;
 	/* Another process that shares the context may have destroyed the last with this handle. */
@@ -84,11 +95,11 @@ static int create(u32 file, enum queue_type type, const struct effect *effect)
 	queue->doorbell = doorbell_to_watch(type, queue->number);
 	hooks_install(queue, effect->address);
 
-	spin_lock(&queues_lock);
+	queues_lock();
 	list_add_tail(&all_queues, &queue->link);
 	watcher_add(queue);
 	store_release(&queues_by_handle[queue->handle], queue);
-	spin_unlock(&queues_lock);
+	queues_unlock();
 	return 0;
 }
 
@@ -102,27 +113,24 @@ static int share_ring(const struct effect *effect)
 		report_send(REPORT_RING_UNMAPPED, &ring.memory, sizeof(ring.memory));
 		return err;
 	}
-	spin_lock(&queues_lock);
+	queues_lock();
 	ring_unmap(&queue->ring, true);
 	queue->ring = ring;
-	spin_unlock(&queues_lock);
+	queues_unlock();
 	return 0;
 }
 
 static void modified(u32 handle)
 {
 	struct queue *queue = queue_of(handle);
-	struct thread_slot *thread;
 
 	if (!queue)
 		return;
-	thread = section_enter();
-	queue_tend(queue, thread);
-	section_leave(thread);
+	queue_tend(queue);
 	watcher_expect(queue);
 }
 
-static void revoke_copies(u32 space)
+void queues_revoke_copies(u32 space)
 {
 	struct thread_slot *thread = section_enter();
 
@@ -130,7 +138,7 @@ static void revoke_copies(u32 space)
 	section_leave(thread);
 }
 
-static int apply(u32 file, const struct effect *effect)
+int queues_apply(u32 file, const struct effect *effect)
 {
 	switch (effect->kind) {
 	case EFFECT_CQ_CREATED:
@@ -148,39 +156,45 @@ static int apply(u32 file, const struct effect *effect)
 		destroy(effect->handle);
 		return 0;
 	case EFFECT_REVOKE:
-		revoke_copies(effect->value);
+		queues_revoke_copies(effect->value);
 		return 0;
 	default:
 		return -EPROTO;
 	}
 }
 
-int queues_apply(u32 file, const struct effect *effect)
+/* Its QPs may outlive a CQ here. They must neither complete into it nor read its doorbell record.
+ */
+void queues_abandon(u32 file, u32 handle)
 {
-	struct rpc abandon = {
-		.request = { .op = OP_ABANDON, .file = file, .argument = effect->handle }
-	};
-	int err = apply(file, effect);
+	struct thread_slot *thread = section_enter();
+	const struct queue *queue = queue_of(handle);
+	bool is_ours = queue && queue->file == file;
+	struct cq *cq = is_ours && queue->type == QUEUE_CQ ? cq_find(queue->number) : NULL;
 
-	if (err && !link_call(&abandon))
-		destroy(effect->handle);
-	return err;
+	if (cq) {
+		store_release(&cq->overrun, true);
+		cq_close_events(cq);
+	}
+	section_leave(thread);
+	if (is_ours)
+		destroy(handle);
 }
 
 void queues_forget_file(u32 file)
 {
 	LIST(forgotten);
 
-	spin_lock(&queues_lock);
+	queues_lock();
 	list_for_each_safe(struct queue, queue, &all_queues, link) {
 		if (queue->file != file)
 			continue;
 		unlink_queue(queue);
 		list_add_tail(&forgotten, &queue->link);
 	}
-	spin_unlock(&queues_lock);
+	queues_unlock();
 
-	revoke_copies(self.number);
+	queues_revoke_copies(self.number);
 	sections_synchronize();
 	list_for_each_safe(struct queue, queue, &forgotten, link)
 		free_queue(queue);
@@ -188,30 +202,28 @@ void queues_forget_file(u32 file)
 
 void queues_fail_all(void)
 {
-	struct thread_slot *thread;
-
-	spin_lock(&queues_lock);
-	thread = section_enter();
+	queues_lock();
 	list_for_each(struct queue, queue, &all_queues, link) {
+		struct thread_slot *thread = section_enter();
 		struct qp *qp = queue->type == QUEUE_QP ? qp_find(queue->number) : NULL;
 
-		if (!qp)
-			continue;
-		qp_fail(qp, NO_EVENT);
-		queue_tend(queue, thread);
+		if (qp)
+			qp_fail(qp, NO_EVENT);
+		section_leave(thread);
+		if (qp)
+			queue_tend(queue);
 	}
-	section_leave(thread);
-	spin_unlock(&queues_lock);
+	queues_unlock();
 }
 
 void queues_before_fork(void)
 {
-	spin_lock(&queues_lock);
+	queues_lock();
 }
 
 void queues_after_fork_in_parent(void)
 {
-	spin_unlock(&queues_lock);
+	queues_unlock();
 }
 
 /* The child gets copies of the rings, as of all other memory, and no adapter behind them. */
@@ -224,5 +236,5 @@ void queues_after_fork_in_child(void)
 		ring_unmap(&queue->ring, false);
 		queue_release(queue);
 	}
-	spin_unlock(&queues_lock);
+	queues_unlock();
 }

@@ -63,22 +63,27 @@ static bool is_rung(const struct queue *queue)
 	       !load_relaxed(&queue->deadline);
 }
 
-static void answer(struct queue *queue, struct thread_slot *thread)
+/* A thread that has the send queue's lock will see the doorbell itself. */
+static void answer(struct queue *queue)
 {
-	struct cq *cq = queue->type == QUEUE_CQ ? cq_find(queue->number) : NULL;
+	struct thread_slot *thread;
+	struct cq *cq;
 
+	if (!mutex_trylock(&queue->sq_lock, LEVEL_SQ))
+		return;
+	thread = section_enter();
+	cq = queue->type == QUEUE_CQ ? cq_find(queue->number) : NULL;
 	if (cq)
 		doorbell_take_arm_request(thread, cq);
-	if (queue->type == QUEUE_QP && spin_trylock(&queue->busy)) {
+	if (queue->type == QUEUE_QP)
 		queue_run(queue, thread);
-		spin_unlock(&queue->busy);
-	}
+	section_leave(thread);
+	mutex_unlock(&queue->sq_lock, LEVEL_SQ);
 }
 
 /* Returns whether any had news. A queue that cannot run, as in SQD, has none. */
 static bool watch_doorbells(void)
 {
-	struct thread_slot *thread = NULL;
 	bool news = false;
 
 	last_watched = 0;
@@ -89,30 +94,35 @@ static bool watch_doorbells(void)
 		if (unlikely(load_relaxed(&queue->hooked))) {
 			list_del(&queue->watched);
 		} else if (is_rung(queue)) {
-			thread = thread ?: section_enter();
-			answer(queue, thread);
+			answer(queue);
 			news |= queue->type == QUEUE_CQ || queue->sq.next != before ||
 				queue->sq.current.until_waits;
 		}
 	}
-	if (thread)
-		section_leave(thread);
 	return news;
 }
 
+static bool is_failed_or_draining(const struct queue *queue)
+{
+	struct thread_slot *thread = section_enter();
+	const struct qp *qp = qp_find(queue->number);
+	bool is = qp && (qp_state(qp) == IBV_QPS_ERR || qp_state(qp) == IBV_QPS_SQD);
+
+	section_leave(thread);
+	return is;
+}
+
 /* Every queue: for QPs that have failed, and for a program that uses both hooks and doorbells. */
-static void survey(struct thread_slot *thread)
+static void survey(void)
 {
 	u64 rest = 0;
 
 	list_for_each(struct queue, queue, &all_queues, link) {
-		const struct qp *qp = queue->type == QUEUE_QP ? qp_find(queue->number) : NULL;
-
 		rest += REST_PER_QUEUE_NS;
-		if (qp && (qp_state(qp) == IBV_QPS_ERR || qp_state(qp) == IBV_QPS_SQD))
-			queue_tend(queue, thread);
+		if (queue->type == QUEUE_QP && is_failed_or_draining(queue))
+			queue_tend(queue);
 		else if (queue->doorbell && is_rung(queue))
-			answer(queue, thread);
+			answer(queue);
 	}
 	survey_rests_until = clock_now() + rest;
 }
@@ -120,16 +130,13 @@ static void survey(struct thread_slot *thread)
 /* The caller holds queues_lock. */
 static void do_what_is_due(u64 now)
 {
-	struct thread_slot *thread = section_enter();
-
 	if (now >= survey_rests_until &&
 	    (exchange(&self.process->attention, false) || now >= next_survey)) {
 		next_survey = now + WATCH_UNUSED_NS;
-		survey(thread);
+		survey();
 	}
 	if (now >= paused_until())
-		paused_resume(thread, now);
-	section_leave(thread);
+		paused_resume(now);
 }
 
 static u64 watch_interval(u64 now)
@@ -150,7 +157,7 @@ u64 watcher_round(void)
 
 	if (!load_relaxed(&ever_used))
 		return NEVER;
-	spin_lock(&queues_lock);
+	queues_lock();
 	do_what_is_due(now);
 	if (now >= max(load_relaxed(&next_watch), watch_rests_until)) {
 		if (watch_doorbells()) {
@@ -163,20 +170,20 @@ u64 watcher_round(void)
 	next = load_relaxed(&self.process->attention) ? now : next_survey;
 	next = min(max(next, survey_rests_until),
 		   max(load_relaxed(&next_watch), watch_rests_until));
-	spin_unlock(&queues_lock);
+	queues_unlock();
 	return min(next, paused_until());
 }
 
 void watcher_look_now(void)
 {
-	spin_lock(&queues_lock);
+	queues_lock();
 	watch_doorbells();
-	spin_unlock(&queues_lock);
+	queues_unlock();
 }
 
 void watcher_progress(void)
 {
-	if (!load_relaxed(&ever_used) || !spin_trylock(&queues_lock))
+	if (!load_relaxed(&ever_used) || !queues_trylock())
 		return;
 	if (watch_doorbells() && unlikely(!load_relaxed(&assisted))) {
 		/* What it posts after its last poll is the helper's to find. */
@@ -188,27 +195,24 @@ void watcher_progress(void)
 			helper_wake_by(0);
 		}
 	}
-	spin_unlock(&queues_lock);
+	queues_unlock();
 }
 
 /* The caller holds queues_lock. Queues that have paused for other reasons go on pausing. */
 static __cold void release_held_requests(u32 waits)
 {
-	struct thread_slot *thread = section_enter();
-
 	strict_note_waits(waits);
-	paused_resume(thread, NEVER);
-	section_leave(thread);
+	paused_resume(NEVER);
 }
 
 void watcher_before_call(void)
 {
 	if (!load_relaxed(&ever_used) || likely(!fabric()->options.strict))
 		return;
-	spin_lock(&queues_lock);
+	queues_lock();
 	watch_doorbells();
 	release_held_requests(STRICT_WAITS_TO_COMPLETE);
-	spin_unlock(&queues_lock);
+	queues_unlock();
 }
 
 bool watcher_is_in_use(void)
@@ -218,15 +222,13 @@ bool watcher_is_in_use(void)
 
 bool watcher_help_out(u64 now)
 {
-	if (unlikely(fabric()->options.strict) && paused_until() != NEVER &&
-	    spin_trylock(&queues_lock)) {
+	if (unlikely(fabric()->options.strict) && paused_until() != NEVER && queues_trylock()) {
 		release_held_requests(1);
-		spin_unlock(&queues_lock);
+		queues_unlock();
 	}
-	if ((now < paused_until() && !load_relaxed(&self.process->attention)) ||
-	    !spin_trylock(&queues_lock))
+	if ((now < paused_until() && !load_relaxed(&self.process->attention)) || !queues_trylock())
 		return false;
 	do_what_is_due(now);
-	spin_unlock(&queues_lock);
+	queues_unlock();
 	return true;
 }

@@ -42,11 +42,22 @@ enum request_op {
 	OP_FETCH_FD,
 	/* The caller's report ring is full. */
 	OP_GROW_REPORTS,
+	/* The caller's helper thread is @address from now on; or it is about to end, if that is 0.
+	 */
+	OP_SET_HELPER,
+
+	/* The rest are for a caller that has no descriptor to spare, or no /proc to trust. */
+
+	/* The copy in its thread slot @address, as mem/access.c puts it in @argument. */
+	OP_COPY,
+	OP_THREAD_IS_HALTED, /* @address: a thread's id */
+	OP_IS_SOLE_SURVIVOR, /* @address: a process's id */
 };
 
 enum fetch_kind {
 	FETCH_MEMORY,
-	FETCH_CHANNEL
+	FETCH_CHANNEL,
+	FETCH_ARENA /* which every process has from the start */
 };
 
 enum request_flags {
@@ -75,7 +86,7 @@ struct hello {
 
 struct attach {
 	s32 pid;
-	s32 tid;      /* of the helper thread */
+	u32 reserved;
 	u64 fd_table; /* the address of the caller's struct fd_slot[fd_table_size] */
 	u64 fd_table_size;
 };
@@ -90,7 +101,6 @@ struct attach_reply {
 enum {
 	ATTACH_FD_ARENA,
 	ATTACH_FD_DAEMON_BELL,
-	ATTACH_FD_HELPER_BELL,
 	ATTACH_FDS
 };
 
@@ -99,7 +109,7 @@ enum file_kind {
 	FILE_NONE,
 	FILE_UVERBS, /* a memfd, so that its pages can be mapped */
 	FILE_ASYNC_EVENTS,
-	FILE_COMP_CHANNEL, /* a pipe of CQ numbers, which peers write to */
+	FILE_COMP_CHANNEL, /* a pipe of events, which peers write to */
 	FILE_OTHER,	   /* this and FILE_ASYNC_EVENTS: a pipe that holds a byte while readable */
 	FILE_UMAD,	   /* the same, but the pipe may hold messages before it: ipc/umad.h */
 	FILE_PRIVATE,	   /* the preload library's own, which the program must not close */
@@ -112,7 +122,7 @@ struct fd_slot {
 	u32 file; /* the daemon's number for it */
 	u16 kind;
 	u16 minor; /* of the character device that fstat() shows for a file that has a node */
-};
+} __attribute__((aligned(8)));
 
 #define INFINIBAND_MAJOR 231
 

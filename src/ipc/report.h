@@ -19,7 +19,7 @@ enum report_type {
 	REPORT_VIOLATION,     /* struct violation_report */
 	REPORT_UMAD,	      /* struct umad_report */
 	REPORT_FAULT,	      /* an injected fault that the daemon must carry out */
-	REPORT_QP_FAILED,     /* a process's number: it has queues to flush */
+	REPORT_CQ_EVENT,      /* a CQ's number: the daemon must send its completion event */
 	REPORT_RING_UNMAPPED, /* an arena_ref: the program no longer maps that queue memory */
 };
 

@@ -92,22 +92,32 @@ int socket_peer(int socket)
 	return peer.uid == geteuid() ? peer.pid : -EACCES;
 }
 
-/* Going through the folder's descriptor lifts the limit of 108 bytes on a socket's path. */
+static int connect_to(int socket, const struct sockaddr_un *address)
+{
+	int err;
+
+	do
+		err = sys_call(connect, socket, address, sizeof(*address));
+	while (err == -EINTR);
+	return err == -ENOENT ? -ECONNREFUSED : err;
+}
+
+/* A socket's path has at most 108 bytes. A longer one goes through the folder's descriptor. */
 static int connect_in(int socket, const char *folder)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	int dir = sys_open(folder, O_PATH | O_DIRECTORY);
-	int err = dir;
+	const int room = sizeof(address.sun_path);
+	int dir, err;
 
-	if (dir >= 0) {
-		snprintf(address.sun_path, sizeof(address.sun_path),
-			 "/proc/thread-self/fd/%d/" SOCKET_FILE, dir);
-		do
-			err = sys_call(connect, socket, &address, sizeof(address));
-		while (err == -EINTR);
-		sys_close(dir);
-	}
-	return err == -ENOENT ? -ECONNREFUSED : err;
+	if (snprintf(address.sun_path, room, "%s/" SOCKET_FILE, folder) < room)
+		return connect_to(socket, &address);
+	dir = sys_open(folder, O_PATH | O_DIRECTORY);
+	if (dir < 0)
+		return dir == -ENOENT ? -ECONNREFUSED : dir;
+	snprintf(address.sun_path, room, "/proc/thread-self/fd/%d/" SOCKET_FILE, dir);
+	err = connect_to(socket, &address);
+	sys_close(dir);
+	return err;
 }
 
 static int greet(int socket, const char *host)

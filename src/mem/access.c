@@ -1,61 +1,106 @@
 #include "mem/access.h"
 
 #include "base/sys.h"
-#include "shm/peer_fds.h"
-#include "shm/process.h"
 
-/* The kernel refuses a whole call that has a negative length, before it copies a byte. */
-#define POISON SIZE_MAX
+#define PROXY_BYTES (256U << 10)
 
-/* The file takes one remote range a call, and reads nothing once the process has gone. */
-static __noinline long copy_by_file(int fd, const struct iovec *local, int num_local, u64 address,
-				    enum direction direction)
+/* The argument of OP_COPY, which moves the start of local[0] and remote[0]. */
+union proxy_copy {
+	u64 argument;
+	struct {
+		u32 space;
+		u32 direction;
+	};
+};
+
+/* A process that the quick calls may not reach has its number here. */
+static u32 forbidden[PROCESS_SLOTS];
+
+static inline bool is_forbidden(u32 space)
 {
-	long done = direction == OUTWARD ? sys_call(pwritev, fd, local, num_local, address, 0) :
-					   sys_call(preadv, fd, local, num_local, address, 0);
-
-	if (!done)
-		return -ESRCH;
-	return done == -EIO || done == -EOVERFLOW ? -EFAULT : done;
+	return unlikely(load_relaxed(&forbidden[space % PROCESS_SLOTS]) == space);
 }
 
-static long copy_by_thread(u32 tid, const struct iovec *local, long num_local,
-			   const struct iovec *remote, long num_remote, enum direction direction)
+static inline long copy_by_thread(const struct process *process, const struct iovec *local,
+				  long num_local, const struct iovec *remote, long num_remote,
+				  enum direction direction)
 {
+	u32 tid = load_relaxed(&process->tid);
+
 	if (direction == OUTWARD)
 		return sys_call(process_vm_writev, tid, local, num_local, remote, num_remote, 0L);
 	return sys_call(process_vm_readv, tid, local, num_local, remote, num_remote, 0L);
 }
 
-static bool is_forbidden(long result)
+static bool note_if_forbidden(u32 space, long result)
 {
-	return result == -EPERM || result == -ENOSYS || result == -EACCES;
+	if (result != -EPERM && result != -ENOSYS && result != -EACCES)
+		return false;
+	store_relaxed(&forbidden[space % PROCESS_SLOTS], space);
+	return true;
 }
 
-static int fetch_memory_fd(const struct thread_slot *thread, u32 space)
+/* The file takes one remote range a call, and reads nothing once the process has gone. */
+static long copy_by_file(struct guarded_fd *file, const struct iovec *local, int num_local,
+			 u64 address, enum direction direction)
 {
-	int fd = peer_fd(thread, FETCH_MEMORY, space);
+	int fd = load_relaxed(&file->fd);
+	long done = direction == OUTWARD ? sys_call(pwritev, fd, local, num_local, address, 0) :
+					   sys_call(preadv, fd, local, num_local, address, 0);
 
-	return fd >= 0 || fd == -ESRCH ? fd : -EPERM;
+	guarded_fd_put(file);
+	if (!done)
+		return -ESRCH;
+	return done == -EIO || done == -EOVERFLOW ? -EFAULT : done;
 }
 
-int memory_access(const struct thread_slot *thread, u32 space, u64 address, void *buffer,
-		  size_t size, enum direction direction)
+static long copy_by_daemon(const struct thread_slot *thread, u32 space, enum direction direction)
+{
+	union proxy_copy copy = { .space = space, .direction = direction };
+	long done = self.ask_daemon ?
+			    self.ask_daemon(OP_COPY, thread - self.process->slots, copy.argument) :
+			    -EPERM;
+
+	return done == -EIO ? -ESRCH : done;
+}
+
+/* The daemon's copies can be revoked, as any in a slot can. */
+static __cold long access_by_daemon(struct thread_slot *thread, u32 space, u64 address,
+				    void *buffer, size_t size, enum direction direction)
+{
+	u32 revocations = thread->revocations;
+	size_t moved = 0;
+	long done = 0;
+
+	while (moved < size && (done >= 0 || done == -EAGAIN)) {
+		memory_begin(thread);
+		slot_set_local(thread, 0, (uintptr_t)buffer + moved, size - moved);
+		thread->remote[0] = (struct iovec){ u64_to_ptr(address + moved), size - moved };
+		done = copy_by_daemon(thread, space, direction);
+		moved += max(done, 0);
+	}
+	thread->revocations = revocations;
+	return moved == size ? (long)size : done;
+}
+
+int memory_access(struct thread_slot *thread, u32 space, u64 address, void *buffer, size_t size,
+		  enum direction direction)
 {
 	struct iovec local = { buffer, size }, remote = { u64_to_ptr(address), size };
 	const struct process *process = process_find_alive(space);
-	int fd = peer_fd_cached(thread, FETCH_MEMORY, space);
+	struct guarded_fd *file;
 	long done = -EPERM;
 
 	if (!process)
 		return -ESRCH;
 	if (!size)
 		return 0;
-	if (fd < 0)
-		done = copy_by_thread(process->tid, &local, 1, &remote, 1, direction);
-	if (is_forbidden(done)) {
-		fd = fetch_memory_fd(thread, space);
-		done = fd < 0 ? fd : copy_by_file(fd, &local, 1, address, direction);
+	if (!is_forbidden(space))
+		done = copy_by_thread(process, &local, 1, &remote, 1, direction);
+	if (note_if_forbidden(space, done)) {
+		file = self.borrow_fd(FETCH_MEMORY, space);
+		done = file ? copy_by_file(file, &local, 1, address, direction) :
+			      access_by_daemon(thread, space, address, buffer, size, direction);
 	}
 	if (done == -ESRCH || done == -EPERM)
 		return done;
@@ -72,60 +117,54 @@ static int fit_first_range(struct thread_slot *thread, int num_local)
 		size_t length = load_relaxed(&thread->local[n].iov_len);
 
 		/* The swap leaves a revoker's poison in place. */
-		if (length != POISON && length > left)
+		if (length != SIZE_MAX && length > left)
 			compare_exchange(&thread->local[n].iov_len, length, left);
 		left -= min(length, left);
 	}
 	return n;
 }
 
-__flatten long memory_copy(struct thread_slot *thread, u32 space, int num_local, int num_remote,
-			   enum direction direction)
+static __cold long copy_indirectly(struct thread_slot *thread, u32 space, int num_local,
+				   enum direction direction)
+{
+	struct guarded_fd *file = self.borrow_fd(FETCH_MEMORY, space);
+	long done = -EAGAIN;
+
+	num_local = fit_first_range(thread, num_local);
+	if (slot_begin_copy(thread, space, thread->revocations))
+		done = file ? copy_by_file(file, thread->local, num_local,
+					   (uintptr_t)thread->remote[0].iov_base, direction) :
+			      copy_by_daemon(thread, space, direction);
+	else if (file)
+		guarded_fd_put(file);
+	slot_end_copy(thread);
+	return done;
+}
+
+long memory_copy(struct thread_slot *thread, u32 space, int num_local, int num_remote,
+		 enum direction direction)
 {
 	const struct process *process = process_find_alive(space);
-	int fd = peer_fd_cached(thread, FETCH_MEMORY, space);
-	long done;
+	long done = -EAGAIN;
 
 	if (unlikely(!process))
 		return -ESRCH;
-	if (unlikely(fd >= 0))
-		num_local = fit_first_range(thread, num_local);
-
-	/* Pairs with memory_revoke(): either it sees this copy, or we see its revocation. */
-	exchange(&thread->copy, (u64)++thread->copies << 32 | space);
-	if (unlikely(!memory_is_current(thread)))
-		done = -EAGAIN;
-	else if (likely(fd < 0))
-		done = copy_by_thread(process->tid, thread->local, num_local, thread->remote,
-				      num_remote, direction);
-	else
-		done = copy_by_file(fd, thread->local, num_local,
-				    (uintptr_t)thread->remote[0].iov_base, direction);
-	store_release(&thread->copy, 0);
+	if (is_forbidden(space)) {
+		done = copy_indirectly(thread, space, num_local, direction);
+	} else {
+		if (slot_begin_copy(thread, space, thread->revocations))
+			done = copy_by_thread(process, thread->local, num_local, thread->remote,
+					      num_remote, direction);
+		slot_end_copy(thread);
+		if (unlikely(done < 0) && note_if_forbidden(space, done))
+			return -EAGAIN;
+	}
 
 	if (likely(done > 0))
 		return done;
-	if (fd < 0 && is_forbidden(done)) {
-		fd = fetch_memory_fd(thread, space);
-		return fd < 0 ? fd : -EAGAIN;
-	}
-	if (done == -EAGAIN || load_relaxed(&thread->local[0].iov_len) == POISON)
+	if (done == -EAGAIN || slot_is_poisoned(thread))
 		return -EAGAIN;
 	return done == -ESRCH || done == -EPERM ? done : -EFAULT;
-}
-
-/*
- * A thread that is stopped or asleep is outside the system call, and will hand the kernel the
- * poison when it goes on. Poison that lands on a later copy only makes that one start again.
- */
-static void stop_copy(struct thread_slot *thread, u64 copy, bool wait)
-{
-	exchange(&thread->local[0].iov_len, POISON);
-	for (int i = 0; wait && load_acquire(&thread->copy) == copy; i++) {
-		if (i >= 4 && !slot_is_running(thread))
-			return;
-		sys_yield();
-	}
 }
 
 void memory_revoke(u32 space, bool wait)
@@ -137,17 +176,44 @@ void memory_revoke(u32 space, bool wait)
 			u64 copy = load_acquire(&thread->copy);
 
 			if (copy && ((u32)copy == space || process->number == space))
-				stop_copy(thread, copy, wait);
+				slot_stop_copy(thread, copy, wait);
 		}
 	}
 }
 
-void slot_revoke_copy(struct thread_slot *thread)
+/* A page at a time if need be, so that a fault shows at its place. */
+static long relay(struct thread_slot *own, u32 from_space, u64 from, u32 to_space, u64 to,
+		  size_t size)
 {
-	u64 copy;
+	static u8 buffer[PROXY_BYTES];
+	size_t first = min(size, min(PAGE_BYTES - from % PAGE_BYTES, PAGE_BYTES - to % PAGE_BYTES));
+	int err;
 
-	__atomic_fetch_add(&objects()->revocations, 1, __ATOMIC_SEQ_CST);
-	copy = load_acquire(&thread->copy);
-	if (copy)
-		stop_copy(thread, copy, true);
+	err = memory_access(own, from_space, from, buffer, size, INWARD);
+	err = err ?: memory_access(own, to_space, to, buffer, size, OUTWARD);
+	if (err == -EFAULT && first < size)
+		return relay(own, from_space, from, to_space, to, first);
+	return err ?: (long)size;
+}
+
+/* The slot names our thread meanwhile: a revoker must wait for us, even if its owner is stopped. */
+long memory_copy_for(struct process *process, u64 slot, u64 argument)
+{
+	struct thread_slot *theirs = &process->slots[slot % THREAD_SLOTS], *own = section_enter();
+	u64 near = (uintptr_t)theirs->local[0].iov_base,
+	    far = (uintptr_t)theirs->remote[0].iov_base;
+	size_t size = min(load_relaxed(&theirs->local[0].iov_len), PROXY_BYTES);
+	union proxy_copy copy = { argument };
+	s32 tid = exchange(&theirs->tid, own->tid);
+	long done;
+
+	if (!memory_is_current(theirs) || slot_is_poisoned(theirs))
+		done = -EAGAIN;
+	else if (copy.direction == OUTWARD)
+		done = relay(own, process->number, near, copy.space, far, size);
+	else
+		done = relay(own, copy.space, far, process->number, near, size);
+	store_release(&theirs->tid, tid);
+	section_leave(own);
+	return done;
 }

@@ -2,14 +2,15 @@
  * Reaching into another process's memory, and making sure that nobody still does.
  *
  * Copies go by process_vm_writev() and process_vm_readv(). Where Yama or seccomp forbids those,
- * they go through the /proc/self/mem descriptor that the owner gave the daemon.
+ * they go through the /proc/self/mem descriptor that the owner gave the daemon; or, in a
+ * process that cannot spare a descriptor for that, the daemon makes them.
  *
  * Errors: -ESRCH, the process is gone; -EFAULT, no byte could be copied; -EPERM, there is no way
  * in; -EAGAIN, something was revoked and the caller must look up its keys again.
  */
 #pragma once
 
-#include "shm/slot.h"
+#include "shm/process.h"
 
 enum direction {
 	INWARD,
@@ -17,8 +18,8 @@ enum direction {
 };
 
 /* For queues and commands, which nobody revokes. All or nothing: returns 0 or -errno. */
-int memory_access(const struct thread_slot *thread, u32 space, u64 address, void *buffer,
-		  size_t size, enum direction direction);
+int memory_access(struct thread_slot *thread, u32 space, u64 address, void *buffer, size_t size,
+		  enum direction direction);
 
 /* Comes before the look-ups whose results memory_copy() will use. */
 static inline void memory_begin(struct thread_slot *thread)
@@ -44,5 +45,6 @@ long memory_copy(struct thread_slot *thread, u32 space, int num_local, int num_r
  * reached the kernel never will; with @wait, those that have are over when this returns.
  */
 void memory_revoke(u32 space, bool wait);
-/* The same for whatever one slot is copying. It waits. */
-void slot_revoke_copy(struct thread_slot *thread);
+
+/* For the daemon: carries out OP_COPY for a thread of @process that is waiting for the reply. */
+long memory_copy_for(struct process *process, u64 slot, u64 argument);

@@ -37,6 +37,7 @@ struct mkey {
 	u64 page_faults;	  /* its owner's, when the mark was last seen whole */
 	u64 lost_start, lost_end; /* a new mapping over it, which another region has marked */
 };
+_Static_assert(sizeof(struct mkey) <= MKEY_RECORD_BYTES, "it fits");
 
 static inline struct mkey *mkey_find(u32 key)
 {

@@ -12,8 +12,7 @@ static inline u32 doorbell_read_own(u64 address)
 	return be32_to_cpu((__force __be32)load_acquire((u32 *)u64_to_ptr(address)));
 }
 
-static inline int doorbell_read(const struct thread_slot *thread, u32 owner, u64 address,
-				u32 *value)
+static inline int doorbell_read(struct thread_slot *thread, u32 owner, u64 address, u32 *value)
 {
 	__be32 record = 0;
 	int err;

@@ -1,7 +1,7 @@
 /* A ConnectX send queue, which only its owner reads: WQEBBs of 64 bytes, and a doorbell record. */
 #pragma once
 
-#include "debug/failure.h"
+#include "base/cause.h"
 #include "mlx5/doorbell.h"
 #include "mlx5/wqe.h"
 

@@ -44,6 +44,15 @@ void port_set_state(struct port *port, enum port_state state);
 int port_set_pkeys(struct port *port, unsigned int first, const u16 *pkeys, unsigned int count);
 int port_set_guids(struct port *port, const u64 guids[PORT_GUIDS]);
 
+/* Something that may lower the width and speed that a port has just trained to. */
+struct link_limit {
+	void (*apply)(struct port *port);
+};
+
+#define ON_LINK_TRAINING(function)                                      \
+	static const struct link_limit function##_entry = { function }; \
+	REGISTER(link_limits, function##_entry)
+
 /* Takes the link down at both ends. If it can, it then trains again, to INIT. */
 void link_reset(struct port *port);
 /* Pulls the cable, or puts it back. */

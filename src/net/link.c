@@ -1,7 +1,8 @@
 /* The physical layer: cables, and the training of links. */
-#include "debug/fault/fault.h"
 #include "net/change.h"
 #include "net/counters.h"
+
+DECLARE_TABLE(link_limits);
 
 static bool can_train(const struct port *port)
 {
@@ -16,7 +17,8 @@ static void train_end(struct port *port, const struct port *peer)
 {
 	port->width = min(port->max_width, min(port->enabled_width, peer->enabled_width));
 	port->speed = min(port->max_speed, min(port->enabled_speed, peer->enabled_speed));
-	fault_limit_link(port);
+	for_each_registered(struct link_limit, limit, link_limits)
+		limit->apply(port);
 	port->phys_state = PHYS_LINK_UP;
 	port->state = PORT_INIT;
 }

@@ -2,15 +2,62 @@
 
 #include "base/sys.h"
 #include "ipc/report.h"
-#include "shm/peer_fds.h"
+#include "shm/process.h"
 
-/* If the pipe is full, the program has thousands of events to read already. */
-void cq_send_event(struct thread_slot *thread, const struct cq *cq)
+static bool begin_event(struct cq *cq)
 {
-	int fd = peer_fd(thread, FETCH_CHANNEL, cq->channel);
+	u64 begun;
 
-	if (fd >= 0)
-		sys_write(fd, &cq->number, sizeof(cq->number));
+	do {
+		begun = load_relaxed(&cq->events_begun);
+		if (begun & CQ_EVENTS_CLOSED)
+			return false;
+	} while (!compare_exchange(&cq->events_begun, begun, begun + 1));
+	return true;
+}
+
+/* The event is a pointer to the program's CQ, so destroying that must be able to revoke it. */
+static long write_once(struct thread_slot *thread, struct cq *cq, int fd)
+{
+	u32 revocations = load_acquire(&objects()->revocations);
+	long result = -EINVAL;
+
+	if (!begin_event(cq))
+		return 0;
+	slot_set_local(thread, 0, (uintptr_t)&cq->user_handle, sizeof(cq->user_handle));
+	if (slot_begin_copy(thread, cq->owner, revocations))
+		result = sys_call(writev, fd, thread->local, 1);
+	if (result > 0)
+		__atomic_fetch_add(&cq->events_written, 1, __ATOMIC_RELEASE);
+	else
+		__atomic_fetch_sub(&cq->events_begun, 1, __ATOMIC_RELEASE);
+	slot_end_copy(thread);
+	return result;
+}
+
+int cq_write_event(struct thread_slot *thread, struct cq *cq)
+{
+	struct guarded_fd *channel = self.borrow_fd(FETCH_CHANNEL, cq->channel);
+	long result;
+
+	if (!channel)
+		return -EAGAIN;
+	result = write_once(thread, cq, load_relaxed(&channel->fd));
+	guarded_fd_put(channel);
+	return result < 0 ? -EAGAIN : 0;
+}
+
+void cq_send_event(struct thread_slot *thread, struct cq *cq)
+{
+	if (cq_write_event(thread, cq))
+		report_send(REPORT_CQ_EVENT, &cq->number, sizeof(cq->number));
+}
+
+bool cq_close_events(struct cq *cq)
+{
+	u64 begun = __atomic_fetch_or(&cq->events_begun, CQ_EVENTS_CLOSED, __ATOMIC_SEQ_CST);
+
+	return (begun & ~CQ_EVENTS_CLOSED) != load_acquire(&cq->events_written);
 }
 
 /* Disarming makes the event one-shot, however many producers come here at once. */
@@ -73,16 +120,4 @@ void cq_arm(struct thread_slot *thread, struct cq *cq, enum cq_arm arm, u32 cons
 
 	if (arm == CQ_ARMED_NEXT ? news : pi - load_relaxed(&cq->after_solicited) < news)
 		fire_when_due(thread, cq);
-}
-
-bool cq_count_event(struct cq *cq)
-{
-	u32 count;
-
-	do {
-		count = load_relaxed(&cq->events_read);
-		if (count & CQ_EVENTS_CLOSED)
-			return false;
-	} while (!compare_exchange(&cq->events_read, count, (count + 1) & ~CQ_EVENTS_CLOSED));
-	return true;
 }

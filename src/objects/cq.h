@@ -10,8 +10,8 @@ enum cq_arm {
 	CQ_ARMED_NEXT
 };
 
-/* In @events_read, once the daemon has taken the final count. */
-#define CQ_EVENTS_CLOSED BIT(31)
+/* In @events_begun, once the CQ is being destroyed. */
+#define CQ_EVENTS_CLOSED (1ULL << 63)
 
 struct cq {
 	/* The daemon's. */
@@ -35,8 +35,10 @@ struct cq {
 	u32 arm __cacheline;
 	u32 notified; /* entries before this index have had their event */
 	u32 moderating;
-	u32 events_read;
+	/* Writes to the channel. They differ by those of threads that are, or died, in the call. */
+	u64 events_begun, events_written;
 };
+_Static_assert(sizeof(struct cq) <= CQ_RECORD_BYTES, "it fits");
 
 static inline struct cq *cq_find(u32 number)
 {
@@ -52,7 +54,10 @@ void cq_arm(struct thread_slot *thread, struct cq *cq, enum cq_arm arm, u32 cons
 /* The moderation period has passed. */
 void cq_end_moderation(struct thread_slot *thread, struct cq *cq);
 
-void cq_send_event(struct thread_slot *thread, const struct cq *cq);
+/* Writes an event to the CQ's channel. Returns -EAGAIN if that cannot be done here and now. */
+int cq_write_event(struct thread_slot *thread, struct cq *cq);
+/* The same; but what this process cannot do, it leaves to the daemon. */
+void cq_send_event(struct thread_slot *thread, struct cq *cq);
 
-/* Counts an event that the program has read. Returns false if the CQ is being destroyed. */
-bool cq_count_event(struct cq *cq);
+/* No event is begun after this. Returns whether any may still be on its way into the channel. */
+bool cq_close_events(struct cq *cq);

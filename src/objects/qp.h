@@ -88,6 +88,7 @@ struct qp {
 
 	struct rq rq;
 };
+_Static_assert(sizeof(struct qp) <= QP_RECORD_BYTES, "it fits");
 
 static inline struct qp *qp_find(u32 number)
 {

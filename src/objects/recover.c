@@ -1,9 +1,8 @@
-/* Cleaning up after a thread that died in the middle of being an adapter. */
-#include "objects/cq.h"
-#include "objects/qp.h"
-#include "shm/process.h"
+#include "objects/recover.h"
 
-/* The lock of this rank that the slot holds, hard or as a claim; or NULL. */
+#include "objects/cq.h"
+
+/* The lock of this rank that the slot holds, firmly or as a claim; or NULL. */
 static struct lock *held(const struct thread_slot *thread, enum lock_rank rank)
 {
 	struct lock *lock;
@@ -12,6 +11,14 @@ static struct lock *held(const struct thread_slot *thread, enum lock_rank rank)
 		return NULL;
 	lock = (struct lock *)(arena_base + thread->held[rank]);
 	return (load_acquire(&lock->word) & ~LOCK_CLAIMED) == thread->id ? lock : NULL;
+}
+
+static bool has_sound_redo(const struct thread_slot *thread)
+{
+	for (u32 i = 0; i < thread->num_redo; i++)
+		if (i == SLOT_REDO_STORES || thread->redo[i].offset >= arena_readable - sizeof(u16))
+			return false;
+	return true;
 }
 
 /* Publishing the completion is the moment at which a receive is consumed. */
@@ -25,12 +32,8 @@ static void repair_completion(const struct thread_slot *thread)
 	cq = container_of(cq_lock, struct cq, lock);
 	cq_repair(&cq->ring);
 
-	if (rq_lock && thread->receive.active && cq->ring.pi != thread->receive.cq_index) {
-		struct rq *rq = container_of(rq_lock, struct rq, lock);
-
-		rq->taken = thread->receive.taken;
-		rq->head = thread->receive.head;
-	}
+	if (rq_lock && cq->ring.pi != thread->redo_cq_index && has_sound_redo(thread))
+		slot_redo(thread);
 }
 
 static void recover_slot(struct thread_slot *thread)

@@ -41,7 +41,7 @@ struct tag {
 	u32 length, lkey;
 	u32 order;	/* the earliest entry that matches takes the message */
 	bool confirmed; /* the program had seen every unexpected message, at some time since */
-	bool listed;
+	u16 listed;
 };
 
 struct srq {
@@ -63,6 +63,7 @@ struct srq {
 
 	struct rq rq;
 };
+_Static_assert(sizeof(struct srq) <= SRQ_RECORD_BYTES, "it fits");
 
 static inline struct srq *srq_find(u32 number)
 {

@@ -2,14 +2,28 @@
 
 #include "base/sys.h"
 
-/* Programs that use select() need their own descriptors below 1024, and most get by with few. */
-#define PRIVATE_FD_FLOOR 700
+#include <sys/mman.h>
 
-struct fd_slot fd_table[FD_TABLE_SIZE];
-static u32 inodes[FD_TABLE_SIZE];
-static bool is_held[FD_TABLE_SIZE];
-static unsigned int end; /* of what is used of the three */
+struct fd_slot *fd_table;
+unsigned int fd_table_used;
+
+static u32 *inodes;
+static u32 num_devices;
 static pid_t owner;
+
+int fds_init(void)
+{
+	if (fd_table)
+		return 0;
+	fd_table = sys_mmap(NULL, FD_TABLE_SIZE * (sizeof(*fd_table) + sizeof(*inodes)),
+			    PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1,
+			    0);
+	if (!fd_table)
+		return -ENOMEM;
+	inodes = (u32 *)(fd_table + FD_TABLE_SIZE);
+	owner = sys_call(getpid);
+	return 0;
+}
 
 static u32 inode_of(int fd)
 {
@@ -27,108 +41,85 @@ bool fds_are_ours(void)
 void fds_after_fork(void)
 {
 	owner = sys_call(getpid);
-	for (unsigned int fd = PRIVATE_FD_FLOOR; fd < end; fd++)
-		if (is_held[fd])
-			fd_let_go(fd);
+}
+
+static bool is_device(struct fd_slot slot)
+{
+	return slot.kind && slot.kind != FILE_PRIVATE;
+}
+
+static struct fd_slot load_slot(int fd)
+{
+	struct fd_slot slot;
+
+	__atomic_load(&fd_table[fd], &slot, __ATOMIC_ACQUIRE);
+	return slot;
+}
+
+/* A full barrier. Returns what was there. */
+static struct fd_slot swap_slot(int fd, struct fd_slot slot)
+{
+	struct fd_slot old;
+
+	__atomic_exchange(&fd_table[fd], &slot, &old, __ATOMIC_SEQ_CST);
+	__atomic_fetch_add(&num_devices, is_device(slot) - is_device(old), __ATOMIC_SEQ_CST);
+	return old;
+}
+
+bool fds_have_devices(void)
+{
+	return load_acquire(&num_devices);
 }
 
 struct fd_slot fd_lookup(int fd)
 {
+	struct fd_slot slot;
+
 	if (!fd_is_tracked(fd))
 		return (struct fd_slot){};
-	if (inode_of(fd) == inodes[fd])
-		return fd_table[fd];
-	if (fds_are_ours())
-		fd_table[fd] = (struct fd_slot){};
+	slot = load_slot(fd);
+	if (inode_of(fd) == load_relaxed(&inodes[fd]))
+		return slot;
+	/* Another thread may just have been given the number, for a new file. */
+	if (fds_are_ours() && __atomic_compare_exchange(&fd_table[fd], &slot, &(struct fd_slot){},
+							false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+		add_relaxed(&num_devices, -is_device(slot));
 	return (struct fd_slot){};
-}
-
-static void extend_to(unsigned int fd)
-{
-	unsigned int seen;
-
-	while ((seen = load_relaxed(&end)) <= fd)
-		compare_exchange(&end, seen, fd + 1);
 }
 
 int fd_track(int fd, struct fd_slot slot)
 {
+	unsigned int used;
+
 	if ((unsigned int)fd >= FD_TABLE_SIZE)
 		return -EMFILE;
-	if (!owner)
-		owner = sys_call(getpid);
-	inodes[fd] = inode_of(fd);
-	fd_table[fd] = slot;
-	extend_to(fd);
+	store_relaxed(&inodes[fd], inode_of(fd));
+	swap_slot(fd, slot);
+	while ((used = load_relaxed(&fd_table_used)) <= (unsigned int)fd)
+		compare_exchange(&fd_table_used, used, fd + 1);
 	return 0;
 }
 
 int fd_next_tracked(unsigned int from)
 {
-	for (unsigned int fd = from; fd < load_relaxed(&end); fd++)
-		if (fd_table[fd].kind)
+	for (unsigned int fd = from; fd < load_acquire(&fd_table_used); fd++)
+		if (load_slot(fd).kind)
 			return fd;
 	return -1;
 }
 
+void fd_forget(int fd)
+{
+	swap_slot(fd, (struct fd_slot){});
+}
+
+/* Of two threads that close the last two descriptors, at least one sees none left. */
 struct fd_slot fd_untrack(int fd)
 {
-	struct fd_slot slot = fd_table[fd];
+	struct fd_slot slot = swap_slot(fd, (struct fd_slot){});
 
-	fd_table[fd] = (struct fd_slot){};
-	/* Of two threads that close the last two descriptors, at least one must see none left. */
-	full_barrier();
 	for (int other = fd_next_tracked(0); other >= 0; other = fd_next_tracked(other + 1))
-		if (fd_table[other].file == slot.file)
+		if (load_slot(other).file == slot.file)
 			return (struct fd_slot){};
 	return slot;
-}
-
-static int copy_aside(int fd)
-{
-	return sys_call(fcntl, fd, F_DUPFD_CLOEXEC, PRIVATE_FD_FLOOR);
-}
-
-int fd_hold(int fd)
-{
-	int held = copy_aside(fd);
-
-	if ((unsigned int)held < FD_TABLE_SIZE) {
-		extend_to(held);
-		is_held[held] = true;
-	}
-	return held;
-}
-
-void fd_let_go(int held)
-{
-	if ((unsigned int)held < FD_TABLE_SIZE)
-		is_held[held] = false;
-	sys_close(held);
-}
-
-int private_fd_keep(int fd)
-{
-	int moved, err;
-
-	if (fd < 0)
-		return fd;
-	moved = copy_aside(fd);
-	if (moved >= 0) {
-		sys_close(fd);
-		fd = moved;
-	}
-	err = fd_track(fd, (struct fd_slot){ .kind = FILE_PRIVATE });
-	if (err)
-		sys_close(fd);
-	return err ?: fd;
-}
-
-/* If the program has closed it by a raw system call, the number may be the program's by now. */
-void private_fd_close(int fd)
-{
-	if (fd_lookup(fd).kind != FILE_PRIVATE)
-		return;
-	fd_table[fd] = (struct fd_slot){};
-	sys_close(fd);
 }

@@ -1,7 +1,7 @@
 #include "shm/lock.h"
 
-#include "mem/access.h"
 #include "shm/process.h"
+#include "shm/thread_state.h"
 
 /* Long enough for a running holder to finish a short copy. */
 #define SPINS 256
@@ -16,10 +16,15 @@ static struct thread_slot *slot_by_id(u32 id)
 static bool steal(struct thread_slot *thread, struct lock *lock, u32 word)
 {
 	struct thread_slot *holder = word & LOCK_CLAIMED ? slot_by_id(word & ~LOCK_CLAIMED) : NULL;
+	u64 copy;
 
-	if (!holder || slot_is_running(holder) || !compare_exchange(&lock->word, word, thread->id))
+	if (!holder || !thread_is_halted(load_acquire(&holder->tid)) ||
+	    !compare_exchange(&lock->word, word, thread->id))
 		return false;
-	slot_revoke_copy(holder);
+	__atomic_fetch_add(&objects()->revocations, 1, __ATOMIC_SEQ_CST);
+	copy = load_acquire(&holder->copy);
+	if (copy)
+		slot_stop_copy(holder, copy, true);
 	return true;
 }
 

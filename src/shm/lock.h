@@ -1,10 +1,10 @@
 /*
  * Locks in shared memory, for holders that may be stopped or killed at any instruction.
  *
- * A lock is only ever tried. It is held either hard, for a few instructions and never across a
- * system call, or as a claim, across a copy. A claim can be taken from a holder that is not
- * running, whose copy is then revoked. When a holder dies, the daemon repairs what it was doing
- * and releases its locks (objects/recover.c).
+ * A lock is only ever tried. It is held either firmly, for a few instructions, or as a claim,
+ * across a copy. A claim can be stolen from a holder that is halted, whose copy is then revoked.
+ * When a holder dies, the daemon repairs what it was doing and releases its locks
+ * (objects/recover.c).
  */
 #pragma once
 
@@ -35,8 +35,8 @@ static inline void lock_release(struct lock *lock)
 	store_release(&lock->word, 0);
 }
 
-/* Turns a hard hold into a claim. */
+/* Turns a firm hold into a claim. */
 static inline void lock_make_stealable(struct lock *lock)
 {
-	store_release(&lock->word, lock->word | LOCK_CLAIMED);
+	store_release(&lock->word, load_relaxed(&lock->word) | LOCK_CLAIMED);
 }

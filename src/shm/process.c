@@ -19,6 +19,12 @@ struct process *process_create(u32 host, s32 pid, s32 tid)
 	return process;
 }
 
+void process_wake_helper(struct process *process)
+{
+	__atomic_fetch_add(&process->helper_bell, 1, __ATOMIC_SEQ_CST);
+	sys_call(futex, &process->helper_bell, FUTEX_WAKE, 1);
+}
+
 /* This replaces the thread's list in libc, so the thread must use no robust mutex. */
 void process_mark_on_exit(void)
 {

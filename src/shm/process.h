@@ -1,6 +1,7 @@
 /* The shared record of a process. Its number also names its address space. */
 #pragma once
 
+#include "base/guarded_fd.h"
 #include "ipc/mailbox.h"
 #include "ipc/report_ring.h"
 #include "shm/slot.h"
@@ -14,24 +15,28 @@ struct process {
 	/*
 	 * Copies go to this thread and not to the pid, which outlives exec(). The word is also a
 	 * robust futex, so the kernel marks it when the thread ends: before the parent can know.
+	 * It is 0 while the process has no device open, and so no helper thread.
 	 */
 	u32 tid;
 	u32 slots_used;
-	u32 attention; /* set by anyone: one of its QPs has failed */
+	u32 attention;	 /* set by anyone: one of its QPs has failed */
+	u32 helper_bell; /* a futex, which advances to wake that thread */
 
 	u32 idle_waiters; /* a futex (shm/idle_wait.h) */
 	struct report_ring reports __cacheline;
 	struct mailbox mailbox __cacheline;
 	struct thread_slot slots[THREAD_SLOTS];
 };
+_Static_assert(sizeof(struct process) <= PROCESS_RECORD_BYTES, "it fits");
 
 /* This process, be it a program or the daemon. */
 extern struct self {
 	struct process *process;
 	u32 number;
-	/* A descriptor that the daemon holds for us, or -errno; and how to be rid of it. */
-	int (*fetch_fd)(enum fetch_kind kind, u32 number);
-	void (*close_fd)(int fd);
+	/* A descriptor, with its guard held; or NULL, if none can be had or spared. */
+	struct guarded_fd *(*borrow_fd)(enum fetch_kind kind, u32 number);
+	/* A request without data, from within any lock or section. NULL in the daemon. */
+	long (*ask_daemon)(enum request_op op, u64 address, u64 argument);
 } self;
 
 static inline struct process *process_in_slot(u32 slot)
@@ -72,7 +77,7 @@ static inline struct process *process_find_alive(u32 number)
 /* Has the kernel mark self.process->tid when the calling thread, which that names, ends. */
 void process_mark_on_exit(void);
 
+void process_wake_helper(struct process *process);
+
 /* For the daemon. The record is published. */
 struct process *process_create(u32 host, s32 pid, s32 tid);
-/* For the daemon: finishes or undoes what a dead process was doing, and frees its locks. */
-void process_recover(struct process *process);

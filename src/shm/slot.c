@@ -2,9 +2,10 @@
 
 #include "base/sys.h"
 #include "shm/process.h"
+#include "shm/thread_state.h"
 
-#include <stdio.h>
-#include <string.h>
+/* A copy that is still there after this many yields is worth asking the kernel about. */
+#define YIELDS_BEFORE_ASKING 4
 
 static THREAD_LOCAL s32 thread_id;
 static THREAD_LOCAL u32 last_slot;
@@ -26,7 +27,7 @@ static __cold struct thread_slot *find_idle_slot(struct process *process)
 	if (!thread_id)
 		thread_id = sys_call(gettid);
 
-	for (;; sys_yield()) {
+	for (u32 turn = 0;; back_off(turn++)) {
 		for (u32 i = 0; i < THREAD_SLOTS; i++) {
 			/* Others look only at slots that are counted, so count it first. */
 			compare_exchange(&process->slots_used, i, i + 1);
@@ -42,9 +43,12 @@ struct thread_slot *section_enter(void)
 {
 	struct thread_slot *thread = &self.process->slots[last_slot];
 
+	lock_order_check(LEVEL_SECTION);
+	signals_hold();
 	if (unlikely(!thread_id || !take(thread)))
 		thread = find_idle_slot(self.process);
-	thread->tid = thread_id;
+	store_relaxed(&thread->tid, thread_id);
+	lock_order_note(LEVEL_SECTION, 1);
 	return thread;
 }
 
@@ -52,28 +56,28 @@ void sections_synchronize(void)
 {
 	u64 now = __atomic_add_fetch(&objects()->epoch, 1, __ATOMIC_SEQ_CST);
 
+	lock_order_check(LEVEL_SECTION);
 	for_each_slot(thread, self.process)
 	{
 		u64 epoch;
 
-		while ((epoch = load_acquire(&thread->epoch)) && epoch < now)
-			sys_yield();
+		for (u32 turn = 0; (epoch = load_acquire(&thread->epoch)) && epoch < now; turn++)
+			back_off(turn);
 	}
 }
 
-bool slot_is_running(const struct thread_slot *thread)
+/*
+ * A halted thread is outside the system call, and will hand the kernel the poison when it goes on.
+ * Poison that lands on a later copy only makes that one start again.
+ */
+void slot_stop_copy(struct thread_slot *thread, u64 copy, bool wait)
 {
-	char path[32], text[128] = "";
-	const char *name_end;
-	int fd;
+	exchange(&thread->local[0].iov_len, SIZE_MAX);
+	for (u32 turn = 0; wait && load_acquire(&thread->copy) == copy; turn++) {
+		s32 tid = load_acquire(&thread->tid);
 
-	snprintf(path, sizeof(path), "/proc/%d/stat", load_relaxed(&thread->tid));
-	fd = sys_open(path, O_RDONLY);
-	if (fd < 0)
-		return fd != -ENOENT && fd != -ESRCH;
-	sys_read(fd, text, sizeof(text) - 1);
-	sys_close(fd);
-
-	name_end = strrchr(text, ')');
-	return name_end && (!strncmp(name_end, ") R", 3) || !strncmp(name_end, ") D", 3));
+		if (turn >= YIELDS_BEFORE_ASKING && (tid == thread_id || thread_is_halted(tid)))
+			return;
+		back_off(turn);
+	}
 }

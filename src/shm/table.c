@@ -1,11 +1,9 @@
 #include "shm/table.h"
 
 #include "base/heap.h"
-#include "mem/mkey.h"
-#include "objects/cq.h"
-#include "objects/qp.h"
-#include "shm/process.h"
 #include "shm/retire.h"
+
+#include <stdlib.h>
 
 #define NUMBER_LIMIT BIT(24)
 
@@ -15,21 +13,30 @@ struct table {
 	u32 first; /* lower numbers mean something else, as QP0 and QP1 do */
 	u32 next;
 	u64 *used; /* a bit for each published slot, so that a walk is quick */
+	u64 *born; /* for each slot, the epoch when its record was made */
 };
 
-#define BITMAP(bits) ((u64[(bits) / 64]){ 0 })
-#define TABLE(member, type, slots, first)                                                          \
+#define TABLE(member, TYPE, first)                                                                 \
 	{                                                                                          \
-		offsetof(struct objects, member), sizeof(type), slots, first, first, BITMAP(slots) \
+		offsetof(struct objects, member), TYPE##_RECORD_BYTES, TYPE##_SLOTS, first, first, \
+			NULL, NULL                                                                 \
 	}
 
 static struct table tables[] = {
-	[RECORD_PROCESS] = TABLE(processes, struct process, PROCESS_SLOTS, 1),
-	[RECORD_QP] = TABLE(qps, struct qp, QP_SLOTS, 0x48),
-	[RECORD_CQ] = TABLE(cqs, struct cq, CQ_SLOTS, 0x10),
-	[RECORD_SRQ] = TABLE(srqs, struct srq, SRQ_SLOTS, 0x10),
-	[RECORD_MKEY] = TABLE(mkeys, struct mkey, MKEY_SLOTS, 0x10),
+	[RECORD_PROCESS] = TABLE(processes, PROCESS, 1),
+	[RECORD_QP] = TABLE(qps, QP, 0x48),
+	[RECORD_CQ] = TABLE(cqs, CQ, 0x10),
+	[RECORD_SRQ] = TABLE(srqs, SRQ, 0x10),
+	[RECORD_MKEY] = TABLE(mkeys, MKEY, 0x10),
 };
+
+/* They are not static arrays, which every program would carry. */
+static bool has_books(struct table *table)
+{
+	table->used = table->used ?: calloc(table->slots / 64, sizeof(*table->used));
+	table->born = table->born ?: calloc(table->slots, sizeof(*table->born));
+	return table->used && table->born;
+}
 
 static u32 slot_index(const struct table *table, const void *record)
 {
@@ -71,13 +78,14 @@ void *record_alloc(enum record_type type)
 {
 	struct table *table = &tables[type];
 	u32 number = type == RECORD_PROCESS ? take_process_number(table) : take_number(table);
-	arena_ref ref = number ? heap_alloc(table->record_size) : 0;
+	arena_ref ref = number && has_books(table) ? heap_alloc(table->record_size) : 0;
 	u32 *record;
 
 	if (!ref)
 		return NULL;
 	record = arena_at(ref, table->record_size);
 	*record = number;
+	table->born[slot_index(table, record)] = load_relaxed(&objects()->epoch);
 	return record;
 }
 
@@ -97,15 +105,15 @@ void record_remove(enum record_type type, void *record)
 
 	table->used[index / 64] &= ~(1ULL << (index % 64));
 	exchange(slot_at(table, index), 0);
-	retire(arena_ref_of(record), table->record_size);
+	retire_since(arena_ref_of(record), table->record_size, table->born[index]);
 }
 
 void *record_next(enum record_type type, const void *record)
 {
 	struct table *table = &tables[type];
 
-	for (u32 index = record ? slot_index(table, record) + 1 : 0; index < table->slots;
-	     index = align_up(index + 1, 64)) {
+	for (u32 index = record ? slot_index(table, record) + 1 : 0;
+	     table->used && index < table->slots; index = align_up(index + 1, 64)) {
 		u64 rest = table->used[index / 64] >> (index % 64);
 
 		if (rest)

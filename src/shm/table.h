@@ -19,12 +19,19 @@
 #define NODE_SLOTS BIT(16)
 #define ATOMIC_LOCKS 512
 
+#define PROCESS_RECORD_BYTES BIT(16)
+#define QP_RECORD_BYTES 2048
+#define CQ_RECORD_BYTES 256
+#define SRQ_RECORD_BYTES 512
+#define MKEY_RECORD_BYTES 128
+
 struct objects {
 	u64 epoch;	 /* advances whenever a record is removed */
 	u32 revocations; /* advances whenever memory ceases to be open to copies */
 	u32 departures;	 /* advances whenever a process or a completion channel goes */
 	u32 process_slots_used;
-	u32 daemon; /* its process */
+	u32 daemon;	 /* its process */
+	u64 proc_device; /* of its /proc (shm/thread_state.h) */
 
 	/*
 	 * Which processes have mail for the daemon: bit N stands for every 64th slot from N. A

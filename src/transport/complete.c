@@ -61,8 +61,8 @@ static int publish(struct thread_slot *thread, const struct recipient *to,
 	ticket = cq_prepare(&cq->ring);
 	if (unlikely(!still_wanted(to, completion)))
 		return -ESRCH;
-	if (step && step->commit)
-		step->commit(step->arg);
+	if (step && step->prepare)
+		step->prepare(step->arg);
 	thread->notifying = cq->channel ? cq->number : 0;
 	while (unlikely(!cq_publish(&cq->ring, ticket, cqe_start(cqe), cqe->size))) {
 		ticket = cq_prepare(&cq->ring);
@@ -105,27 +105,36 @@ __flatten int complete(struct thread_slot *thread, const struct recipient *to,
 	return notify(thread, cq, completion, err);
 }
 
+static struct redo redo_of(const u16 *word, u16 value)
+{
+	return (struct redo){ (const char *)word - arena_base, value };
+}
+
 /* If we die in here, the note in the slot lets the daemon make the queue agree with the CQ. */
 static int publish_and_take(struct rq_hold *hold, const struct recipient *to,
 			    const struct completion *completion, const struct cqe *cqe,
 			    const struct receive_step *step)
 {
-	const struct receive *receive = step->receive;
 	struct thread_slot *thread = hold->thread;
 	struct rq *rq = hold->rq;
+	u32 count = 0;
 	int err;
 
-	thread->receive.taken = rq->taken + !!receive;
-	thread->receive.head = receive ? receive->next : rq->head;
-	thread->receive.cq_index = to->cq->ring.pi;
-	store_release(&thread->receive.active, true);
+	if (step->receive) {
+		thread->redo[count++] = redo_of(&rq->taken, rq->taken + 1);
+		thread->redo[count++] = redo_of(&rq->head, step->receive->next);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(step->stores); i++)
+		if (unlikely(step->stores[i].word))
+			thread->redo[count++] =
+				redo_of(step->stores[i].word, step->stores[i].value);
+	thread->redo_cq_index = to->cq->ring.pi;
+	store_release(&thread->num_redo, count);
 
 	err = publish(thread, to, completion, cqe, step);
-	if (!err) {
-		rq->taken = thread->receive.taken;
-		rq->head = thread->receive.head;
-	}
-	store_release(&thread->receive.active, false);
+	if (!err)
+		slot_redo(thread);
+	store_release(&thread->num_redo, 0);
 	return err;
 }
 

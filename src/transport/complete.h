@@ -21,8 +21,13 @@ int complete(struct thread_slot *thread, const struct recipient *to,
 /* What happens together with the completion of a receive. */
 struct receive_step {
 	const struct receive *receive; /* leaves the queue; or NULL */
-	/* Runs under the queue's lock, just before the entry shows; or NULL. */
-	void (*commit)(void *arg);
+	/* Counts and flags under the queue's lock, which change if and only if the entry shows. */
+	struct receive_store {
+		u16 *word; /* in the arena; or NULL */
+		u16 value;
+	} stores[2];
+	/* Runs just before the entry shows, and so even if it then never does; or NULL. */
+	void (*prepare)(void *arg);
 	void *arg;
 };
 

@@ -19,7 +19,7 @@ static void call_owner(const struct qp *qp)
 	if (!owner)
 		return;
 	store_release(&owner->attention, true);
-	report_send(REPORT_QP_FAILED, &qp->owner, sizeof(qp->owner));
+	process_wake_helper(owner);
 }
 
 bool qp_fail(struct qp *qp, int event)

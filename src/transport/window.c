@@ -131,7 +131,7 @@ struct verdict window_receive_and_invalidate(struct request *req, struct target 
 	verdict = delivery_begin(&delivery, req, target);
 	if (failed(verdict))
 		return verdict;
-	delivery.step.commit = mark_unbound;
+	delivery.step.prepare = mark_unbound;
 	delivery.step.arg = window;
 	return delivery_to_queue(&delivery, &req->local);
 }

@@ -1,35 +1,39 @@
 #include "uapi/client.h"
 
+#include "base/log.h"
 #include "base/sys.h"
 #include "mem/access.h"
+#include "mem/mkey.h"
 #include "net/fabric.h"
-#include "shm/peer_fds.h"
+#include "objects/recover.h"
+#include "shm/thread_state.h"
 #include "uapi/file.h"
 #include "uapi/ring.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 
 LIST(clients);
 static struct client *by_slot[PROCESS_SLOTS];
 static int own_memory_fd = -1;
 
-static void close_fd(int fd)
-{
-	close(fd);
-}
+static struct guarded_fd *borrow_fd(enum fetch_kind kind, u32 number);
 
 int clients_init(void)
 {
 	struct process *process;
 
+	if (thread_state_init()) {
+		log_error(
+			"/proc is missing, or is another PID namespace's; mount this one's, as `unshare --mount-proc` does");
+		return -ENOENT;
+	}
 	objects()->epoch = 1;
 	process = process_create(NO_HOST, getpid(), gettid());
 	if (!process)
 		return -ENOMEM;
-	self = (struct self){ process, process->number, client_fetch_fd, close_fd };
+	self = (struct self){ process, process->number, borrow_fd, NULL };
 	objects()->daemon = self.number;
 	own_memory_fd = sys_open("/proc/self/mem", O_RDWR);
 	return 0;
@@ -56,20 +60,16 @@ struct client *client_create(u32 host, const struct attach *attach, int memory_f
 	if (!client)
 		return NULL;
 	*client = (struct client){
-		.shared = process_create(host, attach->pid, attach->tid),
+		.shared = process_create(host, attach->pid, 0),
 		.host = host,
 		.pid = attach->pid,
-		.tid = attach->tid,
 		.memory_fd = memory_fd,
-		.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 		.fd_table = attach->fd_table,
 		.fd_table_size = attach->fd_table_size,
 	};
-	if (!client->shared || client->bell < 0 ||
-	    report_reader_init(&client->reports, &client->shared->reports)) {
+	if (!client->shared || report_reader_init(&client->reports, &client->shared->reports)) {
 		if (client->shared)
 			record_remove(RECORD_PROCESS, client->shared);
-		close(client->bell);
 		free(client);
 		return NULL;
 	}
@@ -95,11 +95,9 @@ void client_destroy(struct client *client)
 	by_slot[number % PROCESS_SLOTS] = NULL;
 	record_remove(RECORD_PROCESS, client->shared);
 	add_relaxed(&objects()->departures, 1);
-	peer_fds_sweep();
 	report_reader_destroy(&client->reports);
 	list_del(&client->link);
 	close(client->memory_fd);
-	close(client->bell);
 	free(client);
 }
 
@@ -110,9 +108,21 @@ struct client *client_find(u32 process)
 	return client && client->shared->number == process ? client : NULL;
 }
 
-void client_wake(struct client *client)
+static bool has_regions(const struct client *client)
 {
-	eventfd_write(client->bell, 1);
+	for (const struct mkey *mkey = NULL; (mkey = record_next(RECORD_MKEY, mkey));)
+		if (mkey->space == client->shared->number && mkey->valid)
+			return true;
+	return false;
+}
+
+int client_set_helper(struct client *client, s32 tid)
+{
+	if (!tid && has_regions(client))
+		return -EBUSY;
+	client->tid = tid;
+	store_release(&client->shared->tid, tid);
+	return 0;
 }
 
 void clients_visit_waiting(u64 *waiting, void (*visit)(struct client *client))
@@ -152,6 +162,15 @@ static int find_fd(enum fetch_kind kind, u32 number)
 	if (!client)
 		return -ESRCH;
 	return client->memory_fd < 0 ? -EPERM : client->memory_fd;
+}
+
+/* The daemon has one thread, and its descriptors stay where they are. */
+static struct guarded_fd *borrow_fd(enum fetch_kind kind, u32 number)
+{
+	static struct guarded_fd guard;
+
+	guard = (struct guarded_fd){ find_fd(kind, number), 1 };
+	return guard.fd < 0 ? NULL : &guard;
 }
 
 int client_fetch_fd(enum fetch_kind kind, u32 number)

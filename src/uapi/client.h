@@ -16,7 +16,6 @@ struct client {
 	u32 host;
 	s32 pid, tid;
 	int memory_fd; /* its /proc/self/mem, or -1 */
-	int bell;      /* wakes its helper thread */
 	u64 fd_table, fd_table_size;
 	u64 locked_bytes; /* registered, and counted against --memlock */
 	char name[16];
@@ -34,8 +33,8 @@ void client_destroy(struct client *client);
 
 /* The client with this process number, or NULL if it is gone. */
 struct client *client_find(u32 process);
-/* Has its helper thread look at its queues. */
-void client_wake(struct client *client);
+/* For OP_SET_HELPER. Returns -EBUSY if copies still need the thread. */
+int client_set_helper(struct client *client, s32 tid);
 
 /* Clears one of the words of objects() that say who has mail, and visits the clients it names. */
 void clients_visit_waiting(u64 *waiting, void (*visit)(struct client *client));

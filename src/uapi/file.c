@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <uv.h>
 
@@ -198,6 +199,19 @@ void file_set_readable(struct file *file, bool readable)
 	file->readable = readable;
 	if (file != serving)
 		update_token(file);
+}
+
+/* Any write to a pipe wakes epoll. Where records are ahead of the token, their edge stands. */
+void file_add_readable(struct file *file)
+{
+	char token = 0;
+	int bytes;
+
+	if (file->has_token && !ioctl(file->fd, FIONREAD, &bytes) && bytes == 1) {
+		sys_write(file->fd, &token, 1);
+		sys_read(file->fd, &token, 1);
+	}
+	file_set_readable(file, true);
 }
 
 static long refuse_gone(struct file *file, struct call *call)

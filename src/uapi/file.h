@@ -51,6 +51,9 @@ struct device_type {
 /* Whether poll() finds the program's descriptor readable. It is always writable. */
 void file_set_readable(struct file *file, bool readable);
 
+/* The same for one more thing to read, which edge-triggered epoll must hear of. */
+void file_add_readable(struct file *file);
+
 /*
  * Makes a file that has no node, such as an event channel. The caller of @call gets a descriptor,
  * whose number is stored as @size bytes at @address. Returns NULL if descriptors have run out.

@@ -20,7 +20,7 @@ static void free_if_unused(struct ring *ring)
 	if (ring->in_use || ring->client)
 		return;
 	tdelete(ring, &by_memory, compare);
-	retire(ring->memory, ring->size);
+	retire_since(ring->memory, ring->size, ring->born);
 	free(ring);
 }
 
@@ -31,6 +31,7 @@ int ring_create(struct call *call, u64 address, u64 size, struct ring **created)
 
 	if (!ring)
 		return err;
+	ring->born = load_relaxed(&objects()->epoch);
 	ring->address = address;
 	ring->size = align_up(size, PAGE_BYTES);
 	ring->memory = heap_alloc(ring->size);

@@ -10,6 +10,7 @@ struct ring {
 	struct list link;      /* on its client's list, while mapped */
 	struct client *client; /* NULL once unmapped */
 	u64 address, size;
+	u64 born; /* for retire_since() */
 	arena_ref memory;
 	bool in_use;
 };

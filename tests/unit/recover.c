@@ -1,9 +1,9 @@
 /* What the daemon makes of a process that died at each step of completing a receive. */
+#include "objects/recover.h"
 #include "base/heap.h"
 #include "cq/driver.h"
 #include "objects/cq.h"
 #include "objects/qp.h"
-#include "shm/process.h"
 #include "shm/retire.h"
 
 #include <setjmp.h>
@@ -33,8 +33,12 @@ static void deliver_until(enum step last, struct thread_slot *thread, struct rq 
 		return;
 	assert_true(lock_make_firm(thread, &rq->lock));
 	assert_true(lock_try(thread, &cq->lock, RANK_CQ));
-	if (last >= NOTED)
-		thread->receive = (__typeof__(thread->receive)){ true, 1, 7, cq->ring.pi };
+	if (last >= NOTED) {
+		thread->redo[0] = (struct redo){ (char *)&rq->taken - arena_base, 1 };
+		thread->redo[1] = (struct redo){ (char *)&rq->head - arena_base, 7 };
+		thread->redo_cq_index = cq->ring.pi;
+		thread->num_redo = 2;
+	}
 	if (last >= PUBLISHED)
 		assert_true(cq_publish(&cq->ring, cq_prepare(&cq->ring), entry, sizeof(entry)));
 	if (last == PUBLISHED)

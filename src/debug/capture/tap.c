@@ -96,7 +96,7 @@ static enum position position_of(const struct request *req, u32 index)
 	return (index ? 0 : FIRST) | (index + 1 < req->packets ? 0 : LAST);
 }
 
-static int read_span(const struct thread_slot *thread, struct span span, void *to)
+static int read_span(struct thread_slot *thread, struct span span, void *to)
 {
 	if (span.space == SPACE_TRUSTED)
 		memcpy(to, u64_to_ptr(span.address), span.length);

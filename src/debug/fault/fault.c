@@ -1,6 +1,7 @@
 #include "debug/fault/fault.h"
 
 #include "ipc/report.h"
+#include "net/change.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -112,7 +113,7 @@ const struct fault *fault_silencing(const struct node *node)
 	return NULL;
 }
 
-void fault_limit_link(struct port *port)
+static void degrade_link(struct port *port)
 {
 	for_each_fault(fault) {
 		if (fault->kind != FAULT_DEGRADE || !fault->struck ||
@@ -122,6 +123,7 @@ void fault_limit_link(struct port *port)
 		port->speed = min(port->speed, fault->speed);
 	}
 }
+ON_LINK_TRAINING(degrade_link);
 
 void fault_cause(struct cause *cause, const struct fault *fault, const char *format, ...)
 {

@@ -120,9 +120,6 @@ const struct port *fault_on_route(const struct fault *fault, enum fault_traffic 
 /* The fault that has removed an adapter or crashed its host; or NULL. */
 const struct fault *fault_silencing(const struct node *node);
 
-/* Lowers the width and speed that a port has trained to, if its link is degraded. */
-void fault_limit_link(struct port *port);
-
 /* Says that the fault did it, and then what. */
 void fault_cause(struct cause *cause, const struct fault *fault, const char *format, ...)
 	__printf(3, 4);

@@ -13,7 +13,7 @@
 
 #define DIGEST_CHUNK_WORDS 2048
 
-static bool digest_span(const struct thread_slot *thread, struct span span, u64 *digest)
+static bool digest_span(struct thread_slot *thread, struct span span, u64 *digest)
 {
 	u64 words[DIGEST_CHUNK_WORDS], sum = *digest;
 

@@ -86,8 +86,9 @@ void mark_region(struct mkey *region)
 {
 	s32 tid = self.process->tid & FUTEX_TID_MASK;
 
-	while (exchange(&marked_lock, self.number) == self.number)
-		sys_yield();
+	lock_order_check(LEVEL_MARKS);
+	for (u32 turn = 0; exchange(&marked_lock, self.number) == self.number; turn++)
+		back_off(turn);
 	if (marked.process != self.number)
 		marked = (typeof(marked)){ .process = self.number };
 

@@ -3,12 +3,13 @@
 #include "base/sys.h"
 #include "engine/queues.h"
 #include "engine/watcher.h"
-#include "objects/cq.h"
 #include "preload/device/effects.h"
-#include "preload/device/link.h"
+#include "preload/device/loss.h"
+#include "preload/device/presence.h"
 #include "preload/device/umad.h"
 #include "preload/fds.h"
 #include "preload/preload.h"
+#include "preload/private_fds.h"
 
 #include <infiniband/verbs.h>
 #include <poll.h>
@@ -20,7 +21,7 @@
 /* What -ERESTART waits for is a lock. A holder that has not let go at once is stopped. */
 #define QUICK_RESTARTS 100
 
-int device_open(const char *name, int flags)
+static long open_once(const char *name, int flags)
 {
 	struct rpc rpc = {
 		.request = { .op = OP_OPEN, .argument = flags },
@@ -29,39 +30,75 @@ int device_open(const char *name, int flags)
 	};
 	long result;
 
-	while ((result = link_call(&rpc)) == -EAGAIN && !(flags & O_NONBLOCK))
+	signals_hold();
+	result = presence_get();
+	if (!result) {
+		result = link_exchange(&rpc);
+		if (result >= 0)
+			result = effects_install_fd(&rpc, flags);
+		presence_put();
+	}
+	signals_release();
+	return result == -EIO ? -ENODEV : result;
+}
+
+int device_open(const char *name, int flags)
+{
+	long result;
+
+	loss_note_open();
+	while ((result = open_once(name, flags)) == -EAGAIN && !(flags & O_NONBLOCK))
 		if (poll(NULL, 0, OPEN_RETRY_MS))
 			return -EINTR;
-	if (result < 0)
-		return result == -EIO ? -ENODEV : result;
-	return effects_install_fd(&rpc, flags);
+	return result;
 }
 
-static long call_once(struct rpc *rpc)
+/* To a signal handler, the call and its effects are one. */
+static long call_once(struct fd_slot slot, struct rpc *rpc)
 {
-	long result = link_call(rpc);
+	long result;
 
+	signals_hold();
+	result = device_call(rpc);
 	rpc->request.flags &= ~REQUEST_TOOK_TOKEN;
-	return effects_apply(rpc) ?: result;
+	result = effects_apply(rpc) ?: result;
+	if (unlikely(result == -EIO) && slot.kind == FILE_UVERBS && link_is_attached())
+		loss_of_device(&rpc->request);
+	signals_release();
+	return result;
 }
 
-static void leave_token(int fd, struct fd_slot slot)
-{
-	static const u32 no_cq;
-
-	sys_write(fd, &no_cq, slot.kind == FILE_COMP_CHANNEL ? sizeof(no_cq) : 1);
-}
+/* A device file's descriptor, and a copy of it that outlives a close() by another thread. */
+struct holding {
+	int fd;
+	struct guarded_fd *copy; /* or NULL */
+	bool has_guard;
+};
 
 /*
  * Waiting is a real read() of the pipe. So O_NONBLOCK, SA_RESTART and pthread_cancel() all work as
  * they do on the kernel's file, and no lock is held meanwhile.
  */
-static long call_and_wait(int fd, struct fd_slot slot, struct rpc *rpc)
+static int wait_for_token(struct holding *holding, struct fd_slot slot)
+{
+	int fd = holding->copy ? guarded_fd_get(holding->copy) : holding->fd, err;
+	char token;
+
+	holding->has_guard = holding->copy;
+	err = REAL(read)(fd, &token, 1) < 0 ? -errno : 0;
+	if (!err && link_is_lost())
+		leave_token(fd, slot);
+	if (holding->has_guard)
+		guarded_fd_put(holding->copy);
+	holding->has_guard = false;
+	return err;
+}
+
+static long call_and_wait(struct holding *holding, struct fd_slot slot, struct rpc *rpc)
 {
 	watcher_before_call();
 	for (int restarts = 0;;) {
-		long result = call_once(rpc);
-		char token;
+		long result = call_once(slot, rpc);
 
 		if (result == -ERESTART) {
 			rpc->request.flags |= REQUEST_RESTARTED;
@@ -71,67 +108,54 @@ static long call_and_wait(int fd, struct fd_slot slot, struct rpc *rpc)
 		}
 		if (result != -EAGAIN || slot.kind == FILE_UVERBS)
 			return result;
-		if (REAL(read)(fd, &token, 1) < 0)
-			return -errno;
-		if (link_is_lost())
-			leave_token(fd, slot);
+		result = wait_for_token(holding, slot);
+		if (result)
+			return result;
 		rpc->request.flags |= REQUEST_TOOK_TOKEN;
 	}
 }
 
-static void let_go(void *held)
+static void let_go(void *arg)
 {
-	fd_let_go(*(int *)held);
+	struct holding *holding = arg;
+
+	if (holding->has_guard)
+		guarded_fd_put(holding->copy);
+	private_fd_close(holding->copy);
 }
 
 /* As in the kernel, a call holds its file: it goes on if another thread closes the descriptor. */
 static long operate(int fd, struct fd_slot slot, struct rpc *rpc)
 {
-	int held = slot.kind == FILE_UVERBS ? -1 : fd_hold(fd);
+	struct holding holding = { fd, slot.kind == FILE_UVERBS ? NULL : private_fd_hold(fd),
+				   false };
 	long result;
 
-	if (held < 0)
-		return call_and_wait(fd, slot, rpc);
-	pthread_cleanup_push(let_go, &held);
-	result = call_and_wait(held, slot, rpc);
+	if (!holding.copy)
+		return call_and_wait(&holding, slot, rpc);
+	pthread_cleanup_push(let_go, &holding);
+	result = call_and_wait(&holding, slot, rpc);
 	pthread_cleanup_pop(true);
 	return result;
 }
 
-static bool take_cq_event(u32 number, struct ib_uverbs_comp_event_desc *event)
-{
-	struct thread_slot *thread = section_enter();
-	struct cq *cq = cq_find(number);
-	bool taken = cq && cq_count_event(cq);
-
-	if (taken)
-		event->cq_handle = cq->user_handle;
-	section_leave(thread);
-	return taken;
-}
-
-/* Peers write CQ numbers to the channel. Events of a CQ that has been destroyed are skipped. */
+/* The pipe holds the events themselves. Linux gives one at a time. */
 static long read_cq_event(int fd, struct fd_slot slot, void *buffer, size_t size)
 {
-	struct ib_uverbs_comp_event_desc event;
-	u32 number;
+	const size_t event_size = sizeof(struct ib_uverbs_comp_event_desc);
+	static const struct ib_uverbs_comp_event_desc token;
+	long result;
 
-	if (size < sizeof(event))
+	if (size < event_size)
 		return -EINVAL;
-	if (link_attach() && !link_is_attached())
-		return -EIO;
 	watcher_before_call();
-	do {
-		if (REAL(read)(fd, &number, sizeof(number)) < 0)
-			return -errno;
-		if (!number && link_is_lost()) {
-			leave_token(fd, slot);
-			return -EIO;
-		}
-	} while (!take_cq_event(number, &event));
-
-	memcpy(buffer, &event, sizeof(event));
-	return sizeof(event);
+	result = REAL(read)(fd, buffer, event_size);
+	if (result < 0)
+		return -errno;
+	if (!link_is_lost() || memcmp(buffer, &token, event_size) != 0)
+		return result;
+	leave_token(fd, slot);
+	return -EIO;
 }
 
 /* Each event file tells of the daemon's death once, and fails from then on. */
@@ -190,27 +214,23 @@ void device_closed(struct fd_slot slot)
 
 	if (!slot.kind || !link_is_attached())
 		return;
+	signals_hold();
 	if (slot.kind == FILE_UVERBS)
 		queues_forget_file(slot.file);
-	link_call(&rpc);
+	link_exchange(&rpc);
+	presence_check();
+	signals_release();
 }
 
 struct fd_slot device_identify(int fd, const struct stat *status)
 {
 	struct rpc rpc = { .request = { .op = OP_IDENTIFY, .argument = status->st_ino } };
+	bool found;
 
-	if (status->st_size != UVERBS_FILE_BYTES || status->st_nlink || !place() ||
-	    link_call(&rpc) || fd_track(fd, rpc.reply.file))
+	if (status->st_size != UVERBS_FILE_BYTES || status->st_nlink || !place() || presence_get())
 		return (struct fd_slot){};
-	return rpc.reply.file;
-}
-
-void devices_wake_all(void)
-{
-	for (int fd = fd_next_tracked(0); fd >= 0; fd = fd_next_tracked(fd + 1)) {
-		struct fd_slot slot = fd_lookup(fd);
-
-		if (slot.kind && slot.kind != FILE_UVERBS && slot.kind != FILE_PRIVATE)
-			leave_token(fd, slot);
-	}
+	loss_note_open();
+	found = !link_exchange(&rpc) && !fd_track(fd, rpc.reply.file);
+	presence_put();
+	return found ? rpc.reply.file : (struct fd_slot){};
 }

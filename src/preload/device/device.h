@@ -17,6 +17,3 @@ void device_closed(struct fd_slot slot);
 
 /* Notices a uverbs descriptor that came through exec() or a socket. */
 struct fd_slot device_identify(int fd, const struct stat *status);
-
-/* The daemon has gone: makes every device file readable, so that its reader finds that out. */
-void devices_wake_all(void);

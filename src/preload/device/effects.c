@@ -47,6 +47,19 @@ static void mark(u32 key)
 	section_leave(thread);
 }
 
+/* If that fails, a new object is destroyed again. */
+static int apply_to_queue(u32 file, const struct effect *effect)
+{
+	struct rpc abandon = {
+		.request = { .op = OP_ABANDON, .file = file, .argument = effect->handle }
+	};
+	int err = queues_apply(file, effect);
+
+	if (err && !link_exchange(&abandon))
+		queues_abandon(file, effect->handle);
+	return err;
+}
+
 static int apply(struct rpc *rpc, const struct effect *effect)
 {
 	switch (effect->kind) {
@@ -65,7 +78,7 @@ static int apply(struct rpc *rpc, const struct effect *effect)
 		range_prefetch(effect->address, effect->length, effect->value);
 		return 0;
 	default:
-		return queues_apply(rpc->request.file, effect);
+		return apply_to_queue(rpc->request.file, effect);
 	}
 }
 

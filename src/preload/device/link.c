@@ -2,18 +2,14 @@
 
 #include "base/log.h"
 #include "base/sys.h"
-#include "engine/helper.h"
-#include "engine/queues.h"
+#include "preload/device/peer_fds.h"
 #include "preload/fds.h"
 #include "preload/preload.h"
-#include "shm/peer_fds.h"
+#include "preload/private_fds.h"
 #include "shm/process.h"
 
-#include <pthread.h>
-#include <signal.h>
-#include <string.h>
-
-struct link_fds link_fds;
+#include <poll.h>
+#include <sys/prctl.h>
 
 enum {
 	DETACHED,
@@ -22,9 +18,8 @@ enum {
 };
 
 static int state;
-static pthread_mutex_t attach_lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_mutex_t report_lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_mutex_t socket_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct guarded_fd *socket_fd, *arena_fd, *bell_fd;
+static struct mutex report_lock, socket_lock;
 
 bool link_is_attached(void)
 {
@@ -36,25 +31,15 @@ bool link_is_lost(void)
 	return load_acquire(&state) == LOST;
 }
 
-void link_set_lost(void)
+bool link_check_lost(void)
 {
-	store_release(&state, LOST);
-}
+	struct pollfd socket = { guarded_fd_get(socket_fd), POLLRDHUP, 0 };
 
-/* A system call is atomic to a signal handler, which may well make another. */
-static u64 lock_uninterrupted(pthread_mutex_t *lock)
-{
-	u64 all = ~0ULL, before = 0;
-
-	sys_call(rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof(all));
-	pthread_mutex_lock(lock);
-	return before;
-}
-
-static void unlock_uninterrupted(pthread_mutex_t *lock, u64 signals)
-{
-	pthread_mutex_unlock(lock);
-	sys_call(rt_sigprocmask, SIG_SETMASK, &signals, NULL, sizeof(signals));
+	if (fd_lookup(socket.fd).kind != FILE_PRIVATE ||
+	    sys_call(ppoll, &socket, 1, &(struct timespec){}, NULL, 0) > 0)
+		store_release(&state, LOST);
+	guarded_fd_put(socket_fd);
+	return link_is_lost();
 }
 
 /* @waiting is a word of objects(). */
@@ -64,8 +49,10 @@ static void announce_mail(u64 *waiting)
 
 	/* Pairs with the daemon: either it sees our bit, or we see that it has stopped looking. */
 	__atomic_fetch_or(waiting, 1ULL << self.number % 64, __ATOMIC_SEQ_CST);
-	if (!load_relaxed(&objects()->daemon_looks) && !link_is_lost())
-		sys_write(link_fds.daemon_bell, &one, sizeof(one));
+	if (!load_relaxed(&objects()->daemon_looks) && !link_is_lost()) {
+		sys_write(guarded_fd_get(bell_fd), &one, sizeof(one));
+		guarded_fd_put(bell_fd);
+	}
 }
 
 static bool fits_mailbox(const struct rpc *rpc)
@@ -73,16 +60,17 @@ static bool fits_mailbox(const struct rpc *rpc)
 	return (rpc->request.op == OP_WRITE || rpc->request.op == OP_IOCTL) && !rpc->reply_room;
 }
 
-static int call_by_mailbox(struct rpc *rpc, struct message *in)
+static int call_by_mailbox(int socket, struct rpc *rpc, struct message *in)
 {
 	struct mailbox *mailbox = &self.process->mailbox;
 
 	mailbox_post(mailbox, &rpc->request);
 	announce_mail(&objects()->calls_waiting);
-	return mailbox_await(mailbox, &rpc->reply) ? 0 : message_receive(link_fds.socket, in, 0);
+	return mailbox_await(mailbox, &rpc->reply) ? 0 : message_receive(socket, in, 0);
 }
 
-long link_call(struct rpc *rpc)
+/* As in a system call, no handler runs meanwhile, but a signal that has none kills. */
+long link_exchange(struct rpc *rpc)
 {
 	struct message out = {
 		&rpc->request, sizeof(rpc->request), (void *)rpc->data, rpc->data_size, {}, 0
@@ -90,22 +78,23 @@ long link_call(struct rpc *rpc)
 	struct message in = {
 		&rpc->reply, sizeof(rpc->reply), rpc->reply_data, rpc->reply_room, {}, 0
 	};
-	int err = link_attach();
-	u64 signals;
+	int socket, err;
 
 	rpc->fd = -1;
 	rpc->reply.num_effects = 0;
-	if (err)
-		return err;
+	if (link_is_lost())
+		return -EIO;
 
-	signals = lock_uninterrupted(&socket_lock);
-	err = fits_mailbox(rpc) ? call_by_mailbox(rpc, &in) :
-				  message_exchange(link_fds.socket, &out, &in);
-	unlock_uninterrupted(&socket_lock, signals);
+	mutex_lock(&socket_lock, LEVEL_SOCKET);
+	socket = guarded_fd_get(socket_fd);
+	err = fits_mailbox(rpc) ? call_by_mailbox(socket, rpc, &in) :
+				  message_exchange(socket, &out, &in);
+	guarded_fd_put(socket_fd);
+	mutex_unlock(&socket_lock, LEVEL_SOCKET);
 	if (err == -EFAULT)
 		return err;
 	if (err) {
-		link_set_lost();
+		store_release(&state, LOST);
 		return -EIO;
 	}
 	if (in.num_fds)
@@ -113,23 +102,28 @@ long link_call(struct rpc *rpc)
 	return rpc->reply.result;
 }
 
-static int fetch_fd(enum fetch_kind kind, u32 number)
+static long ask_daemon(enum request_op op, u64 address, u64 argument)
 {
-	struct rpc rpc = { .request = { .op = OP_FETCH_FD, .address = number, .argument = kind } };
+	return link_exchange(
+		&(struct rpc){ .request = { .op = op, .address = address, .argument = argument } });
+}
 
-	return link_call(&rpc) ?: rpc.fd < 0 ? -EMFILE : private_fd_keep(rpc.fd);
+static struct guarded_fd *borrow_fd(enum fetch_kind kind, u32 number)
+{
+	if (kind != FETCH_ARENA)
+		return peer_fd_borrow(kind, number);
+	guarded_fd_get(arena_fd);
+	return arena_fd;
 }
 
 static void post_report(enum report_type type, const void *report, size_t size)
 {
-	struct rpc grow = { .request.op = OP_GROW_REPORTS };
-	u64 signals = lock_uninterrupted(&report_lock);
-
-	while (report_ring_post(&self.process->reports, type, report, size) && !link_call(&grow))
+	mutex_lock(&report_lock, LEVEL_REPORTS);
+	while (report_ring_post(&self.process->reports, type, report, size) &&
+	       !ask_daemon(OP_GROW_REPORTS, 0, 0))
 		;
-	unlock_uninterrupted(&report_lock, signals);
-
 	announce_mail(&objects()->reports_waiting);
+	mutex_unlock(&report_lock, LEVEL_REPORTS);
 }
 
 static int connect_as_host(void)
@@ -145,7 +139,7 @@ static int ask_for_sysfs(bool counters)
 	int socket, err;
 
 	if (link_is_attached() && fds_are_ours())
-		return link_call(&rpc);
+		return link_exchange(&rpc);
 	socket = connect_as_host();
 	if (socket < 0)
 		return socket;
@@ -168,72 +162,50 @@ int link_prepare_sysfs(bool counters)
 	return err;
 }
 
-static void close_fds(void)
+/*
+ * The /proc entries of a process that is not dumpable belong to root. The adapter needs its memory
+ * all the same, so it is dumpable for this one call.
+ */
+static int open_own_memory(void)
 {
-	private_fd_close(link_fds.socket);
-	private_fd_close(link_fds.arena);
-	private_fd_close(link_fds.daemon_bell);
-	private_fd_close(link_fds.helper_bell);
+	int fd = sys_open("/proc/thread-self/mem", O_RDWR);
+
+	if (fd != -EACCES || sys_call(prctl, PR_GET_DUMPABLE, 0UL, 0UL, 0UL, 0UL) == 1)
+		return fd;
+	sys_call(prctl, PR_SET_DUMPABLE, 1UL, 0UL, 0UL, 0UL);
+	fd = sys_open("/proc/thread-self/mem", O_RDWR);
+	sys_call(prctl, PR_SET_DUMPABLE, 0UL, 0UL, 0UL, 0UL);
+	return fd;
 }
 
-static int introduce(s32 helper)
+static int introduce(int socket)
 {
-	struct attach attach = { sys_call(getpid), helper, (uintptr_t)fd_table, FD_TABLE_SIZE };
+	struct attach attach = { sys_call(getpid), 0, (uintptr_t)fd_table, FD_TABLE_SIZE };
 	struct rpc_request request = { .op = OP_ATTACH };
 	struct attach_reply answer;
 	struct reply reply;
 	struct message out = { &request, sizeof(request), &attach, sizeof(attach), {}, 0 };
 	struct message in = { &reply, sizeof(reply), &answer, sizeof(answer), {}, 0 };
-	int err;
+	int err, bell_err;
 
-	out.fds[0] = sys_open("/proc/thread-self/mem", O_RDWR);
+	out.fds[0] = open_own_memory();
 	out.num_fds = out.fds[0] >= 0;
-	err = message_exchange(link_fds.socket, &out, &in);
+	err = message_send(socket, &out, 0);
 	message_close_fds(&out);
+	err = err ?: message_receive(socket, &in, 0);
 	err = err ?: reply.result ?: in.num_fds == ATTACH_FDS ? 0 : -EMFILE;
+	err = err ?: arena_map(in.fds[ATTACH_FD_ARENA]);
 	if (err) {
 		message_close_fds(&in);
 		return err;
 	}
 
-	link_fds.arena = private_fd_keep(in.fds[ATTACH_FD_ARENA]);
-	link_fds.daemon_bell = private_fd_keep(in.fds[ATTACH_FD_DAEMON_BELL]);
-	link_fds.helper_bell = private_fd_keep(in.fds[ATTACH_FD_HELPER_BELL]);
-	err = arena_map(link_fds.arena);
-	if (err)
-		return err;
 	arena_extend(answer.heap_end);
-	self = (struct self){ process_find(answer.process), answer.process, fetch_fd,
-			      private_fd_close };
+	self = (struct self){ process_find(answer.process), answer.process, borrow_fd, ask_daemon };
 	report_sink = post_report;
-	return 0;
-}
-
-static void before_fork(void)
-{
-	pthread_mutex_lock(&attach_lock);
-	queues_before_fork();
-}
-
-static void after_fork_in_parent(void)
-{
-	queues_after_fork_in_parent();
-	pthread_mutex_unlock(&attach_lock);
-}
-
-/* The child keeps its device files. It becomes a process of its own if it ever uses one. */
-static void after_fork_in_child(void)
-{
-	fds_after_fork();
-	queues_after_fork_in_child();
-	if (state != DETACHED) {
-		peer_fds_close_all();
-		close_fds();
-		arena_unmap();
-		slots_forget_thread();
-		state = DETACHED;
-	}
-	attach_lock = report_lock = socket_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	arena_fd = private_fd_keep(in.fds[ATTACH_FD_ARENA], &err);
+	bell_fd = private_fd_keep(in.fds[ATTACH_FD_DAEMON_BELL], &bell_err);
+	return err ?: bell_err;
 }
 
 static void explain_failure(int err)
@@ -246,41 +218,35 @@ static void explain_failure(int err)
 			  err == -ECONNREFUSED ? "it is not up" : daemon_strerror(err));
 }
 
-static int attach(void)
+void link_detach(void)
 {
-	static bool fork_is_handled;
-	int result;
-
-	if (!fork_is_handled &&
-	    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child))
-		return -ENOMEM;
-	fork_is_handled = true;
-
-	link_fds = (struct link_fds){ private_fd_keep(connect_as_host()), -1, -1, -1 };
-	result = link_fds.socket < 0 ? link_fds.socket : helper_create();
-	if (result > 0) {
-		result = introduce(result);
-		if (!result)
-			store_release(&state, ATTACHED);
-		helper_proceed(!result);
-	}
-	if (!result)
-		return 0;
-	close_fds();
-	explain_failure(result);
-	return result == -EMFILE || result == -ENFILE || result == -ENOMEM ? result : -ENODEV;
+	if (arena_base)
+		arena_unmap();
+	slots_forget_thread();
+	socket_fd = arena_fd = bell_fd = NULL;
+	report_lock = socket_lock = (struct mutex){};
+	state = DETACHED;
 }
 
 int link_attach(void)
 {
-	int err = 0, cancellation;
+	int socket, err;
 
-	if (unlikely(!link_is_attached())) {
-		pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-		pthread_mutex_lock(&attach_lock);
-		err = link_is_attached() ? 0 : attach();
-		pthread_mutex_unlock(&attach_lock);
-		pthread_setcancelstate(cancellation, NULL);
+	if (link_is_attached())
+		return link_is_lost() ? -EIO : 0;
+	socket = connect_as_host();
+	err = socket < 0 ? socket : introduce(socket);
+	if (!err)
+		socket_fd = private_fd_keep(socket, &err);
+	else if (socket >= 0)
+		sys_close(socket);
+	if (!err) {
+		store_release(&state, ATTACHED);
+		return 0;
 	}
-	return link_is_lost() ? -EIO : err;
+	private_fd_close(arena_fd);
+	private_fd_close(bell_fd);
+	link_detach();
+	explain_failure(err);
+	return err == -EMFILE || err == -ENFILE || err == -ENOMEM ? err : -ENODEV;
 }

@@ -4,10 +4,17 @@
 #include "ipc/socket.h"
 
 /*
- * Makes this a process of the fabric, unless it is one: connects, maps the arena and starts the
- * helper thread. Returns -ENODEV if there is no fabric, and -EIO once the daemon has gone.
+ * Makes this a process of the fabric, unless it is one: connects, and maps the arena. Returns
+ * -ENODEV if there is no fabric, and -EIO once the daemon has gone.
  */
 int link_attach(void);
+/* In the child, after fork(). */
+void link_detach(void);
+
+bool link_is_attached(void);
+bool link_is_lost(void);
+/* Finds out whether the daemon has gone, or the program has closed our way to it. */
+bool link_check_lost(void);
 
 /* One request, and its reply. */
 struct rpc {
@@ -20,23 +27,14 @@ struct rpc {
 	int fd; /* that came with the reply; or -1 */
 };
 
-/* Attaches if need be. Returns the reply's result. */
-long link_call(struct rpc *rpc);
+/*
+ * Returns the reply's result. The process must be attached, and for a call on a device file it must
+ * have its helper thread too: see device_call().
+ */
+long link_exchange(struct rpc *rpc);
 
 /*
  * Has the daemon build this host's sysfs, or update its counters. It does not attach. It fails only
  * if the daemon lacks space or descriptors, when a later call may succeed.
  */
 int link_prepare_sysfs(bool counters);
-
-bool link_is_attached(void);
-bool link_is_lost(void);
-
-/* For the helper thread. */
-struct link_fds {
-	int socket, arena, daemon_bell, helper_bell;
-};
-
-extern struct link_fds link_fds;
-
-void link_set_lost(void);

@@ -3,7 +3,7 @@
 #include "base/sys.h"
 #include "ipc/report.h"
 #include "ipc/umad.h"
-#include "preload/device/link.h"
+#include "preload/device/presence.h"
 #include "preload/preload.h"
 
 #include <string.h>
@@ -40,7 +40,7 @@ long umad_device_read(int fd, struct fd_slot slot, void *buffer, size_t size)
 			return -errno;
 		if (result == sizeof(struct umad_record))
 			return result;
-		result = link_call(&rpc);
+		result = device_call(&rpc);
 	} while (result == -EAGAIN);
 
 	/* Other readers must wake to find the daemon gone, too. */
@@ -114,13 +114,13 @@ long umad_device_write(int fd, struct fd_slot slot, const void *buffer, size_t s
 		return size ? -EFAULT : -EINVAL;
 	if (size == sizeof(report.record) && load_acquire(&history->file) == slot.file) {
 		memcpy(&report.record, buffer, size);
-		if (is_sure(history, &report.record) && !link_attach()) {
+		if (is_sure(history, &report.record) && link_is_attached() && !link_is_lost()) {
 			report_send(REPORT_UMAD, &report, sizeof(report));
 			return size;
 		}
 	}
 
-	result = link_call(&rpc);
+	result = device_call(&rpc);
 	if (result > 0 && permit.port) {
 		memcpy(&report.record, buffer, min(size, sizeof(report.record)));
 		note_success(history, slot.file, &report.record, permit);

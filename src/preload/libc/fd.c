@@ -1,9 +1,11 @@
 /*
  * Interposers: closing and duplicating. They follow device files, and shield our own descriptors.
  */
+#include "base/sys.h"
 #include "preload/device/device.h"
 #include "preload/fds.h"
 #include "preload/preload.h"
+#include "preload/private_fds.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -67,13 +69,23 @@ static int follow_copy(int original, int copy)
 	enum file_kind kind = copy < 0 ? FILE_NONE : kind_of(original);
 
 	if (kind && kind != FILE_PRIVATE)
-		fd_track(copy, fd_table[original]);
+		fd_track(copy, fd_lookup(original));
 	return copy;
 }
 
 EXPORT int dup(int fd)
 {
 	return follow_copy(fd, REAL(dup)(fd));
+}
+
+static int take_private_number(int fd, int target, int flags)
+{
+	int err = private_fd_evict(target);
+	long result = err ?: sys_call(dup3, fd, target, flags);
+
+	if (!err && result < 0)
+		sys_close(target);
+	return follow_copy(fd, libc_result(result));
 }
 
 EXPORT int dup3(int fd, int target, int flags)
@@ -83,7 +95,7 @@ EXPORT int dup3(int fd, int target, int flags)
 	int result;
 
 	if (replaced == FILE_PRIVATE)
-		return libc_result(-EBUSY);
+		return take_private_number(fd, target, flags);
 	result = REAL(dup3)(fd, target, flags);
 	if (replaced && result >= 0)
 		last = fd_untrack(target);

@@ -1,12 +1,14 @@
-/* Interposers: read(), write() and ioctl(). */
+/* Interposers: reading, writing and ioctl(). */
 #include "base/sys.h"
 #include "preload/device/device.h"
 #include "preload/fds.h"
 #include "preload/host/host.h"
 
+#include <limits.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <stdarg.h>
 #include <sys/ioctl.h>
+#include <sys/uio.h>
 
 #define SOCKET_IOCTL_TYPE 0x89
 
@@ -46,6 +48,67 @@ EXPORT ssize_t write(int fd, const void *buffer, size_t size)
 		return libc_result(device_write(fd, slot, buffer, size));
 	return REAL(write)(fd, buffer, size);
 }
+
+/* Linux calls a driver that has no vectored operation once for each part, until one comes short. */
+static long transfer_parts(int fd, struct fd_slot slot, const struct iovec *parts, int count,
+			   bool writes)
+{
+	long total = 0;
+
+	if (count < 0 || count > IOV_MAX)
+		return -EINVAL;
+	for (const struct iovec *part = parts; part < parts + count; part++) {
+		long done = !part->iov_len ? 0 :
+			    writes	   ? device_write(fd, slot, part->iov_base, part->iov_len) :
+					     device_read(fd, slot, part->iov_base, part->iov_len);
+
+		if (done < 0)
+			return total ?: done;
+		total += done;
+		if ((size_t)done != part->iov_len)
+			break;
+	}
+	return total;
+}
+
+EXPORT ssize_t readv(int fd, const struct iovec *parts, int count)
+{
+	struct fd_slot slot;
+
+	if (is_device(fd, &slot))
+		return libc_result(transfer_parts(fd, slot, parts, count, false));
+	return REAL(readv)(fd, parts, count);
+}
+
+EXPORT ssize_t writev(int fd, const struct iovec *parts, int count)
+{
+	struct fd_slot slot;
+
+	if (is_device(fd, &slot))
+		return libc_result(transfer_parts(fd, slot, parts, count, true));
+	return REAL(writev)(fd, parts, count);
+}
+
+/* These files have no position, which leaves the calls that name none. */
+EXPORT ssize_t preadv2(int fd, const struct iovec *parts, int count, off_t offset, int flags)
+{
+	struct fd_slot slot;
+
+	if (offset == -1 && is_device(fd, &slot))
+		return flags & ~RWF_HIPRI ? libc_result(-EOPNOTSUPP) : readv(fd, parts, count);
+	return REAL(preadv2)(fd, parts, count, offset, flags);
+}
+EXPORT_ALIAS(preadv64v2, preadv2);
+
+EXPORT ssize_t pwritev2(int fd, const struct iovec *parts, int count, off_t offset, int flags)
+{
+	struct fd_slot slot;
+
+	if (offset == -1 && is_device(fd, &slot))
+		return flags & ~RWF_HIPRI ? libc_result(-EOPNOTSUPP) : writev(fd, parts, count);
+	return REAL(pwritev2)(fd, parts, count, offset, flags);
+}
+EXPORT_ALIAS(pwritev64v2, pwritev2);
 
 /* The kernel serves these for every kind of file. */
 static bool is_generic(unsigned int request)

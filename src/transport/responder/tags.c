@@ -83,7 +83,7 @@ struct verdict tags_operate(struct request *req)
 	to = (struct recipient){ req->qp, req->qp->reset_generation, cq_find(srq->cq) };
 	completion = list_completion(req, srq);
 	err = complete_receive(&hold, &to, &completion,
-			       &(struct receive_step){ NULL, apply, &operation });
+			       &(struct receive_step){ .prepare = apply, .arg = &operation });
 	return VERDICT(err == -EBUSY  ? VERDICT_BUSY :
 		       err == -EAGAIN ? VERDICT_AGAIN :
 					VERDICT_OK,
@@ -107,16 +107,6 @@ static struct tag *find_match(const struct srq *srq, u64 wanted)
 			first = tag;
 	}
 	return first && first->confirmed ? first : NULL;
-}
-
-static void unlist(void *tag)
-{
-	((struct tag *)tag)->listed = false;
-}
-
-static void count_unexpected(void *srq)
-{
-	((struct srq *)srq)->unexpected++;
 }
 
 static struct verdict read_headers(struct request *req, struct tag_headers *headers)
@@ -150,7 +140,7 @@ static struct verdict deliver_matched(struct delivery *delivery, struct tag_head
 		rq_release(&delivery->hold);
 		return verdict;
 	}
-	delivery->step = (struct receive_step){ NULL, unlist, tag };
+	delivery->step = (struct receive_step){ .stores = { { &tag->listed, false } } };
 	delivery->receive.num_sges = 1;
 	delivery->receive.sges[0] = (struct sge){ tag->address, tag->length, tag->lkey };
 	spans_slice(&payload, &req->local, sizeof(headers->tmh),
@@ -195,7 +185,7 @@ struct verdict tags_receive(struct request *req, struct target *target)
 		return deliver_matched(&delivery, &headers, tag);
 	}
 	delivery.completion.tag_event = TAG_UNEXPECTED;
-	delivery.step.commit = count_unexpected;
-	delivery.step.arg = target->srq;
+	delivery.step.stores[0] =
+		(struct receive_store){ &target->srq->unexpected, target->srq->unexpected + 1 };
 	return delivery_to_queue(&delivery, &req->local);
 }

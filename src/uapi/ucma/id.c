@@ -75,7 +75,7 @@ static bool queue_event(struct cma_id *cma, const struct cma_event *body)
 		id->backlog--;
 	list_add_tail(&id->events, &event->on_id);
 	list_add_tail(&id->channel->events, &event->on_channel);
-	update_readable(id->channel);
+	file_add_readable(id->channel->file);
 	return true;
 }
 

@@ -92,7 +92,10 @@ static void push(struct umad_file *umad)
 	if (umad->uses_pipe && umad->has_pkey_index && !umad->file->readable)
 		while (write_records(umad))
 			;
-	file_set_readable(umad->file, umad->num_unread);
+	if (umad->num_unread)
+		file_add_readable(umad->file);
+	else
+		file_set_readable(umad->file, false);
 }
 
 /* Waiting until the daemon has nothing else to do lets one write carry several records. */

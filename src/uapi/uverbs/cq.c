@@ -26,13 +26,6 @@ static void free_moderation(uv_handle_t *timer)
 	free(timer);
 }
 
-/* After this no event of the CQ is delivered, so the count is what libibverbs must wait for. */
-static u32 close_events(struct cq *cq)
-{
-	return __atomic_fetch_or(&cq->events_read, CQ_EVENTS_CLOSED, __ATOMIC_SEQ_CST) &
-	       ~CQ_EVENTS_CLOSED;
-}
-
 static void destroy_cq(struct uobject *object)
 {
 	struct ucq *ucq = (struct ucq *)object;
@@ -40,8 +33,7 @@ static void destroy_cq(struct uobject *object)
 	if (ucq->moderation)
 		uv_close((uv_handle_t *)&ucq->moderation->timer, free_moderation);
 	if (ucq->cq) {
-		close_events(ucq->cq);
-		channel_forget_cq(ucq->cq->channel, ucq->cq->number);
+		channel_forget_cq(ucq->cq);
 		record_remove(RECORD_CQ, ucq->cq);
 	}
 	ring_release(ucq->ring);
@@ -301,9 +293,9 @@ static int remove_cq(struct uverbs_call *cmd, struct ucq *ucq,
 {
 	int err = ucq ? uobject_check_unused(cmd, &ucq->object) : -EINVAL;
 
+	err = err ?: channel_count_events(cmd->call, ucq->cq, &response->comp_events_reported);
 	if (err)
 		return err;
-	response->comp_events_reported = close_events(ucq->cq);
 	return remove_queue(cmd, &ucq->object, 0, &response->async_events_reported);
 }
 

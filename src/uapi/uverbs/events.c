@@ -37,7 +37,7 @@ static void enqueue(struct event_file *queue, struct uobject *object, u64 elemen
 	queue->count++;
 	if (object)
 		list_add_tail(&object->events, &event->on_object);
-	file_set_readable(queue->file, true);
+	file_add_readable(queue->file);
 }
 
 static void dequeue(struct event_file *queue, struct event *event)

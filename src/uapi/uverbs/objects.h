@@ -50,8 +50,10 @@ struct ucq {
 	struct moderation *moderation;
 };
 
-/* Drops a CQ's unread events from its channel. */
-void channel_forget_cq(u32 channel, u32 cq);
+/* Ends a CQ's completion events, and takes the unread ones out of its channel. Returns how many. */
+u64 channel_forget_cq(struct cq *cq);
+/* The same, and says how many were read. It may return -ERESTART first. */
+int channel_count_events(struct call *call, struct cq *cq, u32 *events_read);
 
 struct usrq {
 	struct uobject object;

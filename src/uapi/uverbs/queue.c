@@ -105,12 +105,3 @@ static void on_event(const void *report)
 		raise_on_qp(qp, event->type);
 }
 ON_REPORT(REPORT_EVENT, on_event);
-
-static void on_qp_failed(const void *report)
-{
-	struct client *owner = client_find(*(const u32 *)report);
-
-	if (owner)
-		client_wake(owner);
-}
-ON_REPORT(REPORT_QP_FAILED, on_qp_failed);

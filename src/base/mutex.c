@@ -1,0 +1,41 @@
+#include "base/mutex.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/sys.h"
+
+#include <stdlib.h>
+
+#define YIELDS 256
+#define LONGEST_SLEEP_US 1000
+
+/* Yielding alone would never let in a holder of lower real-time priority. */
+void back_off(u32 turn)
+{
+	struct timespec pause = ns_to_timespec(min(turn - YIELDS, LONGEST_SLEEP_US) * NS_PER_US);
+
+	if (turn <= YIELDS)
+		sys_yield();
+	else
+		sys_call(nanosleep, &pause, NULL);
+}
+
+#ifdef IBWEAVE_DEBUG
+static THREAD_LOCAL int held[LEVEL_SOCKET + 1];
+
+void lock_order_check(enum lock_level level)
+{
+	/* The order of a program's batches on several QPs is its own affair, as with libmlx5's. */
+	for (size_t later = max(level, LEVEL_POST + 1); later < ARRAY_SIZE(held); later++) {
+		if (!held[later])
+			continue;
+		log_error("lock order: waiting at level %d while holding level %zu", level, later);
+		abort();
+	}
+}
+
+void lock_order_note(enum lock_level level, int change)
+{
+	held[level] += change;
+}
+#endif

@@ -1,0 +1,82 @@
+#include "preload/device/peer_fds.h"
+
+#include "preload/device/link.h"
+#include "preload/private_fds.h"
+#include "shm/table.h"
+
+#define ENTRIES 64
+
+static struct entry {
+	u64 key; /* 0 while it is being emptied */
+	struct guarded_fd *guard;
+} entries[ENTRIES];
+
+static u32 used, departures;
+/* For changes. It is only ever tried. */
+static struct mutex lock;
+
+static struct guarded_fd *find(u64 key)
+{
+	for (struct entry *entry = entries; entry < entries + load_acquire(&used); entry++) {
+		struct guarded_fd *guard = load_relaxed(&entry->guard);
+
+		if (load_acquire(&entry->key) != key)
+			continue;
+		guarded_fd_get(guard);
+		/* Whoever closes it clears the key first, and then waits for its users. */
+		if (load_acquire(&entry->key) == key && load_relaxed(&entry->guard) == guard)
+			return guard;
+		guarded_fd_put(guard);
+	}
+	return NULL;
+}
+
+static void fetch(enum fetch_kind kind, u32 number, u64 key)
+{
+	struct rpc rpc = { .request = { .op = OP_FETCH_FD, .address = number, .argument = kind } };
+	struct guarded_fd *guard;
+	int err;
+
+	if (used == ENTRIES || !private_fds_have_room(used))
+		return;
+	if (!used)
+		departures = load_relaxed(&objects()->departures);
+	guard = link_exchange(&rpc) ? NULL : private_fd_keep(rpc.fd, &err);
+	if (!guard)
+		return;
+	store_relaxed(&entries[used].guard, guard);
+	store_release(&entries[used].key, key);
+	store_release(&used, used + 1);
+}
+
+struct guarded_fd *peer_fd_borrow(enum fetch_kind kind, u32 number)
+{
+	u64 key = (u64)kind << 32 | number;
+	struct guarded_fd *guard = find(key);
+
+	if (guard || !mutex_trylock(&lock, LEVEL_PEER_FDS))
+		return guard;
+	fetch(kind, number, key);
+	mutex_unlock(&lock, LEVEL_PEER_FDS);
+	return find(key);
+}
+
+void peer_fds_sweep(bool always)
+{
+	if (!mutex_trylock(&lock, LEVEL_PEER_FDS))
+		return;
+	while (used && (always || departures != load_relaxed(&objects()->departures))) {
+		struct entry *entry = &entries[used - 1];
+
+		exchange(&entry->key, 0);
+		store_release(&used, used - 1);
+		private_fd_close(entry->guard);
+	}
+	mutex_unlock(&lock, LEVEL_PEER_FDS);
+}
+
+void peer_fds_after_fork(void)
+{
+	used = 0;
+	lock = (struct mutex){};
+}

@@ -1,0 +1,25 @@
+/* What the kernel says of a thread, which may be another process's. */
+#pragma once
+
+#include "base/util.h"
+
+/*
+ * Whether a thread is known to be halted: stopped, frozen or gone, and so outside any system call
+ * that copies. Not knowing gives false.
+ */
+bool thread_is_halted(s32 tid);
+
+/*
+ * A number that stays the same for as long as a halted thread does not run at all; or 0, if it is
+ * not known to be halted. For the daemon.
+ */
+u64 thread_halt_stamp(s32 tid);
+
+/* Whether a process is known to have ended its first thread, and to have just one other. */
+bool thread_is_sole_survivor(s32 pid);
+
+/*
+ * For the daemon, before any of those. Returns -EXDEV unless /proc belongs to its PID namespace.
+ * Programs trust that one mount alone, and otherwise ask the daemon.
+ */
+int thread_state_init(void);
