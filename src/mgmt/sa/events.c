@@ -1,7 +1,8 @@
 #include "mgmt/sa/events.h"
 
+#include "mgmt/sa/agent.h"
 #include "mgmt/sa/query.h"
-#include "mgmt/sm/agent.h"
+#include "mgmt/sm/groups.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -104,11 +105,14 @@ static void announce(const struct subscription *subscription, u16 trap_number, c
 	offer(subscription, &notice, subject);
 }
 
-void sa_announce_group(u16 trap_number, const void *mgid)
+static void announce_group(const struct group *group, bool exists)
 {
+	u16 trap = exists ? UMAD_SM_MGID_CREATED_TRAP : UMAD_SM_MGID_DESTROYED_TRAP;
+
 	list_for_each(struct subscription, subscription, &subscriptions, in_subscriptions)
-		announce(subscription, trap_number, mgid, sm_home(subscription->port));
+		announce(subscription, trap, group->record.mgid, sm_home(subscription->port));
 }
+ON_GROUP_CHANGE(announce_group);
 
 static void announce_port(const struct subscription *subscription, const struct port *port)
 {

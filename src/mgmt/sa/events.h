@@ -6,8 +6,5 @@
 
 void sa_forward_trap(const struct port *issuer, const struct smp_notice *trap);
 
-/* Trap 66 or 67. */
-void sa_announce_group(u16 trap_number, const void *mgid);
-
 /* After a sweep: traps 64 and 65, for the ports that have come into reach or left it. */
 void sa_announce_ports(void);

@@ -1,6 +1,6 @@
 /* The records of nodes, ports, switches, links and the manager itself. */
+#include "mgmt/sa/agent.h"
 #include "mgmt/sa/query.h"
-#include "mgmt/sm/agent.h"
 #include "mgmt/sma/sma.h"
 
 #include <infiniband/mad.h>

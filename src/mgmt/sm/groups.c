@@ -1,7 +1,6 @@
 #include "mgmt/sm/groups.h"
 
 #include "base/log.h"
-#include "mgmt/sa/events.h"
 #include "mgmt/sm/sm.h"
 #include "net/change.h"
 #include "net/ib/forwarding.h"
@@ -12,6 +11,8 @@
 
 #define JOIN_RECEIVES (UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER | UMAD_SA_MCM_JOIN_STATE_NON_MEMBER)
 
+DECLARE_TABLE(group_observers);
+
 LIST(sm_groups);
 static bool mlid_taken[MFT_ENTRIES];
 
@@ -21,6 +22,12 @@ struct group *group_find(const void *mgid)
 		if (!memcmp(group->record.mgid, mgid, sizeof(group->record.mgid)))
 			return group;
 	return NULL;
+}
+
+static void tell_observers(const struct group *group, bool exists)
+{
+	for_each_registered(struct group_observer, observer, group_observers)
+		observer->changed(group, exists);
 }
 
 struct group *group_create(const struct umad_sa_mcmember_record *record)
@@ -35,13 +42,13 @@ struct group *group_create(const struct umad_sa_mcmember_record *record)
 	group->record.mlid = cpu_to_be16(IB_LID_MULTICAST_MIN + (slot - mlid_taken));
 	list_init(&group->members);
 	list_add_tail(&sm_groups, &group->in_groups);
-	sa_announce_group(UMAD_SM_MGID_CREATED_TRAP, record->mgid);
+	tell_observers(group, true);
 	return group;
 }
 
 static void destroy(struct group *group)
 {
-	sa_announce_group(UMAD_SM_MGID_DESTROYED_TRAP, group->record.mgid);
+	tell_observers(group, false);
 	mlid_taken[be16_to_cpu(group->record.mlid) - IB_LID_MULTICAST_MIN] = false;
 	list_del(&group->in_groups);
 	free(group);

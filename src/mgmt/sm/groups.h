@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "base/registry.h"
 #include "net/fabric.h"
 #include "wire/sa.h"
 
@@ -28,6 +29,15 @@ struct group {
 };
 
 extern struct list sm_groups;
+
+/* Hears of a group that has been created, or is being destroyed. */
+struct group_observer {
+	void (*changed)(const struct group *group, bool exists);
+};
+
+#define ON_GROUP_CHANGE(function)                                           \
+	static const struct group_observer function##_entry = { function }; \
+	REGISTER(group_observers, function##_entry)
 
 struct group *group_find(const void *mgid);
 /* Gives it a multicast LID. Returns NULL if none is left. */

@@ -1,4 +1,4 @@
-/* The built-in manager on the wire: the MAD agents at each of its homes. */
+/* The built-in manager on the wire: the SM's and the SA's MAD agents at each of its homes. */
 #pragma once
 
 #include "mad/mad.h"

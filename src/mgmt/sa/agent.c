@@ -1,4 +1,4 @@
-#include "mgmt/sm/agent.h"
+#include "mgmt/sa/agent.h"
 
 #include "base/log.h"
 #include "mgmt/sa/events.h"
