@@ -14,10 +14,10 @@ static void start_daemon(unsigned int hosts)
 {
 	struct topology *t = NULL;
 
-	require(arena_create() >= 0 && !clients_init() && !topology_generate_hosts(&t, hosts, 1) &&
-		!topology_install(t));
-	topology_free(t);
+	require(arena_create() >= 0 && !clients_init());
 	fabric()->network = 127U << 24 | 1 << 16;
+	require(!topology_generate_hosts(&t, hosts, 1) && !topology_install(t));
+	topology_free(t);
 	fabric()->options.builtin_sm = true;
 	fabric()->options.memlock = UINT64_MAX;
 	for (int stage = STARTUP_AGENTS; stage <= STARTUP_SUBNET; stage++) {

@@ -4,6 +4,7 @@
 #include "base/heap.h"
 #include "net/counters.h"
 #include "net/names.h"
+#include "net/netdev.h"
 #include "topology/topology.h"
 
 #include <stdlib.h>
@@ -63,6 +64,7 @@ static void free_fabric(void)
 {
 	const struct fabric *f = fabric();
 
+	heap_free(f->netdevs, f->num_ports * sizeof(struct netdev));
 	heap_free(f->hosts, f->num_hosts * sizeof(struct host));
 	heap_free(f->nodes, f->num_nodes * sizeof(struct node));
 	heap_free(f->ports, f->num_ports * sizeof(struct port));

@@ -86,12 +86,18 @@ static const struct ucma_id *pick_id(const struct step *step)
 	return picked;
 }
 
+static struct port *first_port(u32 host)
+{
+	return port_at(host_netdev(host)->port);
+}
+
 /* Bit 0 picks the host, the next two the family, and the two after those a special address. */
 static u16 put_address(void *to, size_t room, u8 choice)
 {
 	static const sa_family_t families[] = { AF_INET, AF_INET6, AF_INET6, AF_IB };
 	union cma_address address = { .ib.sib_family = families[choice >> 1 & 3] };
-	struct ib_gid gid = port_gid(host_ipoib_port(choice & 1), 0);
+	const struct netdev *netdev = host_netdev(choice & 1);
+	struct ib_gid gid = port_gid(first_port(choice & 1), 0);
 	const struct ib_gid group = { cpu_to_be64(0xff12ULL << 48), cpu_to_be64(0xef000001) };
 
 	if (address.family == AF_IB)
@@ -101,7 +107,7 @@ static u16 put_address(void *to, size_t room, u8 choice)
 	else if (address.family == AF_IB)
 		cma_address_set_bytes(&address, &gid);
 	else
-		cma_address_set_host(&address, choice & 1, choice & BIT(2));
+		cma_address_set_ip(&address, &netdev->addresses[!!(choice & BIT(2))].ip, netdev);
 	cma_address_set_port(&address, choice & BIT(5) ? 0 : 7471);
 	memcpy(to, &address, min(room, sizeof(address)));
 	return cma_address_size(address.family);
@@ -221,7 +227,7 @@ static void send_mad(const struct step *step, const struct cm_conn *conn, const 
 
 	if (step->choice & BIT(7)) {
 		from.lid = port->lid;
-		port = host_ipoib_port(!port_node(port)->host);
+		port = first_port(!port_node(port)->host);
 		from.port = port_id(port);
 	} else {
 		cm_format(&mad, UMAD_CM_ATTR_REQ + step->choice % 11, conn->tid, conn->remote_id,
@@ -241,7 +247,7 @@ static void time_out(struct cma_id *id, unsigned int times)
 static void take_step(const struct step *step, const u8 *bits)
 {
 	const struct ucma_id *id = pick_id(step);
-	struct port *port = host_ipoib_port(step->target % 2);
+	struct port *port = first_port(step->target % 2);
 
 	switch (step->action % ACTIONS) {
 	case SEND_MAD:
@@ -285,7 +291,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	}
 
 	for (unsigned int i = 0; i < CHANNELS; i++) {
-		link_set_plugged(host_ipoib_port(i % 2), true);
+		link_set_plugged(first_port(i % 2), true);
 		close(fds[i]);
 		begin_call(OP_CLOSED, NULL, 0);
 		call.request.file = files[i]->id;

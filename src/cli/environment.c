@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "cli/library.h"
 #include "ipc/paths.h"
-#include "net/netdev.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -105,7 +104,7 @@ static int advise_tools(void)
 	int err = add_to_list("ASAN_OPTIONS", "", "verify_asan_link_order=0", true);
 
 	/* rdma_cm accepts the machine's own addresses too, but no other host is reached by them. */
-	err = err ?: set("FI_VERBS_IFACE", IPOIB_NAME, false);
+	err = err ?: set("FI_VERBS_IFACE", "ib0", false);
 	/* Go's own resolver does not know the hosts. */
 	err = err ?: set("GODEBUG", "netdns=cgo", false);
 	/* Open MPI 4 and 5 start ranks on other hosts through these. */

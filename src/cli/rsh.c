@@ -31,16 +31,18 @@ static bool read_options(int argc, char **argv, bool *no_input)
 static const char *host_name(const char *destination)
 {
 	const char *name = strrchr(destination, '@') ? strrchr(destination, '@') + 1 : destination;
+	const struct netdev *netdev;
 	struct in_addr address;
-	int host;
+	struct in6_addr ip;
 
 	if (inet_pton(AF_INET, name, &address) != 1)
 		return name;
 	if (cli_view(cli_fabric(NULL)))
 		return NULL;
-	host = host_by_ipv4(ntohl(address.s_addr));
-	if (host >= 0)
-		return host_at(host)->name;
+	ip = ip_from_v4(address);
+	netdev = netdev_with_address(&ip);
+	if (netdev)
+		return host_at(netdev->host)->name;
 	log_error("no host of the fabric has the address %s", name);
 	return NULL;
 }

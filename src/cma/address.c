@@ -1,7 +1,5 @@
 #include "cma/address.h"
 
-#include "net/netdev.h"
-
 #include <arpa/inet.h>
 #include <ifaddrs.h>
 #include <string.h>
@@ -71,7 +69,6 @@ void cma_address_set_bytes(union cma_address *address, const void *bytes)
 		memcpy(&address->in.sin_addr, (const u8 *)bytes + IPV4_AT, sizeof(struct in_addr));
 	} else if (address->family == AF_INET6) {
 		memcpy(&address->in6.sin6_addr, bytes, sizeof(struct in6_addr));
-		address->in6.sin6_scope_id = cma_address_is_link_local(address) ? IPOIB_INDEX : 0;
 	} else {
 		memcpy(&address->ib.sib_addr, bytes, sizeof(struct ib_addr));
 	}
@@ -128,40 +125,32 @@ static bool machine_has(const union cma_address *address)
 	return found;
 }
 
-static int ipv4_host(u32 ipv4, u32 own)
+struct in6_addr cma_address_ip(const union cma_address *address)
 {
-	const union cma_address address = { .in = { AF_INET, 0, { htonl(ipv4) }, { 0 } } };
-
-	if ((ipv4 & IPOIB_IPV4_NETMASK) == fabric()->network)
-		return host_by_ipv4(ipv4);
-	if (!ipv4 || ipv4 >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET || machine_has(&address))
-		return own;
-	return -ENODEV;
+	return address->family == AF_INET ? ip_from_v4(address->in.sin_addr) :
+					    address->in6.sin6_addr;
 }
 
-int cma_address_host(const union cma_address *address, u32 own)
+void cma_address_set_ip(union cma_address *address, const struct in6_addr *ip,
+			const struct netdev *netdev)
 {
-	const struct in6_addr *ipv6 = &address->in6.sin6_addr;
-	int host;
-
-	if (address->family == AF_INET)
-		return ipv4_host(ntohl(address->in.sin_addr.s_addr), own);
-	if (IN6_IS_ADDR_V4MAPPED(ipv6))
-		return ipv4_host(ntohl(ipv6->s6_addr32[3]), own);
-	host = IN6_IS_ADDR_LINKLOCAL(ipv6) ? host_by_ipv6(ipv6) : -ENODEV;
-	if (host < 0 &&
-	    (IN6_IS_ADDR_UNSPECIFIED(ipv6) || IN6_IS_ADDR_LOOPBACK(ipv6) || machine_has(address)))
-		return own;
-	return host;
+	cma_address_set_bytes(address, ip);
+	if (address->family == AF_INET6)
+		address->in6.sin6_scope_id = IN6_IS_ADDR_LINKLOCAL(ip) ? netdev->index : 0;
 }
 
-void cma_address_set_host(union cma_address *address, u32 host, bool link_local)
+const struct netdev *cma_address_owner(const union cma_address *address, u32 own)
 {
-	struct in6_addr bytes = { .s6_addr32 = { 0, 0, htonl(0xffff), htonl(host_address(host)) } };
+	struct in6_addr ip = cma_address_ip(address);
+	const struct netdev *netdev = netdev_with_address(&ip);
+	u32 ipv4 = ntohl(ip_to_v4(&ip).s_addr);
+	bool local = IN6_IS_ADDR_UNSPECIFIED(&ip) || IN6_IS_ADDR_LOOPBACK(&ip);
 
-	if (link_local)
-		bytes = host_link_local(host);
-	cma_address_set_bytes(address, &bytes);
+	if (netdev || (ip_family(&ip) == AF_INET && netdev_route(host_netdev(own), &ip)))
+		return netdev;
+	if (ip_family(&ip) == AF_INET)
+		local = !ipv4 || ipv4 >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+	return local || machine_has(address) ? host_netdev(own) : NULL;
 }
 
 bool cma_address_same(const union cma_address *a, const union cma_address *b)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "net/names.h"
+#include "net/netdev.h"
 
 #include <infiniband/ib.h>
 #include <netinet/in.h>
@@ -31,14 +32,17 @@ struct ib_gid cma_address_bytes(const union cma_address *address);
 /* Keeps the family and the port. */
 void cma_address_set_bytes(union cma_address *address, const void *bytes);
 
+/* An IP address, as net/ip.h keeps it. */
+struct in6_addr cma_address_ip(const union cma_address *address);
+/* Keeps the family and the port. A link-local address gets the scope of @netdev. */
+void cma_address_set_ip(union cma_address *address, const struct in6_addr *ip,
+			const struct netdev *netdev);
+
 /*
- * The host that a program on @own means by an IP address. The wildcard, and an address of the
- * machine that is not the fabric's, mean @own. Returns -ENOENT for an address in ib0's networks
- * that no host has, and -ENODEV for any other.
+ * The interface, of any host, that a program on @own means by an IP address; or NULL. The wildcard,
+ * and an address of the machine that is not the fabric's, mean the first of @own.
  */
-int cma_address_host(const union cma_address *address, u32 own);
-/* Makes an IP address that of @host's ib0. Keeps the family and the port. */
-void cma_address_set_host(union cma_address *address, u32 host, bool link_local);
+const struct netdev *cma_address_owner(const union cma_address *address, u32 own);
 /* Whether two addresses of one host are the same to it, leaving ports aside. */
 bool cma_address_same(const union cma_address *a, const union cma_address *b);
 

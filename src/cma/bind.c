@@ -203,15 +203,17 @@ static int attach_by_gid(struct cma_id *id, struct cause *why)
 
 static int attach_by_ip(struct cma_id *id, struct cause *why)
 {
+	const struct netdev *netdev = cma_address_owner(&id->src, id->host);
+
 	if (cma_address_is_link_local(&id->src) && !id->src.in6.sin6_scope_id)
 		return cma_refuse(why, -EINVAL, "no-scope",
 				  "the link-local address %s needs a sin6_scope_id",
 				  cma_address_name(&id->src).text);
-	if (cma_address_host(&id->src, id->host) != (int)id->host)
+	if (!netdev || netdev->host != id->host)
 		return cma_refuse(why, -EADDRNOTAVAIL, "not-own-address",
 				  "%s is not an address of %s", cma_address_name(&id->src).text,
 				  host_at(id->host)->name);
-	cma_attach_ipoib(id);
+	cma_attach_netdev(id, netdev);
 	return 0;
 }
 
@@ -231,6 +233,7 @@ int cma_bind(struct cma_id *id, const union cma_address *address, struct cause *
 	if (err) {
 		id->src = (union cma_address){ .ib = { 0 } };
 		id->port = NULL;
+		id->netdev = NULL;
 		return err;
 	}
 	id->dst.family = address->family;

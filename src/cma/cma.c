@@ -66,11 +66,12 @@ void cma_attach(struct cma_id *id, struct port *port, const struct ib_gid *sgid,
 	id->pkey = pkey;
 }
 
-void cma_attach_ipoib(struct cma_id *id)
+void cma_attach_netdev(struct cma_id *id, const struct netdev *netdev)
 {
-	struct port *port = host_ipoib_port(id->host);
+	struct port *port = port_at(netdev->port);
 	struct ib_gid gid = port_gid(port, 0);
 
+	id->netdev = netdev;
 	cma_attach(id, port, &gid, port_pkey(port, 0) | IB_PKEY_FULL_MEMBER);
 }
 

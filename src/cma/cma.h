@@ -82,7 +82,8 @@ struct cma_id {
 	bool reuse_address;
 	bool af_only, af_only_set;
 
-	struct port *port; /* NULL until an address ties the id to an adapter */
+	struct port *port;	     /* NULL until an address ties the id to an adapter */
+	const struct netdev *netdev; /* the interface that tied it, if one did */
 	struct ib_gid sgid, dgid;
 	u16 pkey;
 	u32 qkey; /* 0 until something depends on it */

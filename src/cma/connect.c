@@ -187,6 +187,9 @@ static int take_request(struct cm_conn *conn, const struct cm_offer *offer, stru
 	if (listener->src.family != AF_IB) {
 		id->src = own;
 		id->dst = peer;
+		id->netdev = netdev_of_port(id->port);
+		if (id->netdev && cma_address_is_link_local(&own))
+			id->src.in6.sin6_scope_id = id->dst.in6.sin6_scope_id = id->netdev->index;
 	}
 	if (!announce(listener, id, offer)) {
 		cma_destroy(id);

@@ -24,6 +24,13 @@ bool cma_check_route(const struct port *from, u16 dlid, u16 pkey, struct cause *
 	return true;
 }
 
+bool cma_check_neighbour(const struct netdev *own, const struct netdev *other, struct cause *why)
+{
+	const struct port *from = port_at(own->port);
+
+	return cma_check_route(from, port_at(other->port)->lid, port_pkey(from, 0), why);
+}
+
 static u16 pkey_of(const struct cm_conn *conn)
 {
 	return port_pkey(port_at(conn->peer.port), conn->peer.pkey_index);

@@ -9,7 +9,7 @@
 
 /* cma.c */
 void cma_attach(struct cma_id *id, struct port *port, const struct ib_gid *sgid, u16 pkey);
-void cma_attach_ipoib(struct cma_id *id);
+void cma_attach_netdev(struct cma_id *id, const struct netdev *netdev);
 void cma_tell(struct cma_id *id, enum cma_event_type type);
 /* Delivers an event, and leaves a failure record of id->cause if the program will hear of it. */
 void cma_fail(struct cma_id *id, const char *verb, const struct cma_event *event);
@@ -82,6 +82,7 @@ static inline const void *cma_sa_record(const struct mad_message *response)
 
 /* Whether packets get from a port to @dlid and back. If not, says where they are lost. */
 bool cma_check_route(const struct port *from, u16 dlid, u16 pkey, struct cause *why);
+bool cma_check_neighbour(const struct netdev *own, const struct netdev *other, struct cause *why);
 /* Leaves the id at the other end of @conn the cause of what it is about to hear, or not hear. */
 void cma_explain_to_peer(const struct cm_conn *conn, const struct cause *cause);
 /* These complete id->cause. */

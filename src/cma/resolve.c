@@ -24,48 +24,62 @@ static void address_not_found(struct cma_id *id, int err)
 }
 
 /* ARP or neighbour discovery would get an answer. No packets stand for them. */
-static bool neighbour_answers(struct cma_id *id, int host)
+static bool neighbour_answers(struct cma_id *id, const struct netdev *own,
+			      const struct netdev *other)
 {
-	const struct port *own = host_ipoib_port(id->host), *other;
+	const struct port *down;
 
-	if (host < 0)
+	if (!other)
 		return cma_refuse(&id->cause, false, "no-such-host",
 				  "no host of the fabric has the address %s",
 				  cma_address_name(&id->dst).text);
-	other = host_ipoib_port(host);
-	if (other == own)
+	if (other->host == own->host)
 		return true;
-	if (own->state == PORT_ACTIVE && other->state == PORT_ACTIVE)
-		return cma_check_route(own, other->lid, port_pkey(own, 0), &id->cause);
-	other = own->state == PORT_ACTIVE ? other : own;
+	if (own->carrier && other->carrier)
+		return cma_check_neighbour(own, other, &id->cause);
+	down = port_at(own->carrier ? other->port : own->port);
 	return cma_refuse(&id->cause, false, "port-down", "%s cannot be reached: %s is %s%s",
-			  host_at(host)->name, port_name(other).text, port_state_name(other->state),
-			  other->state == PORT_DOWN ? "" : ", and waits for a subnet manager");
+			  host_at(other->host)->name, port_name(down).text,
+			  port_state_name(down->state),
+			  down->state == PORT_DOWN ? "" : ", and waits for a subnet manager");
+}
+
+/* The id's own interface, or else the first with a route to its destination; or NULL. */
+static const struct netdev *find_route(const struct cma_id *id)
+{
+	struct in6_addr ip = cma_address_ip(&id->dst);
+
+	for_each_netdev(netdev, id->host)
+		if ((!id->netdev || id->netdev == netdev) && netdev_route(netdev, &ip))
+			return netdev;
+	return NULL;
 }
 
 /* Chooses the source as IP routing would. Another host cannot be given a name for this machine. */
-static void leave_by_ipoib(struct cma_id *id, bool remote)
+static void leave_by(struct cma_id *id, const struct netdev *netdev, bool remote)
 {
-	if (cma_address_is_wildcard(&id->src))
-		cma_address_set_host(&id->src, id->host, cma_address_is_link_local(&id->dst));
-	else if (remote)
-		cma_address_set_host(&id->src, id->host, cma_address_is_link_local(&id->src));
-	cma_attach_ipoib(id);
+	bool choose = cma_address_is_wildcard(&id->src);
+	int family = cma_address_is_link_local(choose ? &id->dst : &id->src) ? AF_INET6 : AF_INET;
+
+	if (choose || remote)
+		cma_address_set_ip(&id->src, &netdev_address(netdev, family)->ip, netdev);
+	cma_attach_netdev(id, netdev);
 }
 
 static void find_neighbour(uv_timer_t *timer)
 {
 	struct cma_id *id = container_of(timer, struct cma_id, timer);
-	int host = cma_address_host(&id->dst, id->host);
+	const struct netdev *other = cma_address_owner(&id->dst, id->host);
+	const struct netdev *own = other && other->host == id->host ? other : find_route(id);
 	u64 now = uv_now(timer->loop);
 
-	if (host == -ENODEV) {
+	if (!own) {
 		cause_set(&id->cause, "not-in-fabric", "%s is not in a network of %s",
-			  cma_address_name(&id->dst).text, IPOIB_NAME);
+			  cma_address_name(&id->dst).text, host_netdev(id->host)->name);
 		address_not_found(id, -ENODEV);
-	} else if (neighbour_answers(id, host)) {
-		leave_by_ipoib(id, host != (int)id->host);
-		address_found(id, port_gid(host_ipoib_port(host), 0));
+	} else if (neighbour_answers(id, own, other)) {
+		leave_by(id, own, other != own);
+		address_found(id, port_gid(port_at(other->port), 0));
 	} else if (now >= id->give_up_ms) {
 		address_not_found(id, -ETIMEDOUT);
 	} else {
@@ -91,7 +105,7 @@ static struct port *choose_port(const struct cma_id *id, const struct ib_gid *dg
 				choice = port;
 		}
 	}
-	return choice ?: dgid ? NULL : host_ipoib_port(id->host);
+	return choice ?: dgid ? NULL : node_port(host_adapter(host, 0), 1);
 }
 
 static int resolve_gid(struct cma_id *id, struct cause *why)
@@ -139,7 +153,7 @@ int cma_resolve_address(struct cma_id *id, const union cma_address *src,
 	if (dst->family == AF_IB)
 		return resolve_gid(id, why);
 	if (cma_address_is_multicast(dst)) {
-		leave_by_ipoib(id, true);
+		leave_by(id, id->netdev ?: host_netdev(id->host), true);
 		address_found(id, cma_mgid(id, dst));
 		return 0;
 	}

@@ -1,31 +1,23 @@
 /* Publishes the hosts' names and addresses in the fabric's folder. */
 #include "base/sys.h"
-#include "ipc/directory.h"
 #include "net/change.h"
-#include "net/netdev.h"
+#include "net/directory.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/mman.h>
-
-_Static_assert(sizeof(((struct directory_entry *)0)->name) >= HOST_NAME_BYTES, "a name fits");
 
 static struct directory *directory;
 
-static void describe_port(u32 host)
+static void copy_netdevs(u32 host)
 {
-	struct directory_entry *entry = &directory->hosts[host];
-	const struct port *port = host_ipoib_port(host);
-
-	store_relaxed(&entry->subnet_prefix, port->subnet_prefix);
-	store_relaxed(&entry->port_guid, port->guid);
-	store_relaxed(&entry->active, port->state == PORT_ACTIVE);
+	for_each_netdev(netdev, host)
+		directory_netdevs(directory)[netdev_id(netdev)] = *netdev;
 }
 
 static int write_directory(void)
 {
-	size_t size = directory_bytes(fabric()->num_hosts);
+	size_t size = directory_bytes(fabric()->num_hosts, fabric()->num_netdevs);
 	int fd = sys_open(DIRECTORY_FILE, O_RDWR | O_CREAT | O_EXCL);
 	int err;
 
@@ -39,12 +31,13 @@ static int write_directory(void)
 	if (!directory)
 		return err ?: -ENOMEM;
 
-	directory->first_address = host_address(0);
+	directory->network = fabric()->network;
 	directory->num_hosts = fabric()->num_hosts;
+	directory->num_netdevs = fabric()->num_netdevs;
 	directory->private_ports = fabric()->options.private_ports;
 	for (u32 host = 0; host < fabric()->num_hosts; host++) {
-		stpcpy(directory->hosts[host].name, host_at(host)->name);
-		describe_port(host);
+		directory->hosts[host] = *host_at(host);
+		copy_netdevs(host);
 	}
 	return 0;
 }
@@ -75,7 +68,7 @@ static void addresses_follow_port(struct port *port, unsigned int changes)
 {
 	u32 host = port_node(port)->host;
 
-	if (directory && host != NO_HOST && port == host_ipoib_port(host))
-		describe_port(host);
+	if (directory && host != NO_HOST)
+		copy_netdevs(host);
 }
 ON_PORT_CHANGE(addresses_follow_port);

@@ -133,7 +133,8 @@ static void flush_when_idle(uv_idle_t *handle)
 
 int packet_check(const struct port *port, const struct mad_address *to, const union mad *mad)
 {
-	if (to->has_grh && (to->gid_index >= PORT_GUIDS || !port_gid(port, to->gid_index).guid))
+	if (to->has_grh &&
+	    (to->gid_index >= port->gid_table_len || !port_gid_entry(port, to->gid_index).valid))
 		return -EINVAL;
 	return is_directed(mad) ? directed_check(port, &mad->smp) : 0;
 }

@@ -2,6 +2,7 @@
 
 #include "base/heap.h"
 #include "net/counters.h"
+#include "net/netdev.h"
 
 #include <infiniband/verbs.h>
 #include <string.h>
@@ -11,6 +12,7 @@
 	 IBV_PORT_EXTENDED_SPEEDS_SUP | IBV_PORT_CAP_MASK_NOTICE_SUP)
 #define ADAPTER_CAP_MASK (IBV_PORT_CM_SUP | IBV_PORT_CLIENT_REG_SUP | IBV_PORT_AUTO_MIGR_SUP)
 
+DECLARE_TABLE(port_derivers);
 DECLARE_TABLE(port_observers);
 
 int fabric_alloc(u32 hosts, u32 nodes, u32 ports)
@@ -25,7 +27,9 @@ int fabric_alloc(u32 hosts, u32 nodes, u32 ports)
 	f->nodes = heap_alloc(nodes * sizeof(struct node));
 	f->ports = heap_alloc(f->num_ports * sizeof(struct port));
 	f->counters = heap_alloc(f->num_ports * sizeof(struct port_counters));
-	return f->hosts && f->nodes && f->ports && f->counters ? 0 : -ENOMEM;
+	f->num_netdevs = 1;
+	f->netdevs = heap_alloc(f->num_ports * sizeof(struct netdev));
+	return f->hosts && f->nodes && f->ports && f->counters && f->netdevs ? 0 : -ENOMEM;
 }
 
 void node_init_ports(struct node *node, u32 first_port)
@@ -41,6 +45,7 @@ void node_init_ports(struct node *node, u32 first_port)
 			.subnet_prefix = IB_DEFAULT_SUBNET_PREFIX,
 			.node = node_id(node),
 			.cap_mask = ALL_PORTS_CAP_MASK | (is_switch ? 0 : ADAPTER_CAP_MASK),
+			.gid_table_len = PORT_GUIDS,
 			.num = num,
 			.state = internal ? PORT_INIT : PORT_DOWN,
 			.phys_state = internal ? PHYS_LINK_UP : PHYS_POLLING,
@@ -64,6 +69,8 @@ void fabric_changed(void)
 
 void port_changed(struct port *port, unsigned int changes)
 {
+	for_each_registered(struct port_observer, deriver, port_derivers)
+		deriver->changed(port, changes);
 	fabric_changed();
 	for_each_registered(struct port_observer, observer, port_observers)
 		observer->changed(port, changes);
@@ -114,19 +121,7 @@ int port_set_pkeys(struct port *port, unsigned int first, const u16 *pkeys, unsi
 	return err;
 }
 
-/* Entry 0 is the port GUID, whatever @guids says. */
-int port_set_guids(struct port *port, const u64 guids[PORT_GUIDS])
+int port_store_gids(struct port *port, const struct gid_entry *table)
 {
-	bool same = true;
-	int err;
-
-	for (unsigned int i = 1; i < PORT_GUIDS; i++)
-		same &= be64_to_cpu(port_gid(port, i).guid) == guids[i];
-	if (same)
-		return 0;
-
-	err = store_table(&port->guids, guids, PORT_GUIDS * sizeof(*guids));
-	if (!err)
-		port_changed(port, PORT_CHANGED_GIDS);
-	return err;
+	return store_table(&port->gids, table, port_gid_table_bytes(port));
 }

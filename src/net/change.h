@@ -39,10 +39,17 @@ struct port_observer {
 	static const struct port_observer function##_entry = { function }; \
 	REGISTER(port_observers, function##_entry)
 
+/* For the records that a link layer derives from a port. It runs before any observer. */
+#define DERIVE_FROM_PORT(function)                                         \
+	static const struct port_observer function##_entry = { function }; \
+	REGISTER(port_derivers, function##_entry)
+
 /* These tell the observers themselves, if anything differs. */
 void port_set_state(struct port *port, enum port_state state);
 int port_set_pkeys(struct port *port, unsigned int first, const u16 *pkeys, unsigned int count);
-int port_set_guids(struct port *port, const u64 guids[PORT_GUIDS]);
+
+/* Replaces a port's whole GID table, and tells nobody. */
+int port_store_gids(struct port *port, const struct gid_entry *table);
 
 /* Takes the link down at both ends. If it can, it then trains again, to INIT. */
 void link_reset(struct port *port);

@@ -11,29 +11,6 @@ static const struct {
 	[SPEED_XDR] = { "XDR", 2000 },
 };
 
-struct ib_gid port_gid(const struct port *port, unsigned int index)
-{
-	arena_ref table = load_acquire(&port->guids);
-	u64 guid = port->guid;
-
-	if (index)
-		guid = table ? ((const u64 *)arena_at(table, PORT_GUIDS * sizeof(u64)))[index] : 0;
-	return (struct ib_gid){ cpu_to_be64(port->subnet_prefix), cpu_to_be64(guid) };
-}
-
-/* A port also answers to its GUIDs under the link-local prefix. */
-int port_find_gid(const struct port *port, const struct ib_gid *gid)
-{
-	u64 prefix = be64_to_cpu(gid->prefix);
-
-	if (!gid->guid || (prefix != port->subnet_prefix && prefix != IB_DEFAULT_SUBNET_PREFIX))
-		return -ENOENT;
-	for (int i = 0; i < PORT_GUIDS; i++)
-		if (port_gid(port, i).guid == gid->guid)
-			return i;
-	return -ENOENT;
-}
-
 int port_match_pkey(const struct port *port, u16 pkey)
 {
 	int limited = -ENOENT;

@@ -15,14 +15,17 @@
 #define NODE_DESCRIPTION_BYTES 64
 #define PORT_PKEYS 128
 #define PORT_GUIDS 8
+#define FABRIC_NETWORK_BITS 16
 
 #define NO_HOST UINT32_MAX
 #define NO_PORT 0
+#define NO_NETDEV 0
 
 struct host {
 	char name[HOST_NAME_BYTES]; /* a valid host name, unique in the fabric */
 	u32 first_adapter;	    /* a host's adapters are consecutive nodes, from mlx5_0 up */
 	u32 num_adapters;
+	u32 first_netdev;
 };
 
 /* NodeInfo's NodeType. */
@@ -78,6 +81,20 @@ enum link_speed {
 	SPEED_COUNT
 };
 
+/* As in the kernel's enum ib_uverbs_gid_type. */
+enum gid_type {
+	GID_TYPE_IB,
+	GID_TYPE_ROCE_V1,
+	GID_TYPE_ROCE_V2
+};
+
+struct gid_entry {
+	struct ib_gid gid;
+	u32 netdev; /* the interface whose address it is; or NO_NETDEV */
+	u8 type;
+	bool valid;
+};
+
 struct port {
 	u64 guid; /* a switch's ports all have port 0's */
 	u64 subnet_prefix;
@@ -85,7 +102,8 @@ struct port {
 	u32 peer; /* the far end of the cable, plugged in or not; or NO_PORT */
 	u32 cap_mask;
 	arena_ref pkeys; /* u16[PORT_PKEYS], or 0 for the default P_Key alone */
-	arena_ref guids; /* u64[PORT_GUIDS], or 0 for the port GUID alone */
+	arena_ref gids;	 /* struct gid_entry[], or 0 for the subnet prefix and port GUID alone */
+	u16 gid_table_len;
 	u16 cap_mask2;
 	u16 lid; /* of a switch, only port 0 has a LID and an SM */
 	u16 sm_lid;
@@ -126,6 +144,8 @@ struct fabric {
 	u32 generation;
 	u32 num_hosts, num_nodes, num_ports; /* port ids start at 1, and are below num_ports */
 	arena_ref hosts, nodes, ports, counters;
+	u32 num_netdevs; /* their ids start at 1 too: see net/netdev.h */
+	arena_ref netdevs;
 	u32 network; /* the fabric's /16 within 127.0.0.0/8, in host byte order */
 	struct fabric_options options;
 };
@@ -191,7 +211,7 @@ static inline unsigned int adapter_index(const struct node *adapter)
 	return node_id(adapter) - host_at(adapter->host)->first_adapter;
 }
 
-/* A host's IPv4 address, in host byte order. */
+/* The IPv4 address that a host's name resolves to, in host byte order. */
 static inline u32 host_address(u32 host)
 {
 	return fabric()->network + host + 1;
@@ -221,7 +241,13 @@ static inline u16 port_pkey(const struct port *port, unsigned int index)
 	return ((const u16 *)arena_at(table, PORT_PKEYS * sizeof(u16)))[index];
 }
 
-/* @index is below PORT_GUIDS. An unused entry has a GUID of 0. */
+static inline size_t port_gid_table_bytes(const struct port *port)
+{
+	return port->gid_table_len * sizeof(struct gid_entry);
+}
+
+/* @index is below the port's gid_table_len. An unused entry has a GUID of 0. */
+struct gid_entry port_gid_entry(const struct port *port, unsigned int index);
 struct ib_gid port_gid(const struct port *port, unsigned int index);
 
 /* These return an index, or -ENOENT. */

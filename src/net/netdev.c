@@ -1,60 +1,97 @@
 #include "net/netdev.h"
 
-#include <string.h>
+#include <linux/if.h>
 
-#define IPOIB_QPN 0x48
-#define IPOIB_BROADCAST_PREFIX 0xff12401bffff0000ULL
-#define IPOIB_BROADCAST_GROUP 0xffffffffULL
-#define LINK_LOCAL_PREFIX 0xfe80000000000000ULL
-/* Linux sets the "universal" bit of the interface identifier, whatever the GUID has there. */
-#define EUI64_UNIVERSAL (2ULL << 56)
+/* Far above a machine's own interfaces, yet within the 15 bits that Open MPI keeps. */
+#define FIRST_INDEX 0x6962
 
-static struct ipoib_address link_address(u32 qpn, u64 prefix, u64 guid)
+const struct ip_prefix *netdev_address(const struct netdev *netdev, int family)
 {
-	const __be32 head = cpu_to_be32(qpn);
-	const struct ib_gid gid = { cpu_to_be64(prefix), cpu_to_be64(guid) };
-	struct ipoib_address address;
-
-	memcpy(mempcpy(address.bytes, &head, sizeof(head)), &gid, sizeof(gid));
-	return address;
+	for_each_netdev_address(address, netdev)
+		if (ip_family(&address->ip) == family)
+			return address;
+	return NULL;
 }
 
-struct ipoib_address ipoib_hardware_address(u64 subnet_prefix, u64 port_guid)
+unsigned int netdev_flags(const struct netdev *netdev)
 {
-	return link_address(IPOIB_QPN, subnet_prefix, port_guid);
+	return IFF_UP | IFF_BROADCAST | IFF_MULTICAST |
+	       (load_relaxed(&netdev->carrier) ? IFF_RUNNING | IFF_LOWER_UP : 0);
 }
 
-struct ipoib_address ipoib_broadcast_address(void)
+static bool has_address(const struct netdev *netdev, const struct in6_addr *ip)
 {
-	return link_address(IB_QPN_MULTICAST, IPOIB_BROADCAST_PREFIX, IPOIB_BROADCAST_GROUP);
+	for_each_netdev_address(address, netdev)
+		if (IN6_ARE_ADDR_EQUAL(&address->ip, ip))
+			return true;
+	return false;
 }
 
-struct in6_addr ipoib_link_local(u64 port_guid)
+/* Every socket call comes here, so only a link-local address costs a search. */
+const struct netdev *netdev_search(const struct netdev *all, u32 count, u32 network,
+				   const struct in6_addr *ip)
 {
-	const __be64 halves[] = { cpu_to_be64(LINK_LOCAL_PREFIX),
-				  cpu_to_be64(port_guid | EUI64_UNIVERSAL) };
-	struct in6_addr address;
+	if (ip_family(ip) == AF_INET) {
+		u32 id = ntohl(ip_to_v4(ip).s_addr) - network;
 
-	memcpy(&address, halves, sizeof(address));
-	return address;
-}
-
-int host_by_ipv4(u32 address)
-{
-	u32 host = address - host_address(0);
-
-	return host < fabric()->num_hosts ? (int)host : -ENOENT;
-}
-
-int host_by_ipv6(const struct in6_addr *address)
-{
-	if (IN6_IS_ADDR_V4MAPPED(address))
-		return host_by_ipv4(ntohl(address->s6_addr32[3]));
-	for (u32 host = 0; host < fabric()->num_hosts; host++) {
-		struct in6_addr own = host_link_local(host);
-
-		if (IN6_ARE_ADDR_EQUAL(&own, address))
-			return host;
+		return id < count && has_address(&all[id], ip) ? &all[id] : NULL;
 	}
-	return -ENOENT;
+	for (u32 id = 1; IN6_IS_ADDR_LINKLOCAL(ip) && id < count; id++)
+		if (has_address(&all[id], ip))
+			return &all[id];
+	return NULL;
+}
+
+const struct netdev *netdev_with_address(const struct in6_addr *ip)
+{
+	return netdev_search(netdev_at(1) - 1, fabric()->num_netdevs, fabric()->network, ip);
+}
+
+const struct netdev *netdev_with_index(u32 host, u32 index)
+{
+	for_each_netdev(netdev, host)
+		if (netdev->index == index)
+			return netdev;
+	return NULL;
+}
+
+const struct netdev *netdev_of_port(const struct port *port)
+{
+	for_each_netdev(netdev, port_node(port)->host)
+		if (netdev->port == port_id(port))
+			return netdev;
+	return NULL;
+}
+
+const struct ip_prefix *netdev_route(const struct netdev *netdev, const struct in6_addr *ip)
+{
+	for_each_netdev_address(address, netdev)
+		if (ip_prefix_contains(address, ip))
+			return address;
+	return NULL;
+}
+
+struct netdev *netdev_add(const struct port *port)
+{
+	u32 id = fabric()->num_netdevs, host = port_node(port)->host, index = FIRST_INDEX;
+	struct in_addr address = { htonl(fabric()->network + id) };
+	u32 *link = &host_at(host)->first_netdev;
+
+	/* The network's last address is its broadcast address. */
+	if (id == fabric()->num_ports || id == BIT(32 - FABRIC_NETWORK_BITS) - 1)
+		return NULL;
+	for_each_netdev(other, host) {
+		link = &other->next;
+		index = other->index + 1;
+	}
+	*netdev_at(id) = (struct netdev){
+		.index = index,
+		.host = host,
+		.port = port_id(port),
+		.num_addresses = 1,
+		.addresses = { { ip_from_v4(address), FABRIC_NETWORK_BITS } },
+	};
+	fabric()->num_netdevs++;
+	store_release(link, id);
+	return netdev_at(id);
 }

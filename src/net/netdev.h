@@ -1,43 +1,81 @@
 /*
- * A host's IP addresses. They belong to its one IPoIB interface, ib0, which is the first port of
- * mlx5_0. The IPv4 address is host_address(); the IPv6 one is link-local.
+ * Hosts' network interfaces. A link layer makes them, and keeps them in step with their ports.
+ *
+ * The records are in the arena, and again in the directory (net/directory.h), under the same ids.
  */
 #pragma once
 
 #include "net/fabric.h"
+#include "net/ip.h"
 
-#include <netinet/in.h>
+#define NETDEV_NAME_BYTES 16
+#define NETDEV_HARDWARE_BYTES 20
+#define NETDEV_ADDRESSES 8
 
-#define IPOIB_NAME "ib0"
-/* Far above a machine's own interfaces, yet within the 15 bits that Open MPI keeps. */
-#define IPOIB_INDEX 0x6962
-#define IPOIB_MTU 2044
-#define IPOIB_TX_QUEUE 256
-#define IPOIB_IPV4_PREFIX 16
-#define IPOIB_IPV4_NETMASK 0xffff0000
-#define IPOIB_IPV6_PREFIX 64
-
-/* A link-layer address: a byte of flags, the number of the interface's QP, and its port's GID. */
-struct ipoib_address {
-	u8 bytes[20];
+struct netdev {
+	char name[NETDEV_NAME_BYTES];
+	u32 index; /* ifindex: unique within the host */
+	u32 host, port;
+	u32 next; /* of the same host; or NO_NETDEV */
+	u16 type; /* ARPHRD_INFINIBAND, say */
+	u16 mtu;
+	u16 tx_queue_len;
+	u16 pkey;
+	bool carrier;
+	u8 hardware_len;
+	u8 hardware[NETDEV_HARDWARE_BYTES], broadcast[NETDEV_HARDWARE_BYTES];
+	u8 num_addresses;
+	struct ip_prefix addresses[NETDEV_ADDRESSES];
 };
 
-struct ipoib_address ipoib_hardware_address(u64 subnet_prefix, u64 port_guid);
-/* The broadcast group of the default partition. */
-struct ipoib_address ipoib_broadcast_address(void);
-struct in6_addr ipoib_link_local(u64 port_guid);
+/* NOLINTBEGIN(bugprone-macro-parentheses): @it is declared here. */
+#define for_each_netdev_address(it, netdev)                    \
+	for (const struct ip_prefix *it = (netdev)->addresses; \
+	     it < (netdev)->addresses + (netdev)->num_addresses; it++)
 
-static inline struct port *host_ipoib_port(u32 host)
+#define for_each_netdev(it, host) \
+	for (struct netdev *it = host_netdev(host); it; it = netdev_at(it->next))
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* These need no arena, so they serve the directory's records too. */
+
+/* The first address of a family, or NULL. */
+const struct ip_prefix *netdev_address(const struct netdev *netdev, int family);
+/* IFF_UP and the like. */
+unsigned int netdev_flags(const struct netdev *netdev);
+/* The interface that has @ip, among @count records from id 0 on; or NULL. */
+const struct netdev *netdev_search(const struct netdev *all, u32 count, u32 network,
+				   const struct in6_addr *ip);
+
+/* NULL for NO_NETDEV. */
+static inline struct netdev *netdev_at(u32 id)
 {
-	return node_port(host_adapter(host_at(host), 0), 1);
+	return id ? (struct netdev *)(arena_base + arena_offset(fabric()->netdevs)) + id : NULL;
 }
 
-static inline struct in6_addr host_link_local(u32 host)
+static inline u32 netdev_id(const struct netdev *netdev)
 {
-	return ipoib_link_local(host_ipoib_port(host)->guid);
+	return netdev - netdev_at(1) + 1;
 }
 
-/* These return a host's id, or -ENOENT. @address is in host byte order. */
-int host_by_ipv4(u32 address);
-/* Takes a link-local address, or an IPv4-mapped one. */
-int host_by_ipv6(const struct in6_addr *address);
+/* A host's first interface, whose address its name resolves to. */
+static inline struct netdev *host_netdev(u32 host)
+{
+	return netdev_at(host_at(host)->first_netdev);
+}
+
+/* Each of these returns NULL if there is none. */
+
+/* The interface, of any host, that has @ip. */
+const struct netdev *netdev_with_address(const struct in6_addr *ip);
+const struct netdev *netdev_with_index(u32 host, u32 index);
+const struct netdev *netdev_of_port(const struct port *port);
+/* The first of @netdev's addresses whose network contains @ip. */
+const struct ip_prefix *netdev_route(const struct netdev *netdev, const struct in6_addr *ip);
+
+/*
+ * For the daemon. Gives an adapter's port an interface, with an index and an IPv4 address, and
+ * leaves the rest to the link layer. The Nth interface made has the fabric's Nth address. Returns
+ * NULL if there is no room.
+ */
+struct netdev *netdev_add(const struct port *port);

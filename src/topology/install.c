@@ -1,6 +1,7 @@
 /* From a topology to the fabric's records: adapters first, host by host, then the other nodes. */
 #include "base/log.h"
 #include "net/change.h"
+#include "net/ib/ipoib.h"
 #include "topology/build.h"
 #include "topology/hosts.h"
 #include "topology/ibsim.h"
@@ -69,6 +70,8 @@ static int install(const struct topology *t, const struct host_plan *plan, u32 *
 		*host_at(i) = plan->hosts[i];
 		for (u32 n = 0; n < plan->hosts[i].num_adapters; n++)
 			host_adapter(host_at(i), n)->host = i;
+		if (ipoib_add(node_port(host_adapter(host_at(i), 0), 1)))
+			return -ENOSPC;
 	}
 	return ibsim_install(t, ids);
 }

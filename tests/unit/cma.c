@@ -5,7 +5,7 @@
 #include "ipc/report.h"
 #include "mad/timer.h"
 #include "mgmt/sa/sa.h"
-#include "net/netdev.h"
+#include "net/ib/ipoib.h"
 
 #include <string.h>
 
@@ -66,6 +66,8 @@ static int start_fabric(void **state)
 {
 	make_two_levels(1, 2, 0, 0);
 	fabric()->network = 127U << 24 | 1 << 16;
+	for (u32 host = 0; host < fabric()->num_hosts; host++)
+		assert_int_equal(ipoib_add(host_port(host)), 0);
 	report_sink = take_report;
 	for (int stage = 0; stage < STARTUP_STAGES; stage++)
 		for_each_registered(struct startup, step, startup)
@@ -96,7 +98,7 @@ static union cma_address address_of(u32 host, u16 port)
 {
 	union cma_address address = { .ib.sib_family = AF_INET };
 
-	cma_address_set_host(&address, host, false);
+	cma_address_set_ip(&address, &host_netdev(host)->addresses[0].ip, host_netdev(host));
 	cma_address_set_port(&address, port);
 	return address;
 }

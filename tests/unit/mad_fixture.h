@@ -53,8 +53,8 @@ static inline void make_fabric(void)
 			lft_set(node, 0, tables[id], 5);
 		}
 	}
-	*host_at(0) = (struct host){ "a", A, 1 };
-	*host_at(1) = (struct host){ "b", B, 1 };
+	*host_at(0) = (struct host){ "a", A, 1, NO_NETDEV };
+	*host_at(1) = (struct host){ "b", B, 1, NO_NETDEV };
 	link_connect(end_port(A), node_port(node_at(LEFT), 1));
 	link_connect(node_port(node_at(LEFT), 3), node_port(node_at(RIGHT), 4));
 	link_connect(node_port(node_at(RIGHT), 2), end_port(B));

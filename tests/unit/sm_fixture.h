@@ -42,7 +42,7 @@ static inline void make_nodes(unsigned int hosts, unsigned int switches, unsigne
 		node->host = id < hosts ? id : NO_HOST;
 		snprintf(node->description, sizeof(node->description), "node%u", id);
 		if (id < hosts)
-			*host_at(id) = (struct host){ "host", id, 1 };
+			*host_at(id) = (struct host){ "host", id, 1, NO_NETDEV };
 		node_init_ports(node, next_port);
 		next_port += node->num_ports + 1;
 	}

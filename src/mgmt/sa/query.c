@@ -103,7 +103,7 @@ struct port *sa_port_by_gid(const struct sa_query *query, const void *gid)
 	for (u32 lid = 1; lid <= sm_top_lid(); lid++) {
 		struct port *port = sm_lid_owner(lid);
 
-		if (port && (port->guids || port->guid == be64_to_cpu(wanted.guid)) &&
+		if (port && (port->gids || port->guid == be64_to_cpu(wanted.guid)) &&
 		    port_find_gid(port, &wanted) >= 0 && sa_is_visible(query, port))
 			return port;
 	}

@@ -1,6 +1,7 @@
 /* A port's tables: GUIDs, P_Keys, and the two that quality of service sets and nothing obeys. */
 #include "mgmt/sma/state.h"
 #include "net/change.h"
+#include "net/ib/guids.h"
 
 #include <stdlib.h>
 #include <string.h>

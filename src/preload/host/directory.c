@@ -1,13 +1,10 @@
-/* Finds hosts in the fabric's directory. */
+/* Finds hosts and their interfaces in the fabric's directory. */
+#include "net/directory.h"
 #include "base/sys.h"
 #include "preload/host/host.h"
 
-#include <net/if.h>
 #include <string.h>
 #include <sys/mman.h>
-
-/* From <linux/if.h>, which cannot stand beside <net/if.h> in every order. */
-#define INTERFACE_LOWER_UP BIT(16)
 
 static const struct directory *mapped;
 
@@ -27,8 +24,9 @@ static const struct directory *map_directory(const char *folder)
 	sys_close(fd);
 
 	/* Another thread may have been quicker. */
-	if (found && (directory_bytes(found->num_hosts) != (size_t)status.st_size ||
-		      !compare_exchange(&mapped, NULL, found)))
+	if (found &&
+	    (directory_bytes(found->num_hosts, found->num_netdevs) != (size_t)status.st_size ||
+	     !compare_exchange(&mapped, NULL, found)))
 		sys_call(munmap, found, status.st_size);
 	return load_acquire(&mapped);
 }
@@ -40,7 +38,7 @@ static const struct directory *directory(void)
 	return known || !place() ? known : map_directory(place()->folder);
 }
 
-const struct directory_entry *host_named(const char *name)
+const struct host *host_named(const char *name)
 {
 	const struct directory *all = name ? directory() : NULL;
 
@@ -51,72 +49,83 @@ const struct directory_entry *host_named(const char *name)
 	return NULL;
 }
 
-const struct directory_entry *host_self(void)
+const struct host *host_self(void)
 {
-	static const struct directory_entry *self;
+	static const struct host *self;
 
 	if (!load_acquire(&self) && place())
 		store_release(&self, host_named(place()->host));
 	return load_acquire(&self);
 }
 
-static const struct directory_entry *host_with_ipv4(u32 address)
+const struct netdev *interface_with_address(int family, const void *address)
 {
-	const struct directory *all = address >> 24 == IN_LOOPBACKNET ? directory() : NULL;
+	struct in6_addr ip;
 
-	if (!all || address - all->first_address >= all->num_hosts)
+	if (!address || (family != AF_INET && family != AF_INET6))
 		return NULL;
-	return &all->hosts[address - all->first_address];
+	ip = family == AF_INET ? ip_from_v4(*(const struct in_addr *)address) :
+				 *(const struct in6_addr *)address;
+	if (!directory())
+		return NULL;
+	return netdev_search(directory_netdevs(mapped), mapped->num_netdevs, mapped->network, &ip);
 }
 
-static const struct directory_entry *host_with_ipv6(const struct in6_addr *address)
+static const struct netdev *interface_at(u32 id)
 {
-	const struct directory *all = IN6_IS_ADDR_LINKLOCAL(address) ? directory() : NULL;
+	return id && id < mapped->num_netdevs ? &directory_netdevs(mapped)[id] : NULL;
+}
 
-	if (IN6_IS_ADDR_V4MAPPED(address))
-		return host_with_ipv4(ntohl(address->s6_addr32[3]));
-	for (u32 i = 0; all && i < all->num_hosts; i++) {
-		struct in6_addr own = ipoib_link_local(all->hosts[i].port_guid);
+const struct netdev *own_interface_after(const struct netdev *previous)
+{
+	if (previous)
+		return interface_at(previous->next);
+	return host_self() ? host_interface(host_self()) : NULL;
+}
 
-		if (IN6_ARE_ADDR_EQUAL(&own, address))
-			return &all->hosts[i];
-	}
+const struct netdev *own_interface_named(const char *name, size_t size)
+{
+	for_each_own_interface(netdev)
+		if (strnlen(name, size) == strlen(netdev->name) &&
+		    !strncmp(name, netdev->name, size))
+			return netdev;
 	return NULL;
 }
 
-const struct directory_entry *host_with_address(int family, const void *address)
+const struct netdev *own_interface_with_index(u32 index)
 {
-	if (address && family == AF_INET)
-		return host_with_ipv4(ntohl(((const struct in_addr *)address)->s_addr));
-	if (address && family == AF_INET6)
-		return host_with_ipv6(address);
+	for_each_own_interface(netdev)
+		if (netdev->index == index)
+			return netdev;
 	return NULL;
 }
 
-struct in_addr host_ipv4(const struct directory_entry *host)
+const struct netdev *host_interface(const struct host *host)
 {
-	return (struct in_addr){ htonl(mapped->first_address + (host - mapped->hosts)) };
+	return interface_at(host->first_netdev);
 }
 
-struct in_addr host_ipv4_broadcast(const struct directory_entry *host)
+const struct host *interface_host(const struct netdev *netdev)
 {
-	return (struct in_addr){ host_ipv4(host).s_addr | htonl(~IPOIB_IPV4_NETMASK) };
+	return &mapped->hosts[netdev->host];
 }
 
-struct in6_addr host_ipv4_mapped(const struct directory_entry *host)
+struct in_addr interface_ipv4(const struct netdev *netdev)
 {
-	return (struct in6_addr){ .s6_addr32 = { 0, 0, htonl(0xffff), host_ipv4(host).s_addr } };
+	return ip_to_v4(&netdev_address(netdev, AF_INET)->ip);
+}
+
+const struct netdev *own_interface_towards(const struct netdev *peer)
+{
+	for_each_own_interface(netdev)
+		if (netdev_route(netdev, &netdev_address(peer, AF_INET)->ip))
+			return netdev;
+	return host_interface(host_self());
 }
 
 bool host_ports_are_private(void)
 {
 	return mapped->private_ports;
-}
-
-unsigned int host_interface_flags(const struct directory_entry *host)
-{
-	return IFF_UP | IFF_BROADCAST | IFF_MULTICAST |
-	       (load_relaxed(&host->active) ? IFF_RUNNING | INTERFACE_LOWER_UP : 0);
 }
 
 const void *socket_ip_address(const struct sockaddr *address, socklen_t length)

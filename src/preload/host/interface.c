@@ -1,4 +1,4 @@
-/* ib0, as libc's lists of interfaces and the interface ioctls show it. It always comes last. */
+/* The host's interfaces, as libc's lists and the interface ioctls show them. They come last. */
 #include "base/sys.h"
 #include "preload/host/host.h"
 
@@ -6,116 +6,132 @@
 #include <linux/if_link.h>
 #include <linux/sockios.h>
 #include <net/if.h>
-#include <net/if_arp.h>
 #include <netpacket/packet.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* sockaddr_ll has room for 8 bytes of address; libc lets longer ones run past it. */
-union link_socket_address {
+union socket_address {
 	struct sockaddr any;
+	struct sockaddr_in v4;
+	struct sockaddr_in6 v6;
 	struct sockaddr_ll link;
-	u8 bytes[offsetof(struct sockaddr_ll, sll_addr) + sizeof(struct ipoib_address)];
+	/* sockaddr_ll has room for 8 bytes of address; libc lets longer ones run past it. */
+	u8 bytes[offsetof(struct sockaddr_ll, sll_addr) + NETDEV_HARDWARE_BYTES];
 };
 
-/* ib0's part of a list from getifaddrs(), in one allocation that starts with @link. */
-struct interface_list {
-	struct ifaddrs link, ipv4, ipv6;
-	union link_socket_address hardware, hardware_broadcast;
+/* One of ours in a list from getifaddrs(). All are in one allocation. */
+struct list_entry {
+	struct ifaddrs entry;
+	char name[IFNAMSIZ]; /* libc keeps an address here, so a name here marks ours */
+	void *allocation;
+	union socket_address address, netmask, broadcast;
 	struct rtnl_link_stats statistics;
-	struct sockaddr_in address, netmask, broadcast;
-	struct sockaddr_in6 address6, netmask6;
 };
-
-/* Its address marks our entries. */
-static char interface_name[IFNAMSIZ] = IPOIB_NAME;
 
 static struct sockaddr_in ipv4_socket_address(struct in_addr address)
 {
 	return (struct sockaddr_in){ .sin_family = AF_INET, .sin_addr = address };
 }
 
-static struct sockaddr_in ipv4_netmask(void)
-{
-	return ipv4_socket_address((struct in_addr){ htonl(IPOIB_IPV4_NETMASK) });
-}
-
-static void set_link_address(union link_socket_address *to, struct ipoib_address address)
+static void set_link_address(union socket_address *to, const struct netdev *netdev, const u8 *bytes)
 {
 	to->link = (struct sockaddr_ll){
 		.sll_family = AF_PACKET,
-		.sll_ifindex = IPOIB_INDEX,
-		.sll_hatype = ARPHRD_INFINIBAND,
-		.sll_halen = sizeof(address),
+		.sll_ifindex = netdev->index,
+		.sll_hatype = netdev->type,
+		.sll_halen = netdev->hardware_len,
 	};
-	memcpy(to->bytes + offsetof(struct sockaddr_ll, sll_addr), &address, sizeof(address));
+	memcpy(to->bytes + offsetof(struct sockaddr_ll, sll_addr), bytes, netdev->hardware_len);
 }
 
-static void describe_interface(struct interface_list *list, const struct directory_entry *host)
+static void describe_link(struct list_entry *to, const struct netdev *netdev)
 {
-	const struct ifaddrs common = { .ifa_name = interface_name,
-					.ifa_flags = host_interface_flags(host) };
+	set_link_address(&to->address, netdev, netdev->hardware);
+	set_link_address(&to->broadcast, netdev, netdev->broadcast);
+	to->entry.ifa_broadaddr = &to->broadcast.any;
+	to->entry.ifa_data = &to->statistics;
+}
 
-	*list = (struct interface_list){
-		.link = common,
-		.ipv4 = common,
-		.ipv6 = common,
-		.address = ipv4_socket_address(host_ipv4(host)),
-		.netmask = ipv4_netmask(),
-		.broadcast = ipv4_socket_address(host_ipv4_broadcast(host)),
-		.address6 = { .sin6_family = AF_INET6,
-			      .sin6_addr = ipoib_link_local(host->port_guid),
-			      .sin6_scope_id = IPOIB_INDEX },
-		.netmask6 = { .sin6_family = AF_INET6 },
+static void describe_address(struct list_entry *to, const struct netdev *netdev,
+			     const struct ip_prefix *address)
+{
+	to->entry.ifa_netmask = &to->netmask.any;
+	if (ip_family(&address->ip) == AF_INET) {
+		to->address.v4 = ipv4_socket_address(ip_to_v4(&address->ip));
+		to->netmask.v4 = ipv4_socket_address(ip_v4_netmask(address));
+		to->broadcast.v4 = ipv4_socket_address(ip_v4_broadcast(address));
+		to->entry.ifa_broadaddr = &to->broadcast.any;
+		return;
+	}
+	to->address.v6 = (struct sockaddr_in6){
+		.sin6_family = AF_INET6,
+		.sin6_addr = address->ip,
+		.sin6_scope_id = IN6_IS_ADDR_LINKLOCAL(&address->ip) ? netdev->index : 0,
 	};
-	memset(&list->netmask6.sin6_addr, 0xff, IPOIB_IPV6_PREFIX / 8);
-	set_link_address(&list->hardware,
-			 ipoib_hardware_address(host->subnet_prefix, host->port_guid));
-	set_link_address(&list->hardware_broadcast, ipoib_broadcast_address());
+	to->netmask.v6 =
+		(struct sockaddr_in6){ .sin6_family = AF_INET6, .sin6_addr = ip_netmask(address) };
+}
 
-	list->link.ifa_addr = &list->hardware.any;
-	list->link.ifa_broadaddr = &list->hardware_broadcast.any;
-	list->link.ifa_data = &list->statistics;
-	list->link.ifa_next = &list->ipv4;
-	list->ipv4.ifa_addr = (struct sockaddr *)&list->address;
-	list->ipv4.ifa_netmask = (struct sockaddr *)&list->netmask;
-	list->ipv4.ifa_broadaddr = (struct sockaddr *)&list->broadcast;
-	list->ipv4.ifa_next = &list->ipv6;
-	list->ipv6.ifa_addr = (struct sockaddr *)&list->address6;
-	list->ipv6.ifa_netmask = (struct sockaddr *)&list->netmask6;
+/* Takes the next of the entries that start at @all, and links the one before to it. */
+static struct list_entry *add_entry(struct list_entry *all, size_t *used,
+				    const struct netdev *netdev)
+{
+	struct list_entry *new = &all[(*used)++];
+
+	new->allocation = all;
+	new->entry.ifa_name = memcpy(new->name, netdev->name, IFNAMSIZ);
+	new->entry.ifa_flags = netdev_flags(netdev);
+	new->entry.ifa_addr = &new->address.any;
+	if (new != all)
+		new[-1].entry.ifa_next = &new->entry;
+	return new;
+}
+
+static size_t count_own_interfaces(void)
+{
+	size_t count = 0;
+
+	for_each_own_interface(netdev)
+		count++;
+	return count;
 }
 
 EXPORT int getifaddrs(struct ifaddrs **first)
 {
 	int result = REAL(getifaddrs)(first);
-	struct interface_list *list;
-	struct ifaddrs **end = first;
+	size_t count = result || !*first ? 0 : count_own_interfaces(), used = 0;
+	struct list_entry *ours;
+	struct ifaddrs **end;
 
-	if (result || !*first || !host_self())
+	if (!count)
 		return result;
-	list = malloc(sizeof(*list));
-	if (!list) {
+	ours = calloc(count * (1 + NETDEV_ADDRESSES), sizeof(*ours));
+	if (!ours) {
 		REAL(freeifaddrs)(*first);
 		return libc_result(-ENOMEM);
 	}
-	describe_interface(list, host_self());
+	for_each_own_interface(netdev) {
+		describe_link(add_entry(ours, &used, netdev), netdev);
+		for_each_netdev_address(address, netdev)
+			describe_address(add_entry(ours, &used, netdev), netdev, address);
+	}
 
-	/* A real ib0 is left out. The head is always lo, and must stay: it is what libc frees. */
+	/* Ours hide the machine's of the same name. The head is lo, and is what libc frees. */
 	for (end = &(*first)->ifa_next; *end;) {
-		if (!strcmp((*end)->ifa_name, IPOIB_NAME))
+		if (own_interface_named((*end)->ifa_name, IFNAMSIZ))
 			*end = (*end)->ifa_next;
 		else
 			end = &(*end)->ifa_next;
 	}
-	*end = &list->link;
+	*end = &ours->entry;
 	return 0;
 }
 
 EXPORT void freeifaddrs(struct ifaddrs *first)
 {
 	for (struct ifaddrs *entry = first; entry; entry = entry->ifa_next) {
-		if (entry->ifa_name == interface_name && entry->ifa_addr->sa_family == AF_PACKET) {
-			free(entry);
+		if (entry->ifa_name == (char *)entry + offsetof(struct list_entry, name)) {
+			free(container_of(entry, struct list_entry, entry)->allocation);
 			break;
 		}
 	}
@@ -124,32 +140,32 @@ EXPORT void freeifaddrs(struct ifaddrs *first)
 
 EXPORT unsigned int if_nametoindex(const char *name)
 {
-	return !strcmp(name, IPOIB_NAME) && host_self() ? IPOIB_INDEX : REAL(if_nametoindex)(name);
+	const struct netdev *netdev = own_interface_named(name, IFNAMSIZ);
+
+	return netdev ? netdev->index : REAL(if_nametoindex)(name);
 }
 
 EXPORT char *if_indextoname(unsigned int index, char name[IF_NAMESIZE])
 {
-	if (index != IPOIB_INDEX || !host_self())
-		return REAL(if_indextoname)(index, name);
-	return memcpy(name, interface_name, IF_NAMESIZE);
+	const struct netdev *netdev = own_interface_with_index(index);
+
+	return netdev ? memcpy(name, netdev->name, IF_NAMESIZE) : REAL(if_indextoname)(index, name);
 }
 
 /* if_freenameindex() frees each name and then the array, so ours need no care of their own. */
-EXPORT struct if_nameindex *if_nameindex(void)
+static struct if_nameindex *add_name(struct if_nameindex *all, const struct netdev *netdev)
 {
-	struct if_nameindex *all = REAL(if_nameindex)(), *longer;
+	struct if_nameindex *longer;
 	size_t count = 0;
 	char *name;
 
-	if (!all || !host_self())
-		return all;
 	for (; all[count].if_name; count++) {
-		if (!strcmp(all[count].if_name, IPOIB_NAME)) {
-			all[count].if_index = IPOIB_INDEX;
+		if (!strcmp(all[count].if_name, netdev->name)) {
+			all[count].if_index = netdev->index;
 			return all;
 		}
 	}
-	name = strdup(IPOIB_NAME);
+	name = strdup(netdev->name);
 	longer = name ? reallocarray(all, count + 2, sizeof(*all)) : NULL;
 	if (!longer) {
 		free(name);
@@ -157,71 +173,83 @@ EXPORT struct if_nameindex *if_nameindex(void)
 		errno = ENOBUFS;
 		return NULL;
 	}
-	longer[count] = (struct if_nameindex){ IPOIB_INDEX, name };
+	longer[count] = (struct if_nameindex){ netdev->index, name };
 	longer[count + 1] = (struct if_nameindex){ 0 };
 	return longer;
 }
 
-static int put_address(struct ifreq *request, struct sockaddr_in address)
+EXPORT struct if_nameindex *if_nameindex(void)
 {
+	struct if_nameindex *all = REAL(if_nameindex)();
+
+	for_each_own_interface(netdev)
+		all = all ? add_name(all, netdev) : NULL;
+	return all;
+}
+
+static int put_address(struct ifreq *request, struct in_addr ip)
+{
+	struct sockaddr_in address = ipv4_socket_address(ip);
+
 	memcpy(&request->ifr_addr, &address, sizeof(address));
 	return 0;
 }
 
-static int list_interfaces(int fd, struct ifconf *list, const struct directory_entry *host)
+static int list_interfaces(int fd, struct ifconf *list)
 {
 	const int room = list->ifc_len, size = sizeof(struct ifreq);
 	int err = sys_call(ioctl, fd, SIOCGIFCONF, list);
-	struct ifreq ours = { .ifr_name = IPOIB_NAME };
 
-	if (err || (list->ifc_buf && room - list->ifc_len < size))
-		return err;
-	put_address(&ours, ipv4_socket_address(host_ipv4(host)));
-	if (list->ifc_buf)
-		memcpy(list->ifc_buf + list->ifc_len, &ours, size);
-	list->ifc_len += size;
-	return 0;
+	for_each_own_interface(netdev) {
+		struct ifreq ours = { 0 };
+
+		if (err || (list->ifc_buf && room - list->ifc_len < size))
+			break;
+		memcpy(ours.ifr_name, netdev->name, IFNAMSIZ);
+		put_address(&ours, interface_ipv4(netdev));
+		if (list->ifc_buf)
+			memcpy(list->ifc_buf + list->ifc_len, &ours, size);
+		list->ifc_len += size;
+	}
+	return err;
 }
 
-static int query_interface(unsigned int command, struct ifreq *request,
-			   const struct directory_entry *host)
+static int query_interface(unsigned int command, struct ifreq *request, const struct netdev *netdev)
 {
-	struct ipoib_address hardware =
-		ipoib_hardware_address(host->subnet_prefix, host->port_guid);
-
 	switch (command) {
 	case SIOCGIFADDR:
 	case SIOCGIFDSTADDR:
-		return put_address(request, ipv4_socket_address(host_ipv4(host)));
+		return put_address(request, interface_ipv4(netdev));
 	case SIOCGIFBRDADDR:
-		return put_address(request, ipv4_socket_address(host_ipv4_broadcast(host)));
+		return put_address(request, ip_v4_broadcast(netdev_address(netdev, AF_INET)));
 	case SIOCGIFNETMASK:
-		return put_address(request, ipv4_netmask());
+		return put_address(request, ip_v4_netmask(netdev_address(netdev, AF_INET)));
 	case SIOCGIFNAME:
-		memcpy(request->ifr_name, interface_name, IFNAMSIZ);
+		memcpy(request->ifr_name, netdev->name, IFNAMSIZ);
 		return 0;
 	case SIOCGIFINDEX:
-		request->ifr_ifindex = IPOIB_INDEX;
+		request->ifr_ifindex = netdev->index;
 		return 0;
 	case SIOCGIFFLAGS:
-		request->ifr_flags = host_interface_flags(host);
+		request->ifr_flags = netdev_flags(netdev);
 		return 0;
 	case SIOCGIFMTU:
-		request->ifr_mtu = IPOIB_MTU;
+		request->ifr_mtu = netdev->mtu;
 		return 0;
 	case SIOCGIFMETRIC:
 		request->ifr_metric = 0;
 		return 0;
 	case SIOCGIFTXQLEN:
-		request->ifr_qlen = IPOIB_TX_QUEUE;
+		request->ifr_qlen = netdev->tx_queue_len;
 		return 0;
 	case SIOCGIFMAP:
 		request->ifr_map = (struct ifmap){ 0 };
 		return 0;
 	case SIOCGIFHWADDR:
-		/* The kernel cuts it short too. */
-		request->ifr_hwaddr.sa_family = ARPHRD_INFINIBAND;
-		memcpy(request->ifr_hwaddr.sa_data, &hardware, sizeof(request->ifr_hwaddr.sa_data));
+		/* The kernel cuts a long one short too. */
+		request->ifr_hwaddr.sa_family = netdev->type;
+		memcpy(request->ifr_hwaddr.sa_data, netdev->hardware,
+		       sizeof(request->ifr_hwaddr.sa_data));
 		return 0;
 	case SIOCETHTOOL:
 		return -EOPNOTSUPP;
@@ -231,24 +259,25 @@ static int query_interface(unsigned int command, struct ifreq *request,
 }
 
 /* Other commands of this type take an int or a route, which must not be read as a name. */
-static bool concerns_ib0(unsigned int command, const struct ifreq *request)
+static const struct netdev *interface_concerned(unsigned int command, const struct ifreq *request)
 {
 	if (command == SIOCGIFNAME)
-		return request->ifr_ifindex == IPOIB_INDEX;
+		return own_interface_with_index(request->ifr_ifindex);
 	if ((command < SIOCGIFFLAGS || command > SIOCETHTOOL) && command != SIOCGIFMAP)
-		return false;
-	return !strncmp(request->ifr_name, IPOIB_NAME, IFNAMSIZ);
+		return NULL;
+	return own_interface_named(request->ifr_name, IFNAMSIZ);
 }
 
 bool host_ioctl(int fd, unsigned long request, void *argument, int *result)
 {
 	unsigned int command = request;
+	const struct netdev *netdev = argument ? interface_concerned(command, argument) : NULL;
 
-	if (!argument || (command != SIOCGIFCONF && !concerns_ib0(command, argument)) ||
-	    !host_self())
+	if (netdev)
+		*result = libc_result(query_interface(command, argument, netdev));
+	else if (argument && command == SIOCGIFCONF && host_self())
+		*result = libc_result(list_interfaces(fd, argument));
+	else
 		return false;
-	*result = libc_result(command == SIOCGIFCONF ?
-				      list_interfaces(fd, argument, host_self()) :
-				      query_interface(command, argument, host_self()));
 	return true;
 }

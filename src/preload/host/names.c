@@ -9,7 +9,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#define SCOPED_ADDRESS_BYTES (INET6_ADDRSTRLEN + 16)
+#define SCOPED_ADDRESS_BYTES (INET6_ADDRSTRLEN + NETDEV_NAME_BYTES)
 
 /* What gethostname() becomes in a fortified program. */
 int __gethostname_chk(char *name, size_t size, size_t room);
@@ -40,24 +40,23 @@ EXPORT int __gethostname_chk(char *name, size_t size, size_t room)
 }
 
 /* Hands libc the host's address as a number, and so leaves it services and socket types. */
-static int resolve_host(const struct directory_entry *host, const char *service,
-			const struct addrinfo *hints, struct addrinfo **found)
+static int resolve_host(const struct host *host, const char *service, const struct addrinfo *hints,
+			struct addrinfo **found)
 {
 	struct addrinfo numeric = hints ? *hints : (struct addrinfo){ 0 };
+	const struct netdev *netdev = host_interface(host);
 	char text[SCOPED_ADDRESS_BYTES];
 	int err;
 
 	if (numeric.ai_family == AF_INET6 && !(numeric.ai_flags & AI_V4MAPPED)) {
-		struct in6_addr address = ipoib_link_local(host->port_guid);
-
-		inet_ntop(AF_INET6, &address, text, sizeof(text));
-		sprintf(text + strlen(text), "%%%d", IPOIB_INDEX);
+		inet_ntop(AF_INET6, &netdev_address(netdev, AF_INET6)->ip, text, sizeof(text));
+		sprintf(text + strlen(text), "%%%u", netdev->index);
 	} else {
-		struct in_addr address = host_ipv4(host);
+		struct in_addr address = interface_ipv4(netdev);
 
 		inet_ntop(AF_INET, &address, text, sizeof(text));
 	}
-	/* ib0 has both families, even in a container that has no network. */
+	/* The interface has both families, even in a container that has no network. */
 	numeric.ai_flags = (numeric.ai_flags & ~AI_ADDRCONFIG) | AI_NUMERICHOST;
 	err = REAL(getaddrinfo)(text, service, &numeric, found);
 	if (!err && (*found)->ai_canonname) {
@@ -71,7 +70,8 @@ EXPORT int getaddrinfo(const char *name, const char *service, const struct addri
 		       struct addrinfo **found)
 {
 	const char *scope = name && place() ? strchr(name, '%') : NULL;
-	const struct directory_entry *host = NULL;
+	const struct netdev *netdev = scope ? own_interface_named(scope + 1, SIZE_MAX) : NULL;
+	const struct host *host = NULL;
 	char text[SCOPED_ADDRESS_BYTES];
 
 	if (!hints || !(hints->ai_flags & AI_NUMERICHOST))
@@ -80,32 +80,41 @@ EXPORT int getaddrinfo(const char *name, const char *service, const struct addri
 		return resolve_host(host, service, hints, found);
 
 	/* libc would ask the kernel for the interface's index. */
-	if (scope && !strcmp(scope + 1, IPOIB_NAME) && scope - name < INET6_ADDRSTRLEN) {
-		snprintf(text, sizeof(text), "%.*s%%%d", (int)(scope - name), name, IPOIB_INDEX);
+	if (netdev && scope - name < INET6_ADDRSTRLEN) {
+		snprintf(text, sizeof(text), "%.*s%%%u", (int)(scope - name), name, netdev->index);
 		name = text;
 	}
 	return REAL(getaddrinfo)(name, service, hints, found);
+}
+
+static void append_scope(char *text, u32 index)
+{
+	const struct netdev *netdev = own_interface_with_index(index);
+
+	if (netdev)
+		sprintf(text + strlen(text), "%%%s", netdev->name);
+	else if (index)
+		sprintf(text + strlen(text), "%%%u", index);
 }
 
 EXPORT int getnameinfo(const struct sockaddr *address, socklen_t length, char *name,
 		       socklen_t name_size, char *service, socklen_t service_size, int flags)
 {
 	const void *ip = socket_ip_address(address, length);
-	const struct directory_entry *host = ip ? host_with_address(address->sa_family, ip) : NULL;
+	const struct netdev *netdev = ip ? interface_with_address(address->sa_family, ip) : NULL;
 	char text[SCOPED_ADDRESS_BYTES];
 	const char *answer = text;
 
-	if (!host || !name || !name_size)
+	if (!netdev || !name || !name_size)
 		return REAL(getnameinfo)(address, length, name, name_size, service, service_size,
 					 flags);
 
 	if (flags & NI_NUMERICHOST) {
 		inet_ntop(address->sa_family, ip, text, sizeof(text));
-		if (address->sa_family == AF_INET6 &&
-		    ((const struct sockaddr_in6 *)address)->sin6_scope_id)
-			stpcpy(text + strlen(text), "%" IPOIB_NAME);
+		if (address->sa_family == AF_INET6)
+			append_scope(text, ((const struct sockaddr_in6 *)address)->sin6_scope_id);
 	} else {
-		answer = host->name;
+		answer = interface_host(netdev)->name;
 	}
 	if (strlen(answer) >= name_size)
 		return EAI_OVERFLOW;
@@ -127,15 +136,15 @@ struct hostent_data {
 	char name[HOST_NAME_BYTES];
 };
 
-static struct hostent *fill_hostent(const struct directory_entry *host, int family,
-				    struct hostent *entry, struct hostent_data *data)
+static struct hostent *fill_hostent(const struct netdev *netdev, int family, struct hostent *entry,
+				    struct hostent_data *data)
 {
 	*data = (struct hostent_data){ .addresses = { (char *)&data->ipv6 } };
-	stpcpy(data->name, host->name);
+	stpcpy(data->name, interface_host(netdev)->name);
 	if (family == AF_INET6)
-		data->ipv6 = ipoib_link_local(host->port_guid);
+		data->ipv6 = netdev_address(netdev, AF_INET6)->ip;
 	else
-		data->ipv4 = host_ipv4(host);
+		data->ipv4 = interface_ipv4(netdev);
 	*entry = (struct hostent){
 		.h_name = data->name,
 		.h_aliases = data->aliases,
@@ -146,15 +155,15 @@ static struct hostent *fill_hostent(const struct directory_entry *host, int fami
 	return entry;
 }
 
-static struct hostent *static_hostent(const struct directory_entry *host, int family)
+static struct hostent *static_hostent(const struct netdev *netdev, int family)
 {
 	static struct hostent_data data;
 	static struct hostent entry;
 
-	return fill_hostent(host, family, &entry, &data);
+	return fill_hostent(netdev, family, &entry, &data);
 }
 
-static int buffered_hostent(const struct directory_entry *host, int family, struct hostent *entry,
+static int buffered_hostent(const struct netdev *netdev, int family, struct hostent *entry,
 			    char *buffer, size_t size, struct hostent **found, int *h_error)
 {
 	size_t padding = -(uintptr_t)buffer % _Alignof(struct hostent_data);
@@ -165,64 +174,72 @@ static int buffered_hostent(const struct directory_entry *host, int family, stru
 		errno = ERANGE;
 		return ERANGE;
 	}
-	*found = fill_hostent(host, family, entry, (struct hostent_data *)(buffer + padding));
+	*found = fill_hostent(netdev, family, entry, (struct hostent_data *)(buffer + padding));
 	*h_error = NETDB_SUCCESS;
 	return 0;
 }
 
-static const struct directory_entry *host_with_raw(int family, const void *address, size_t length)
+static const struct netdev *interface_of_name(const char *name)
+{
+	const struct host *host = host_named(name);
+
+	return host ? host_interface(host) : NULL;
+}
+
+static const struct netdev *interface_with_raw(int family, const void *address, size_t length)
 {
 	size_t needed = family == AF_INET6 ? sizeof(struct in6_addr) : sizeof(struct in_addr);
 
-	return length == needed ? host_with_address(family, address) : NULL;
+	return length == needed ? interface_with_address(family, address) : NULL;
 }
 
 EXPORT struct hostent *gethostbyname(const char *name)
 {
-	const struct directory_entry *host = host_named(name);
+	const struct netdev *netdev = interface_of_name(name);
 
-	return host ? static_hostent(host, AF_INET) : REAL(gethostbyname)(name);
+	return netdev ? static_hostent(netdev, AF_INET) : REAL(gethostbyname)(name);
 }
 
 /* A name has no IPv6 address here: a link-local one needs a scope, which a hostent cannot give. */
 EXPORT struct hostent *gethostbyname2(const char *name, int family)
 {
-	const struct directory_entry *host = host_named(name);
+	const struct netdev *netdev = interface_of_name(name);
 
-	if (!host)
+	if (!netdev)
 		return REAL(gethostbyname2)(name, family);
 	if (family == AF_INET)
-		return static_hostent(host, family);
+		return static_hostent(netdev, family);
 	h_errno = NO_DATA;
 	return NULL;
 }
 
 EXPORT struct hostent *gethostbyaddr(const void *address, socklen_t length, int family)
 {
-	const struct directory_entry *host = host_with_raw(family, address, length);
+	const struct netdev *netdev = interface_with_raw(family, address, length);
 
-	return host ? static_hostent(host, family) : REAL(gethostbyaddr)(address, length, family);
+	return netdev ? static_hostent(netdev, family) :
+			REAL(gethostbyaddr)(address, length, family);
 }
 
 EXPORT int gethostbyname_r(const char *name, struct hostent *entry, char *buffer, size_t size,
 			   struct hostent **found, int *h_error)
 {
-	const struct directory_entry *host = host_named(name);
+	const struct netdev *netdev = interface_of_name(name);
 
-	if (!host)
+	if (!netdev)
 		return REAL(gethostbyname_r)(name, entry, buffer, size, found, h_error);
-	return buffered_hostent(host, AF_INET, entry, buffer, size, found, h_error);
+	return buffered_hostent(netdev, AF_INET, entry, buffer, size, found, h_error);
 }
 
 EXPORT int gethostbyname2_r(const char *name, int family, struct hostent *entry, char *buffer,
 			    size_t size, struct hostent **found, int *h_error)
 {
-	const struct directory_entry *host = host_named(name);
+	const struct netdev *netdev = interface_of_name(name);
 
-	if (!host)
+	if (!netdev)
 		return REAL(gethostbyname2_r)(name, family, entry, buffer, size, found, h_error);
 	if (family == AF_INET)
-		return buffered_hostent(host, family, entry, buffer, size, found, h_error);
+		return buffered_hostent(netdev, family, entry, buffer, size, found, h_error);
 	*found = NULL;
 	*h_error = NO_DATA;
 	return 0;
@@ -231,10 +248,10 @@ EXPORT int gethostbyname2_r(const char *name, int family, struct hostent *entry,
 EXPORT int gethostbyaddr_r(const void *address, socklen_t length, int family, struct hostent *entry,
 			   char *buffer, size_t size, struct hostent **found, int *h_error)
 {
-	const struct directory_entry *host = host_with_raw(family, address, length);
+	const struct netdev *netdev = interface_with_raw(family, address, length);
 
-	if (!host)
+	if (!netdev)
 		return REAL(gethostbyaddr_r)(address, length, family, entry, buffer, size, found,
 					     h_error);
-	return buffered_hostent(host, family, entry, buffer, size, found, h_error);
+	return buffered_hostent(netdev, family, entry, buffer, size, found, h_error);
 }

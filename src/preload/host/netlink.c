@@ -1,32 +1,32 @@
 /*
- * ib0 in rtnetlink: its link, its addresses and its route.
+ * The host's interfaces in rtnetlink: their links, addresses and routes.
  *
  * A query goes to the kernel unchanged, and our messages are slipped in before the end of the
  * reply. The kernel's last datagram stays queued until then, which keeps poll() right. A program
- * that reads in a way that we do not see gets the kernel's whole answer, without ib0.
+ * that reads in a way that we do not see gets the kernel's whole answer, without them.
  */
 #include "base/sys.h"
 #include "preload/host/host.h"
 
 #include <linux/if.h>
-#include <linux/if_arp.h>
 #include <linux/rtnetlink.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define FOREVER UINT32_MAX
 
-/* The calling thread's latest query that ib0 has a part in. */
+/* The calling thread's latest query that they have a part in. */
 static THREAD_LOCAL struct query {
 	enum {
 		QUERY_NONE,
 		QUERY_AT_KERNELS,
 		QUERY_AT_OURS,
-		QUERY_AT_END,
 	} stage;
 	int fd;
 	struct nlmsghdr request;
 	u8 family;
+	const struct netdev *next; /* the interface to tell of next, or NULL */
+	bool just_one;
 } query;
 
 static bool uses_rtnetlink;
@@ -36,7 +36,7 @@ struct datagram {
 	size_t size;
 	struct nlmsghdr *message;
 	u32 port;
-	u8 bytes[512];
+	u8 bytes[256 + 128 * NETDEV_ADDRESSES];
 };
 
 static bool is_dump(const struct nlmsghdr *request)
@@ -77,57 +77,61 @@ static void put_bytes(struct datagram *to, u16 type, const void *value, size_t s
 		put_bytes(to, type, &value_, sizeof(value_)); \
 	})
 
-static void put_link(struct datagram *to, const struct directory_entry *host)
+static void put_link(struct datagram *to, const struct netdev *netdev)
 {
 	const struct ifinfomsg link = {
-		.ifi_type = ARPHRD_INFINIBAND,
-		.ifi_index = IPOIB_INDEX,
-		.ifi_flags = host_interface_flags(host),
+		.ifi_type = netdev->type,
+		.ifi_index = netdev->index,
+		.ifi_flags = netdev_flags(netdev),
 	};
 	const bool running = link.ifi_flags & IFF_RUNNING;
 
 	begin_message(to, RTM_NEWLINK, &link, sizeof(link));
-	put_bytes(to, IFLA_IFNAME, IPOIB_NAME, sizeof(IPOIB_NAME));
-	put(to, IFLA_TXQLEN, (u32)IPOIB_TX_QUEUE);
+	put_bytes(to, IFLA_IFNAME, netdev->name, strlen(netdev->name) + 1);
+	put(to, IFLA_TXQLEN, (u32)netdev->tx_queue_len);
 	put(to, IFLA_OPERSTATE, (u8)(running ? IF_OPER_UP : IF_OPER_DOWN));
 	put(to, IFLA_LINKMODE, (u8)IF_LINK_MODE_DEFAULT);
-	put(to, IFLA_MTU, (u32)IPOIB_MTU);
+	put(to, IFLA_MTU, (u32)netdev->mtu);
 	put(to, IFLA_GROUP, (u32)0);
 	put(to, IFLA_CARRIER, (u8)running);
 	put_bytes(to, IFLA_QDISC, "mq", sizeof("mq"));
-	put(to, IFLA_ADDRESS, ipoib_hardware_address(host->subnet_prefix, host->port_guid));
-	put(to, IFLA_BROADCAST, ipoib_broadcast_address());
+	put_bytes(to, IFLA_ADDRESS, netdev->hardware, netdev->hardware_len);
+	put_bytes(to, IFLA_BROADCAST, netdev->broadcast, netdev->hardware_len);
 }
 
-static void begin_address(struct datagram *to, u8 family, u8 prefix, u8 scope)
+static void put_address(struct datagram *to, const struct netdev *netdev,
+			const struct ip_prefix *address)
 {
-	const struct ifaddrmsg address = { family, prefix, IFA_F_PERMANENT, scope, IPOIB_INDEX };
 	const struct ifa_cacheinfo lifetime = { .ifa_prefered = FOREVER, .ifa_valid = FOREVER };
+	const struct ifaddrmsg header = {
+		.ifa_family = ip_family(&address->ip),
+		.ifa_prefixlen = address->length,
+		.ifa_flags = IFA_F_PERMANENT,
+		.ifa_scope =
+			IN6_IS_ADDR_LINKLOCAL(&address->ip) ? RT_SCOPE_LINK : RT_SCOPE_UNIVERSE,
+		.ifa_index = netdev->index,
+	};
 
-	begin_message(to, RTM_NEWADDR, &address, sizeof(address));
+	if (query.family && query.family != header.ifa_family)
+		return;
+	begin_message(to, RTM_NEWADDR, &header, sizeof(header));
 	put(to, IFA_CACHEINFO, lifetime);
+	if (header.ifa_family == AF_INET6) {
+		put(to, IFA_ADDRESS, address->ip);
+		return;
+	}
+	put(to, IFA_ADDRESS, ip_to_v4(&address->ip));
+	put(to, IFA_LOCAL, ip_to_v4(&address->ip));
+	put(to, IFA_BROADCAST, ip_v4_broadcast(address));
+	put_bytes(to, IFA_LABEL, netdev->name, strlen(netdev->name) + 1);
 }
 
-static void put_addresses(struct datagram *to, const struct directory_entry *host)
-{
-	if (query.family != AF_INET6) {
-		begin_address(to, AF_INET, IPOIB_IPV4_PREFIX, RT_SCOPE_UNIVERSE);
-		put(to, IFA_ADDRESS, host_ipv4(host));
-		put(to, IFA_LOCAL, host_ipv4(host));
-		put(to, IFA_BROADCAST, host_ipv4_broadcast(host));
-		put_bytes(to, IFA_LABEL, IPOIB_NAME, sizeof(IPOIB_NAME));
-	}
-	if (query.family != AF_INET) {
-		begin_address(to, AF_INET6, IPOIB_IPV6_PREFIX, RT_SCOPE_LINK);
-		put(to, IFA_ADDRESS, ipoib_link_local(host->port_guid));
-	}
-}
-
-static void put_route(struct datagram *to, const struct directory_entry *host)
+static void put_route(struct datagram *to, const struct netdev *netdev,
+		      const struct ip_prefix *address)
 {
 	const struct rtmsg route = {
 		.rtm_family = AF_INET,
-		.rtm_dst_len = IPOIB_IPV4_PREFIX,
+		.rtm_dst_len = address->length,
 		.rtm_table = RT_TABLE_MAIN,
 		.rtm_protocol = RTPROT_KERNEL,
 		.rtm_scope = RT_SCOPE_LINK,
@@ -136,19 +140,23 @@ static void put_route(struct datagram *to, const struct directory_entry *host)
 
 	begin_message(to, RTM_NEWROUTE, &route, sizeof(route));
 	put(to, RTA_TABLE, (u32)RT_TABLE_MAIN);
-	put(to, RTA_DST, host_ipv4(host).s_addr & htonl(IPOIB_IPV4_NETMASK));
-	put(to, RTA_PREFSRC, host_ipv4(host));
-	put(to, RTA_OIF, (u32)IPOIB_INDEX);
+	put(to, RTA_DST, ip_to_v4(&address->ip).s_addr & ip_v4_netmask(address).s_addr);
+	put(to, RTA_PREFSRC, ip_to_v4(&address->ip));
+	put(to, RTA_OIF, netdev->index);
 }
 
-static void put_answer(struct datagram *to)
+static void put_answer(struct datagram *to, const struct netdev *netdev)
 {
-	if (query.request.nlmsg_type == RTM_GETLINK)
-		put_link(to, host_self());
-	else if (query.request.nlmsg_type == RTM_GETADDR)
-		put_addresses(to, host_self());
-	else
-		put_route(to, host_self());
+	if (query.request.nlmsg_type == RTM_GETLINK) {
+		put_link(to, netdev);
+		return;
+	}
+	for_each_netdev_address(address, netdev) {
+		if (query.request.nlmsg_type == RTM_GETADDR)
+			put_address(to, netdev, address);
+		else if (ip_family(&address->ip) == AF_INET)
+			put_route(to, netdev, address);
+	}
 }
 
 /* In place of the kernel's, which may say that it knows no such interface. */
@@ -173,41 +181,43 @@ static bool is_rtnetlink(int fd)
 	       protocol == NETLINK_ROUTE;
 }
 
-static bool asks_for_ib0(const struct nlmsghdr *request)
+static const struct netdev *link_asked_for(const struct nlmsghdr *request)
 {
 	const struct ifinfomsg *link = NLMSG_DATA(request);
 	int left = request->nlmsg_len - NLMSG_SPACE(sizeof(*link));
 
 	if (left < 0)
-		return false;
+		return NULL;
 	for (struct rtattr *at = IFLA_RTA(link); RTA_OK(at, left); at = RTA_NEXT(at, left)) {
-		if (at->rta_type == IFLA_IFNAME && RTA_PAYLOAD(at) >= sizeof(IPOIB_NAME) &&
-		    !memcmp(RTA_DATA(at), IPOIB_NAME, sizeof(IPOIB_NAME)))
-			return true;
+		if (at->rta_type == IFLA_IFNAME && !link->ifi_index)
+			return own_interface_named(RTA_DATA(at), RTA_PAYLOAD(at));
 	}
-	return link->ifi_index == IPOIB_INDEX;
+	return own_interface_with_index(link->ifi_index);
 }
 
-static bool asks_for_another(const struct nlmsghdr *request)
+/* The first of the host's interfaces that a request is about, or NULL. */
+static const struct netdev *first_involved(const struct nlmsghdr *request, u8 family,
+					   bool *just_one)
 {
 	const struct ifaddrmsg *filter = NLMSG_DATA(request);
 
-	return request->nlmsg_len >= NLMSG_LENGTH(sizeof(*filter)) && filter->ifa_index &&
-	       filter->ifa_index != IPOIB_INDEX;
-}
-
-static bool involves_ib0(const struct nlmsghdr *request, u8 family)
-{
+	*just_one = !is_dump(request);
+	if (*just_one)
+		return request->nlmsg_type == RTM_GETLINK ? link_asked_for(request) : NULL;
 	switch (request->nlmsg_type) {
 	case RTM_GETLINK:
-		return is_dump(request) ? family != AF_BRIDGE : asks_for_ib0(request);
+		return family != AF_BRIDGE ? own_interface_after(NULL) : NULL;
 	case RTM_GETADDR:
-		return is_dump(request) && !asks_for_another(request) &&
-		       (!family || family == AF_INET || family == AF_INET6);
+		if (family && family != AF_INET && family != AF_INET6)
+			return NULL;
+		*just_one =
+			request->nlmsg_len >= NLMSG_LENGTH(sizeof(*filter)) && filter->ifa_index;
+		return *just_one ? own_interface_with_index(filter->ifa_index) :
+				   own_interface_after(NULL);
 	case RTM_GETROUTE:
-		return is_dump(request) && (!family || family == AF_INET);
+		return !family || family == AF_INET ? own_interface_after(NULL) : NULL;
 	default:
-		return false;
+		return NULL;
 	}
 }
 
@@ -219,14 +229,17 @@ void netlink_socket_opened(void)
 void netlink_sent(int fd, const void *data, size_t size)
 {
 	const struct nlmsghdr *request = data;
+	const struct netdev *first;
+	bool just_one;
 	u8 family;
 
 	if (likely(!load_relaxed(&uses_rtnetlink)) || size <= NLMSG_HDRLEN ||
 	    request->nlmsg_len <= NLMSG_HDRLEN || request->nlmsg_len > size)
 		return;
 	family = ((const struct rtgenmsg *)NLMSG_DATA(request))->rtgen_family;
-	if (involves_ib0(request, family) && is_rtnetlink(fd) && host_self())
-		query = (struct query){ QUERY_AT_KERNELS, fd, *request, family };
+	first = first_involved(request, family, &just_one);
+	if (first && is_rtnetlink(fd))
+		query = (struct query){ QUERY_AT_KERNELS, fd, *request, family, first, just_one };
 	else if (fd == query.fd)
 		query.stage = QUERY_NONE;
 }
@@ -282,32 +295,32 @@ static ssize_t deliver(struct msghdr *message, int flags, const u8 *bytes, size_
 	return flags & MSG_TRUNC ? size : copied;
 }
 
-/* The kernel's last datagram becomes three: what it has before @end, ours, and the end. */
+/* The kernel's last datagram becomes what it has before @end, one an interface, and the end. */
 static ssize_t deliver_last(struct msghdr *message, int flags, const u8 *last,
 			    const struct nlmsghdr *end)
 {
 	const bool has_end = is_dump(&query.request) || query.request.nlmsg_flags & NLM_F_ACK;
 	struct datagram ours = { .port = end->nlmsg_pid };
-	size_t before = (const u8 *)end - last;
+	size_t before = query.stage == QUERY_AT_KERNELS ? (const u8 *)end - last : 0;
+	const struct netdev *next = query.next;
+	bool more = true;
 	ssize_t result;
-	int next;
 
-	if (query.stage == QUERY_AT_KERNELS && before) {
+	if (before) {
 		result = deliver(message, flags, last, before);
-		next = QUERY_AT_OURS;
-	} else if (query.stage != QUERY_AT_END) {
-		put_answer(&ours);
-		result = deliver(message, flags, ours.bytes, ours.size);
-		next = has_end ? QUERY_AT_END : QUERY_NONE;
 	} else {
-		put_end(&ours);
+		for (; next && !ours.size; next = query.just_one ? NULL : own_interface_after(next))
+			put_answer(&ours, next);
+		more = ours.size && has_end;
+		if (!ours.size)
+			put_end(&ours);
 		result = deliver(message, flags, ours.bytes, ours.size);
-		next = QUERY_NONE;
 	}
 	if (flags & MSG_PEEK)
 		return result;
-	query.stage = next;
-	if (next == QUERY_NONE)
+	query.next = next;
+	query.stage = more ? QUERY_AT_OURS : QUERY_NONE;
+	if (!more)
 		sys_call(recvfrom, query.fd, NULL, 0UL, MSG_DONTWAIT, NULL, NULL);
 	return result;
 }

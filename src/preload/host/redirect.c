@@ -1,9 +1,8 @@
 #include "preload/host/redirect.h"
 
 #include "ipc/sim_host.h"
-#include "net/netdev.h"
 #include "preload/device/link.h"
-#include "preload/preload.h"
+#include "preload/host/host.h"
 
 #include <string.h>
 
@@ -27,7 +26,6 @@ static const struct redirect {
 	/* These tell one host from another. */
 	{ .prefix = "/proc/sys/kernel/random/boot_id" },
 	{ .prefix = "/proc/sys/kernel/hostname" },
-	{ .prefix = "/sys/class/net/" IPOIB_NAME },
 	{ .prefix = "/sys/class/net", .listing_only = true },
 };
 
@@ -43,6 +41,13 @@ static const char *skip_prefix(const char *path, const char *prefix)
 	return path;
 }
 
+static bool is_own_interface(const char *path)
+{
+	const char *name = skip_prefix(path, "/sys/class/net/");
+
+	return name && own_interface_named(name, strcspn(name, "/"));
+}
+
 static bool is_redirected(const char *path)
 {
 	if (!path || *path != '/' || !strchr("sdp/", path[1]))
@@ -53,7 +58,7 @@ static bool is_redirected(const char *path)
 		if (rest && !(redirects[i].listing_only && rest[strspn(rest, "/")]))
 			return true;
 	}
-	return false;
+	return is_own_interface(path);
 }
 
 const char *redirect_path(const char *path, char buffer[REDIRECTED_BYTES])

@@ -46,36 +46,36 @@ static bool is_localhost(const struct sockaddr *address)
 	return address_is(address, INADDR_LOOPBACK, &in6addr_loopback);
 }
 
-static union ip_socket_address address_of(const struct directory_entry *host, int family,
-					  in_port_t port)
+static union ip_socket_address address_of(const struct netdev *netdev, int family, in_port_t port)
 {
 	union ip_socket_address address = { .v6 = { .sin6_family = family, .sin6_port = port } };
 
 	if (family == AF_INET)
-		address.v4.sin_addr = host_ipv4(host);
+		address.v4.sin_addr = interface_ipv4(netdev);
 	else
-		address.v6.sin6_addr = host_ipv4_mapped(host);
+		address.v6.sin6_addr = ip_from_v4(interface_ipv4(netdev));
 	return address;
 }
 
-/* Returns the host that a program means by @address, if any, and that host's real address. */
-static const struct directory_entry *translate(const struct sockaddr *address, socklen_t length,
-					       union ip_socket_address *real)
+/* Returns the interface that a program means by @address, if any, and its real address. */
+static const struct netdev *translate(const struct sockaddr *address, socklen_t length,
+				      union ip_socket_address *real)
 {
 	const void *ip = socket_ip_address(address, length);
-	const struct directory_entry *host;
+	const struct netdev *netdev;
 
 	if (!ip)
 		return NULL;
 	if (is_wildcard(address) || is_localhost(address))
-		host = host_self() && host_ports_are_private() ? host_self() : NULL;
+		netdev = host_self() && host_ports_are_private() ? host_interface(host_self()) :
+								   NULL;
 	else
-		host = host_with_address(address->sa_family, ip);
-	if (!host || !host_self())
+		netdev = interface_with_address(address->sa_family, ip);
+	if (!netdev || !host_self())
 		return NULL;
-	*real = address_of(host, address->sa_family,
+	*real = address_of(netdev, address->sa_family,
 			   ((const struct sockaddr_in *)address)->sin_port);
-	return host;
+	return netdev;
 }
 
 static int get_option(int fd, int level, int name)
@@ -158,12 +158,12 @@ EXPORT int bind(int fd, __CONST_SOCKADDR_ARG argument, socklen_t length)
 {
 	const struct sockaddr *address = argument.__sockaddr__;
 	union ip_socket_address real;
-	const struct directory_entry *host = translate(address, length, &real);
+	const struct netdev *netdev = translate(address, length, &real);
 
 	/* Any address and any port collide with nobody, and may be meant for the world outside. */
-	if (!host || (is_wildcard(address) && !real.v4.sin_port))
+	if (!netdev || (is_wildcard(address) && !real.v4.sin_port))
 		return REAL(bind)(fd, argument, length);
-	if (host != host_self())
+	if (interface_host(netdev) != host_self())
 		return libc_result(-EADDRNOTAVAIL);
 	if (is_second_of_pair(&real, allow_mapped(fd, &real)) && port_is_taken(fd, &real))
 		real.v4.sin_port = 0;
@@ -173,13 +173,14 @@ EXPORT int bind(int fd, __CONST_SOCKADDR_ARG argument, socklen_t length)
 EXPORT int connect(int fd, __CONST_SOCKADDR_ARG argument, socklen_t length)
 {
 	union ip_socket_address real, local;
+	const struct netdev *peer = translate(argument.__sockaddr__, length, &real);
 
-	if (!translate(argument.__sockaddr__, length, &real))
+	if (!peer)
 		return REAL(connect)(fd, argument, length);
 
 	allow_mapped(fd, &real);
 	if (source_is_open(fd, &local) && !local.v4.sin_port) {
-		local = address_of(host_self(), local.any.sa_family, 0);
+		local = address_of(own_interface_towards(peer), local.any.sa_family, 0);
 		/* Leaves the port to connect(), which can share one among many peers. */
 		set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, true);
 		sys_call(bind, fd, &local, address_length(&local));
@@ -190,15 +191,15 @@ EXPORT int connect(int fd, __CONST_SOCKADDR_ARG argument, socklen_t length)
 
 EXPORT int setsockopt(int fd, int level, int name, const void *value, socklen_t length)
 {
-	if (level == SOL_SOCKET && name == SO_BINDTODEVICE && value && place() &&
-	    strnlen(value, length) == strlen(IPOIB_NAME) &&
-	    !memcmp(value, IPOIB_NAME, strlen(IPOIB_NAME)))
+	if (level == SOL_SOCKET && name == SO_BINDTODEVICE && value &&
+	    own_interface_named(value, length))
 		return REAL(setsockopt)(fd, level, name, "lo", sizeof("lo"));
 	return REAL(setsockopt)(fd, level, name, value, length);
 }
 
 /* A datagram names its own source, so that the socket stays free to reach the world outside. */
-static ssize_t send_to_host(int fd, struct msghdr message, union ip_socket_address *to, int flags)
+static ssize_t send_to_host(int fd, struct msghdr message, const struct netdev *peer,
+			    union ip_socket_address *to, int flags)
 {
 	struct {
 		struct cmsghdr header;
@@ -207,7 +208,7 @@ static ssize_t send_to_host(int fd, struct msghdr message, union ip_socket_addre
 		.header = { .cmsg_len = CMSG_LEN(sizeof(source.info)),
 			    .cmsg_level = IPPROTO_IP,
 			    .cmsg_type = IP_PKTINFO },
-		.info = { .ipi_spec_dst = host_ipv4(host_self()) },
+		.info = { .ipi_spec_dst = interface_ipv4(own_interface_towards(peer)) },
 	};
 	union ip_socket_address local;
 
@@ -235,11 +236,12 @@ EXPORT ssize_t sendto(int fd, const void *data, size_t size, int flags, __CONST_
 {
 	struct iovec part = { (void *)data, size };
 	union ip_socket_address real;
+	const struct netdev *peer = translate(to.__sockaddr__, length, &real);
 	ssize_t sent;
 
-	if (translate(to.__sockaddr__, length, &real))
-		return send_to_host(fd, (struct msghdr){ .msg_iov = &part, .msg_iovlen = 1 }, &real,
-				    flags);
+	if (peer)
+		return send_to_host(fd, (struct msghdr){ .msg_iov = &part, .msg_iovlen = 1 }, peer,
+				    &real, flags);
 	sent = REAL(sendto)(fd, data, size, flags, to, length);
 	if (sent > 0)
 		netlink_sent(fd, data, sent);
@@ -249,10 +251,12 @@ EXPORT ssize_t sendto(int fd, const void *data, size_t size, int flags, __CONST_
 EXPORT ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
 {
 	union ip_socket_address real;
+	const struct netdev *peer =
+		message ? translate(message->msg_name, message->msg_namelen, &real) : NULL;
 	ssize_t sent;
 
-	if (message && translate(message->msg_name, message->msg_namelen, &real))
-		return send_to_host(fd, *message, &real, flags);
+	if (peer)
+		return send_to_host(fd, *message, peer, &real, flags);
 	sent = REAL(sendmsg)(fd, message, flags);
 	if (sent > 0 && message)
 		netlink_sent(fd, message->msg_iov->iov_base,

@@ -1,4 +1,4 @@
-/* A host's identity in /sys and /proc: its ib0, its name and its boot id. */
+/* A host's identity in /sys and /proc: its interfaces, its name and its boot id. */
 #include "net/netdev.h"
 #include "uapi/sysfs/sysfs.h"
 
@@ -12,17 +12,22 @@
 
 #define MACHINE_INTERFACES "/sys/class/net"
 
-static struct sysfs_dir open_interface(struct sysfs_dir root, const struct port *port)
+static struct sysfs_path device_path(const struct netdev *netdev)
 {
-	return sysfs_open(root, "%s/net/" IPOIB_NAME, sysfs_pci_path(port_node(port)).text);
+	return sysfs_pci_path(port_node(port_at(netdev->port)));
 }
 
-static void put_link_address(struct sysfs_dir dir, const char *name, struct ipoib_address address)
+static struct sysfs_dir open_interface(struct sysfs_dir root, const struct netdev *netdev)
 {
-	char text[3 * sizeof(address) + 1];
+	return sysfs_open(root, "%s/net/%s", device_path(netdev).text, netdev->name);
+}
 
-	for (size_t i = 0; i < sizeof(address); i++)
-		sprintf(text + 3 * i, ":%02x", address.bytes[i]);
+static void put_link_address(struct sysfs_dir dir, const char *name, const u8 *bytes, size_t size)
+{
+	char text[3 * NETDEV_HARDWARE_BYTES + 1] = "";
+
+	for (size_t i = 0; i < size; i++)
+		sprintf(text + 3 * i, ":%02x", bytes[i]);
 	sysfs_put(dir, name, "%s", text + 1);
 }
 
@@ -38,41 +43,46 @@ static void build_statistics(struct sysfs_dir interface)
 	sysfs_close(dir);
 }
 
-static void build_interface(struct sysfs_dir root, const struct port *port)
+static void build_interface(struct sysfs_dir root, const struct netdev *netdev)
 {
-	struct sysfs_dir dir = open_interface(root, port);
+	struct sysfs_dir dir = open_interface(root, netdev);
 
-	sysfs_link(dir, "device", "../../../%s",
-		   strrchr(sysfs_pci_path(port_node(port)).text, '/') + 1);
-	sysfs_put(dir, "type", "%d", ARPHRD_INFINIBAND);
-	sysfs_put(dir, "ifindex", "%d", IPOIB_INDEX);
-	sysfs_put(dir, "iflink", "%d", IPOIB_INDEX);
-	sysfs_put(dir, "uevent", "INTERFACE=" IPOIB_NAME "\nIFINDEX=%d", IPOIB_INDEX);
+	sysfs_link(dir, "device", "../../../%s", strrchr(device_path(netdev).text, '/') + 1);
+	sysfs_put(dir, "type", "%u", netdev->type);
+	sysfs_put(dir, "ifindex", "%u", netdev->index);
+	sysfs_put(dir, "iflink", "%u", netdev->index);
+	sysfs_put(dir, "uevent", "INTERFACE=%s\nIFINDEX=%u", netdev->name, netdev->index);
 	sysfs_put(dir, "flags", "%#x", IFF_UP | IFF_BROADCAST | IFF_MULTICAST);
-	sysfs_put(dir, "mtu", "%d", IPOIB_MTU);
-	sysfs_put(dir, "tx_queue_len", "%d", IPOIB_TX_QUEUE);
-	sysfs_put(dir, "addr_len", "%zu", sizeof(struct ipoib_address));
-	put_link_address(dir, "broadcast", ipoib_broadcast_address());
+	sysfs_put(dir, "mtu", "%u", netdev->mtu);
+	sysfs_put(dir, "tx_queue_len", "%u", netdev->tx_queue_len);
+	sysfs_put(dir, "addr_len", "%u", netdev->hardware_len);
+	put_link_address(dir, "broadcast", netdev->broadcast, netdev->hardware_len);
 	sysfs_put(dir, "dev_id", "0x0");
-	sysfs_put(dir, "dev_port", "0");
+	sysfs_put(dir, "dev_port", "%u", port_at(netdev->port)->num - 1);
 	sysfs_put(dir, "duplex", "full");
-	sysfs_put(dir, "mode", "datagram");
-	sysfs_put(dir, "pkey", "0x%04x", IB_PKEY_DEFAULT);
+	if (netdev->type == ARPHRD_INFINIBAND) {
+		sysfs_put(dir, "mode", "datagram");
+		sysfs_put(dir, "pkey", "0x%04x", netdev->pkey);
+	}
 	build_statistics(dir);
 	sysfs_close(dir);
 }
 
-/* The list has the machine's own interfaces too, as links back into the real /sys. */
-static void build_interface_list(struct sysfs_dir root, const struct port *port)
+/*
+ * The list has the machine's own interfaces too, as links back into the real /sys. Where a name is
+ * both's, the host's link is there first, and stays.
+ */
+static void build_interface_list(struct sysfs_dir root, u32 host)
 {
 	struct sysfs_dir dir = sysfs_open(root, "sys/class/net");
 	DIR *machine = opendir(MACHINE_INTERFACES);
 	const struct dirent *entry;
 
-	sysfs_link(dir, IPOIB_NAME, "../../../%s/net/" IPOIB_NAME,
-		   sysfs_pci_path(port_node(port)).text);
+	for_each_netdev(netdev, host)
+		sysfs_link(dir, netdev->name, "../../../%s/net/%s", device_path(netdev).text,
+			   netdev->name);
 	while (machine && (entry = readdir(machine))) {
-		if (entry->d_name[0] != '.' && strcmp(entry->d_name, IPOIB_NAME) != 0)
+		if (entry->d_name[0] != '.')
 			sysfs_link(dir, entry->d_name, MACHINE_INTERFACES "/%s", entry->d_name);
 	}
 	if (machine)
@@ -99,25 +109,30 @@ static void build_identity(struct sysfs_dir root, u32 host)
 
 static void build(struct sysfs_dir root, u32 host)
 {
-	build_interface(root, host_ipoib_port(host));
-	build_interface_list(root, host_ipoib_port(host));
+	for_each_netdev(netdev, host)
+		build_interface(root, netdev);
+	build_interface_list(root, host);
 	build_identity(root, host);
+}
+
+static void update_interface(struct sysfs_dir root, const struct netdev *netdev)
+{
+	const struct port *port = port_at(netdev->port);
+	struct sysfs_dir dir = open_interface(root, netdev);
+
+	put_link_address(dir, "address", netdev->hardware, netdev->hardware_len);
+	sysfs_put(dir, "operstate", "%s", netdev->carrier ? "up" : "down");
+	sysfs_put(dir, "carrier", "%d", netdev->carrier);
+	sysfs_put(dir, "speed", "%d",
+		  netdev->carrier ? (int)link_lane_rate(port->speed) * port->width * 100 : -1);
+	sysfs_close(dir);
 }
 
 static void update_port(struct sysfs_dir root, const struct port *port, unsigned int changes)
 {
-	const bool up = port->state == PORT_ACTIVE;
-	struct sysfs_dir dir;
-
-	if (port != host_ipoib_port(port_node(port)->host))
-		return;
-	dir = open_interface(root, port);
-	put_link_address(dir, "address", ipoib_hardware_address(port->subnet_prefix, port->guid));
-	sysfs_put(dir, "operstate", "%s", up ? "up" : "down");
-	sysfs_put(dir, "carrier", "%d", up);
-	sysfs_put(dir, "speed", "%d",
-		  up ? (int)link_lane_rate(port->speed) * port->width * 100 : -1);
-	sysfs_close(dir);
+	for_each_netdev(netdev, port_node(port)->host)
+		if (netdev->port == port_id(port))
+			update_interface(root, netdev);
 }
 
 static const struct sysfs_part net = { build, update_port };

@@ -41,7 +41,7 @@ static void put_gids(struct sysfs_dir parent, const struct port *port)
 	struct sysfs_dir dir = sysfs_open(parent, "gids");
 	char name[12];
 
-	for (int i = 0; i < PORT_GUIDS; i++) {
+	for (int i = 0; i < port->gid_table_len; i++) {
 		struct ib_gid gid = port_gid(port, i);
 		u64 high = be64_to_cpu(gid.prefix), low = be64_to_cpu(gid.guid);
 
