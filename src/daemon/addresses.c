@@ -1,5 +1,6 @@
 /* Publishes the hosts' names and addresses in the fabric's folder. */
 #include "base/sys.h"
+#include "ipc/paths.h"
 #include "net/change.h"
 #include "net/directory.h"
 
@@ -45,7 +46,7 @@ static int write_directory(void)
 /* The same in the form of /etc/hosts, for people and scripts. */
 static int write_addresses(void)
 {
-	FILE *file = fopen("addresses", "we");
+	FILE *file = fopen(ADDRESSES_FILE, "we");
 
 	if (!file)
 		return -errno;
