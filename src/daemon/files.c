@@ -7,9 +7,9 @@
 #include "base/log.h"
 #include "base/sys.h"
 #include "daemon/failures.h"
-#include "ipc/directory.h"
 #include "ipc/paths.h"
 #include "ipc/sim_host.h"
+#include "net/directory.h"
 #include "uapi/sysfs/sysfs.h"
 
 #include <dirent.h>
