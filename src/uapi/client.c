@@ -5,7 +5,7 @@
 #include "net/fabric.h"
 #include "shm/peer_fds.h"
 #include "uapi/file.h"
-#include "uapi/ring.h"
+#include "hca/ring.h"
 
 #include <stdio.h>
 #include <stdlib.h>

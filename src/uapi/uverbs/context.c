@@ -3,7 +3,7 @@
 #include "mem/mkey.h"
 #include "mlx5/pages.h"
 #include "mlx5/wqe.h"
-#include "uapi/uverbs/events.h"
+#include "hca/events.h"
 
 #include <rdma/mlx5_user_ioctl_verbs.h>
 #include <unistd.h>

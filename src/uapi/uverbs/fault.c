@@ -2,7 +2,7 @@
 
 #include "debug/fault/fault.h"
 #include "transport/qp_error.h"
-#include "uapi/uverbs/events.h"
+#include "hca/events.h"
 
 #include <string.h>
 

@@ -4,7 +4,7 @@
 #include "mem/mkey.h"
 #include "objects/cq.h"
 #include "objects/qp.h"
-#include "uapi/ring.h"
+#include "hca/ring.h"
 #include "uapi/uverbs/uverbs.h"
 
 /* The shared record for the object just created; or NULL, with the command refused for -ENOMEM. */

@@ -1,6 +1,6 @@
 /* Creating, opening and destroying QPs. */
 #include "mlx5/send_queue.h"
-#include "uapi/uverbs/events.h"
+#include "hca/events.h"
 #include "uapi/uverbs/objects.h"
 
 #define CREATE_FLAGS (IB_UVERBS_QP_CREATE_BLOCK_MULTICAST_LOOPBACK | IB_UVERBS_QP_CREATE_SQ_SIG_ALL)

@@ -2,7 +2,7 @@
 #include "base/heap.h"
 #include "mem/access.h"
 #include "shm/retire.h"
-#include "uapi/uverbs/events.h"
+#include "hca/events.h"
 #include "uapi/uverbs/objects.h"
 
 static struct usrq *by_slot[SRQ_SLOTS];

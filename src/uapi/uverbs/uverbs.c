@@ -3,7 +3,7 @@
 
 #include "debug/fault/fault.h"
 #include "hca/identity.h"
-#include "uapi/uverbs/explain.h"
+#include "hca/explain.h"
 #include "uapi/uverbs/fault.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* What CQs, QPs and SRQs have in common: their memory, their lifetime, and their events. */
 #include "mlx5/wqe.h"
-#include "uapi/uverbs/events.h"
+#include "hca/events.h"
 #include "uapi/uverbs/objects.h"
 
 /* Each ring splits a mapping in three, and Linux allows a process 65,530. */

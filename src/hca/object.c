@@ -1,6 +1,6 @@
 /* Objects' handles, limits and dependencies. */
-#include "uapi/uverbs/events.h"
-#include "uapi/uverbs/explain.h"
+#include "hca/events.h"
+#include "hca/explain.h"
 #include "uapi/uverbs/objects.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "uapi/uverbs/events.h"
+#include "hca/events.h"
 
 #include "net/change.h"
 

@@ -1,4 +1,4 @@
-#include "uapi/uverbs/explain.h"
+#include "hca/explain.h"
 
 #include "debug/failure.h"
 #include "net/names.h"

@@ -1,4 +1,4 @@
-#include "uapi/ring.h"
+#include "hca/ring.h"
 
 #include "base/heap.h"
 #include "shm/retire.h"

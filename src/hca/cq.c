@@ -1,6 +1,6 @@
 /* Completion queues: creating, resizing, moderating and destroying them. */
 #include "mlx5/doorbell.h"
-#include "uapi/uverbs/events.h"
+#include "hca/events.h"
 #include "uapi/uverbs/objects.h"
 
 #include <stdlib.h>
