@@ -75,11 +75,11 @@ static void send_ioctl(const struct ioctl_method *method, const struct step *ste
 		if (is_wanted(spec, step->choice))
 			*attr++ = draft_attr(method, spec, driver, step->choice);
 	if (method->object == UVERBS_OBJECT_CQ)
-		draft_driver(driver, UOBJECT_CQ, step->choice);
+		draft_driver(driver, HCA_CQ, step->choice);
 	else if (method->object == UVERBS_OBJECT_SRQ)
-		draft_driver(driver, UOBJECT_SRQ, step->choice);
+		draft_driver(driver, HCA_SRQ, step->choice);
 	else if (method->object == UVERBS_OBJECT_QP)
-		draft_driver(driver, UOBJECT_QP, step->choice);
+		draft_driver(driver, HCA_QP, step->choice);
 	for (size_t i = 0; driver->cq.buf_addr && i < ARRAY_SIZE(driver_specs); i++)
 		*attr++ = draft_attr(method, &driver_specs[i], driver, 0);
 

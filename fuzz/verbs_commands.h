@@ -44,11 +44,11 @@ union driver_request {
 };
 
 /* The newest object of a type, or one before it by the top two bits of @choice; or NULL. */
-static void *pick(enum uobject_type type, u8 choice)
+static void *pick(enum hca_type type, u8 choice)
 {
-	struct uobject *newest[4] = {};
+	struct hca_object *newest[4] = {};
 
-	list_for_each(struct uobject, object, &context->objects, link) {
+	list_for_each(struct hca_object, object, &context->objects, link) {
 		if (object->type == type) {
 			memmove(newest + 1, newest, sizeof(newest) - sizeof(*newest));
 			newest[0] = object;
@@ -57,9 +57,9 @@ static void *pick(enum uobject_type type, u8 choice)
 	return newest[choice >> 6] ?: newest[0];
 }
 
-static u32 pick_handle(enum uobject_type type, u8 choice)
+static u32 pick_handle(enum hca_type type, u8 choice)
 {
-	const struct uobject *object = pick(type, choice);
+	const struct hca_object *object = pick(type, choice);
 
 	return object ? object->handle : 0;
 }
@@ -76,16 +76,16 @@ static u8 qp_type_for(u8 choice)
 }
 
 /* For a QP, the low three bits of @choice are its type, and the next gives it an SRQ. */
-static void draft_driver(union driver_request *driver, enum uobject_type type, u8 choice)
+static void draft_driver(union driver_request *driver, enum hca_type type, u8 choice)
 {
 	unsigned int queue = num_queues++ % QUEUES;
 	u64 buffer = ADDRESS(memory->queues[queue]), doorbell = ADDRESS(memory->doorbells[queue]);
 
-	if (type == UOBJECT_CQ)
+	if (type == HCA_CQ)
 		driver->cq = (struct mlx5_ib_create_cq){ .buf_addr = buffer,
 							 .db_addr = doorbell,
 							 .cqe_size = choice & 1 ? 128 : 64 };
-	else if (type == UOBJECT_SRQ)
+	else if (type == HCA_SRQ)
 		driver->srq =
 			(struct mlx5_ib_create_srq){ .buf_addr = buffer, .db_addr = doorbell };
 	else
@@ -104,10 +104,10 @@ static void draft_driver(union driver_request *driver, enum uobject_type type, u
 static void draft_qp(struct ib_uverbs_create_qp *request, u8 choice)
 {
 	*request = (struct ib_uverbs_create_qp){
-		.pd_handle = pick_handle(choice % 8 == QP_XRC_TGT ? UOBJECT_XRCD : UOBJECT_PD, 0),
-		.send_cq_handle = pick_handle(UOBJECT_CQ, 0),
-		.recv_cq_handle = pick_handle(UOBJECT_CQ, choice),
-		.srq_handle = pick_handle(UOBJECT_SRQ, 0),
+		.pd_handle = pick_handle(choice % 8 == QP_XRC_TGT ? HCA_XRCD : HCA_PD, 0),
+		.send_cq_handle = pick_handle(HCA_CQ, 0),
+		.recv_cq_handle = pick_handle(HCA_CQ, choice),
+		.srq_handle = pick_handle(HCA_SRQ, 0),
 		.qp_type = qp_type_for(choice),
 		.is_srq = !!(choice & BIT(3)),
 	};
@@ -129,7 +129,7 @@ static struct ib_uverbs_modify_qp draft_transition(u8 choice)
 	return (struct ib_uverbs_modify_qp){
 		.dest = { .dlid = 1, .port_num = 1 },
 		.alt_dest = { .dlid = 1, .port_num = 1 },
-		.qp_handle = pick_handle(UOBJECT_QP, choice),
+		.qp_handle = pick_handle(HCA_QP, choice),
 		.attr_mask = IBV_QP_STATE | masks[choice >> 3 & 1][choice % 8],
 		.qp_state = choice % 8,
 		.path_mtu = IBV_MTU_1024,
@@ -142,8 +142,8 @@ static void draft_write(union core_request *core, union driver_request *driver, 
 			u8 choice)
 {
 	u64 region = ADDRESS(memory->regions[choice >> 6]);
-	const struct uqp *uqp = pick(UOBJECT_QP, choice);
-	u32 pd = pick_handle(UOBJECT_PD, 0);
+	const struct hca_qp *hqp = pick(HCA_QP, choice);
+	u32 pd = pick_handle(HCA_PD, 0);
 
 	switch (number) {
 	case IB_USER_VERBS_CMD_GET_CONTEXT:
@@ -155,7 +155,7 @@ static void draft_write(union core_request *core, union driver_request *driver, 
 		break;
 	case IB_USER_VERBS_CMD_REREG_MR:
 		core->rereg_mr = (struct ib_uverbs_rereg_mr){
-			0, pick_handle(UOBJECT_MR, choice), choice % 8, region, 1, region, pd, 1
+			0, pick_handle(HCA_MR, choice), choice % 8, region, 1, region, pd, 1
 		};
 		break;
 	case IB_USER_VERBS_CMD_ALLOC_MW:
@@ -164,16 +164,16 @@ static void draft_write(union core_request *core, union driver_request *driver, 
 	case IB_USER_VERBS_CMD_CREATE_CQ:
 		core->create_cq = (struct ib_uverbs_create_cq){ .cqe = QUEUE_ENTRIES - 1,
 								.comp_channel = choice / 2 - 1 };
-		draft_driver(driver, UOBJECT_CQ, choice);
+		draft_driver(driver, HCA_CQ, choice);
 		break;
 	case EXTENDED(IB_USER_VERBS_EX_CMD_CREATE_CQ):
 		core->create_cq_ex =
 			(struct ib_uverbs_ex_create_cq){ .cqe = 1, .comp_channel = -1 };
-		draft_driver(driver, UOBJECT_CQ, choice);
+		draft_driver(driver, HCA_CQ, choice);
 		break;
 	case IB_USER_VERBS_CMD_RESIZE_CQ:
 		core->resize_cq = (struct ib_uverbs_resize_cq){ .cqe = choice % 64 };
-		core->resize_cq.cq_handle = pick_handle(UOBJECT_CQ, choice);
+		core->resize_cq.cq_handle = pick_handle(HCA_CQ, choice);
 		driver->resize = (struct mlx5_ib_resize_cq){ .buf_addr = region, .cqe_size = 64 };
 		break;
 	case IB_USER_VERBS_CMD_CREATE_QP:
@@ -181,12 +181,12 @@ static void draft_write(union core_request *core, union driver_request *driver, 
 		draft_qp(&core->create_qp, choice);
 		if (number != IB_USER_VERBS_CMD_CREATE_QP)
 			memmove(core->bytes, core->bytes + sizeof(u64), sizeof(core->create_qp));
-		draft_driver(driver, UOBJECT_QP, choice);
+		draft_driver(driver, HCA_QP, choice);
 		break;
 	case IB_USER_VERBS_CMD_OPEN_QP:
-		core->open_qp = (struct ib_uverbs_open_qp){ .qpn = uqp ? uqp->qp->number : 0,
+		core->open_qp = (struct ib_uverbs_open_qp){ .qpn = hqp ? hqp->qp->number : 0,
 							    .qp_type = IB_UVERBS_QPT_XRC_TGT };
-		core->open_qp.pd_handle = pick_handle(UOBJECT_XRCD, 0);
+		core->open_qp.pd_handle = pick_handle(HCA_XRCD, 0);
 		break;
 	case IB_USER_VERBS_CMD_MODIFY_QP:
 	case EXTENDED(IB_USER_VERBS_EX_CMD_MODIFY_QP):
@@ -195,7 +195,7 @@ static void draft_write(union core_request *core, union driver_request *driver, 
 	case IB_USER_VERBS_CMD_CREATE_SRQ:
 		core->create_srq =
 			(struct ib_uverbs_create_srq){ .pd_handle = pd, .max_wr = choice };
-		draft_driver(driver, UOBJECT_SRQ, choice);
+		draft_driver(driver, HCA_SRQ, choice);
 		break;
 	case IB_USER_VERBS_CMD_CREATE_XSRQ:
 		core->create_xsrq = (struct ib_uverbs_create_xsrq){
@@ -204,10 +204,10 @@ static void draft_write(union core_request *core, union driver_request *driver, 
 			.max_wr = QUEUE_ENTRIES - 1,
 			.max_sge = 3,
 			.max_num_tags = 3,
-			.xrcd_handle = pick_handle(UOBJECT_XRCD, 0),
-			.cq_handle = pick_handle(UOBJECT_CQ, 0),
+			.xrcd_handle = pick_handle(HCA_XRCD, 0),
+			.cq_handle = pick_handle(HCA_CQ, 0),
 		};
-		draft_driver(driver, UOBJECT_SRQ, choice);
+		draft_driver(driver, HCA_SRQ, choice);
 		break;
 	case IB_USER_VERBS_CMD_OPEN_XRCD:
 		core->open_xrcd =
@@ -217,7 +217,7 @@ static void draft_write(union core_request *core, union driver_request *driver, 
 	case IB_USER_VERBS_CMD_DETACH_MCAST:
 		core->attach = (struct ib_uverbs_attach_mcast){ .gid = { 0xff, choice % 4 },
 								.mlid = 0xc000 };
-		core->attach.qp_handle = pick_handle(UOBJECT_QP, choice);
+		core->attach.qp_handle = pick_handle(HCA_QP, choice);
 		break;
 	default:
 		core->handle = core->query.handle = pick_handle(choice % 16, choice);

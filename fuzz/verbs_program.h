@@ -4,8 +4,11 @@
 #include "daemon.h"
 
 #include "base/heap.h"
+#include "hca/mr.h"
+#include "hca/process.h"
+#include "hca/qp.h"
 #include "shm/retire.h"
-#include "uapi/uverbs/objects.h"
+#include "uapi/uverbs/uverbs.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -30,7 +33,7 @@ static struct memory {
 
 static struct client client = { .fd_table_size = FDS };
 static struct call call;
-static struct context *context;
+static struct hca_context *context;
 static int fds[FDS];
 static unsigned int num_fds, num_queues;
 static u64 idle_heap;
@@ -48,7 +51,6 @@ static void start_fabric(pid_t pid)
 	start_daemon(1);
 	client.shared = pid ? process_create(0, pid, pid) : self.process;
 	client.fd_table = ADDRESS(memory->fds);
-	list_init(&client.rings);
 	retire_reclaim();
 	idle_heap = heap_in_use();
 }
@@ -83,7 +85,7 @@ static void open_device(void)
 	begin_call(OP_OPEN, "uverbs0", strlen("uverbs0"));
 	call.request.argument = 0;
 	require(!end_call(file_open(&call)));
-	context = file_find(call.reply.file.file)->private;
+	context = &((struct uverbs_file *)file_find(call.reply.file.file)->private)->context;
 }
 
 /* Whatever was done, closing gives all back. */
@@ -92,7 +94,7 @@ static void close_device(void)
 	while (num_fds)
 		close(fds[--num_fds]);
 	files_forget_process(client.shared->number);
-	rings_forget_client(&client);
+	hca_process_forget(client.shared->number);
 	uv_run(uv_default_loop(), UV_RUN_NOWAIT);
 	require(!retire_reclaim() && list_empty(&open_files) && heap_in_use() == idle_heap);
 }

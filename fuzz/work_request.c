@@ -43,16 +43,16 @@ static struct cq *cq;
 #define NULL_KEY 4
 static u32 keys[] = { [NULL_KEY] = MKEY_NULL };
 
-static u32 create_key(u32 command, enum uobject_type type, u8 choice)
+static u32 create_key(u32 command, enum hca_type type, u8 choice)
 {
 	do_command(command, choice);
-	return ((struct umr *)pick(type, 0))->mkey->key;
+	return ((struct hca_mr *)pick(type, 0))->mkey->key;
 }
 
 static struct qp *create_qp(enum qp_type type)
 {
 	do_command(IB_USER_VERBS_CMD_CREATE_QP, type | (srq && !srq->xrcd ? BIT(3) : 0));
-	return ((struct uqp *)pick(UOBJECT_QP, 0))->qp;
+	return ((struct hca_qp *)pick(HCA_QP, 0))->qp;
 }
 
 /* The other target fuzzes ibv_modify_qp(), whose masks differ for each type. */
@@ -81,19 +81,19 @@ static void set_up(u8 choice)
 	do_command(IB_USER_VERBS_CMD_ALLOC_PD, 0);
 	do_command(IB_USER_VERBS_CMD_OPEN_XRCD, 0);
 	do_command(IB_USER_VERBS_CMD_CREATE_CQ, choice >> 7);
-	cq = ((struct ucq *)pick(UOBJECT_CQ, 0))->cq;
-	keys[0] = create_key(IB_USER_VERBS_CMD_REG_MR, UOBJECT_MR, WRITABLE << 6 | FULL_ACCESS);
-	keys[1] = create_key(IB_USER_VERBS_CMD_REG_MR, UOBJECT_MR,
+	cq = ((struct hca_cq *)pick(HCA_CQ, 0))->cq;
+	keys[0] = create_key(IB_USER_VERBS_CMD_REG_MR, HCA_MR, WRITABLE << 6 | FULL_ACCESS);
+	keys[1] = create_key(IB_USER_VERBS_CMD_REG_MR, HCA_MR,
 			     READ_ONLY << 6 | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_MW_BIND);
-	keys[2] = create_key(IB_USER_VERBS_CMD_ALLOC_MW, UOBJECT_MW, IBV_MW_TYPE_1);
-	keys[3] = create_key(IB_USER_VERBS_CMD_ALLOC_MW, UOBJECT_MW, IBV_MW_TYPE_2);
+	keys[2] = create_key(IB_USER_VERBS_CMD_ALLOC_MW, HCA_MW, IBV_MW_TYPE_1);
+	keys[3] = create_key(IB_USER_VERBS_CMD_ALLOC_MW, HCA_MW, IBV_MW_TYPE_2);
 
 	if (has_srq)
 		do_command(IB_USER_VERBS_CMD_CREATE_XSRQ,
 			   types[1] == QP_XRC_TGT		? IB_UVERBS_SRQT_XRC :
 			   types[1] == QP_RC && choice & BIT(4) ? IB_UVERBS_SRQT_TM :
 								  IB_UVERBS_SRQT_BASIC);
-	srq = has_srq ? ((struct usrq *)pick(UOBJECT_SRQ, 0))->srq : NULL;
+	srq = has_srq ? ((struct hca_srq *)pick(HCA_SRQ, 0))->srq : NULL;
 	for (int i = 0; i < 2; i++) {
 		qps[i] = create_qp(types[i]);
 		sqs[i] = (struct sq){ .qpn = qps[i]->number };

@@ -3,6 +3,7 @@
 #include "cma/cma.h"
 #include "daemon/faults.h"
 #include "debug/fault/inject.h"
+#include "hca/context.h"
 #include "mad/mad.h"
 #include "mgmt/sm/sm.h"
 #include "mgmt/sma/sma.h"
@@ -10,7 +11,7 @@
 #include "net/counters.h"
 #include "net/names.h"
 #include "objects/cq.h"
-#include "uapi/uverbs/fault.h"
+#include "uapi/file.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -162,7 +163,7 @@ static void remove_adapters(const struct fault *fault)
 	for_each_node(node) {
 		if (!fault_covers_node(fault, node))
 			continue;
-		uverbs_remove_adapter(node);
+		hca_remove_adapter(node);
 		cma_remove_adapter(node);
 	}
 }
@@ -248,7 +249,7 @@ static void overrun_cqs(struct fault *fault)
 static bool is_in_use(const struct fault *fault)
 {
 	for_each_node(node)
-		if (fault_covers_node(fault, node) && uverbs_adapter_is_open(node))
+		if (fault_covers_node(fault, node) && hca_adapter_is_open(node))
 			return true;
 	return false;
 }

@@ -7,143 +7,126 @@
 /* A program that never reads its events must not make the daemon grow without end. */
 #define MAX_QUEUED_EVENTS 131072
 
-struct event {
-	struct list on_file, on_object;
-	struct uobject *object; /* or NULL */
-	struct ib_uverbs_async_event_desc desc;
+struct queued_event {
+	struct list on_queue, on_object;
+	struct hca_object *object; /* or NULL */
+	struct hca_event event;
 };
 
-struct event_file {
-	struct list link;
-	struct file *file;
-	const struct node *adapter;
-	struct list events;
-	u32 count;
-	bool is_dead; /* the device's removal was its last event */
-};
+static LIST(open_queues);
 
-static LIST(event_files);
-
-static void enqueue(struct event_file *queue, struct uobject *object, u64 element,
-		    enum ibv_event_type type)
+static void enqueue(struct hca_event_queue *queue, struct hca_object *object,
+		    struct hca_event event)
 {
-	struct event *event =
-		queue->count < MAX_QUEUED_EVENTS && !queue->is_dead ? malloc(sizeof(*event)) : NULL;
+	struct queued_event *queued;
 
-	if (!event)
+	if (queue->is_dead || queue->count == MAX_QUEUED_EVENTS)
 		return;
-	*event = (struct event){ .object = object, .desc = { element, type, 0 } };
-	list_add_tail(&queue->events, &event->on_file);
+	queued = malloc(sizeof(*queued));
+	if (!queued)
+		return;
+	*queued = (struct queued_event){ .object = object, .event = event };
+	list_add_tail(&queue->events, &queued->on_queue);
 	queue->count++;
 	if (object)
-		list_add_tail(&object->events, &event->on_object);
-	file_set_readable(queue->file, true);
+		list_add_tail(&object->events, &queued->on_object);
+	queue->set_readable(queue->reader, true);
 }
 
-static void dequeue(struct event_file *queue, struct event *event)
+static void dequeue(struct hca_event_queue *queue, struct queued_event *queued)
 {
-	if (event->object)
-		list_del(&event->on_object);
-	list_del(&event->on_file);
-	free(event);
-	file_set_readable(queue->file, --queue->count);
+	if (queued->object)
+		list_del(&queued->on_object);
+	list_del(&queued->on_queue);
+	free(queued);
+	queue->set_readable(queue->reader, --queue->count);
 }
 
-static long read_event(struct file *file, struct call *call)
+static struct hca_event_queue *get_queue(struct hca_event_queue *queue)
 {
-	struct event_file *queue = file->private;
-	struct event *event = list_first(&queue->events, struct event, on_file);
-
-	if (!event)
-		return queue->is_dead ? -EIO : -EAGAIN;
-	if (call->request.length < sizeof(event->desc))
-		return -EINVAL;
-	if (copy_to_caller(call, call->request.address, &event->desc, sizeof(event->desc)))
-		return -EFAULT;
-	if (event->object)
-		event->object->events_read++;
-	dequeue(queue, event);
-	return sizeof(event->desc);
+	if (queue)
+		queue->refs++;
+	return queue;
 }
 
-static void release_events(struct file *file)
+void hca_events_put(struct hca_event_queue *queue)
 {
-	struct event_file *queue = file->private;
-
-	list_for_each_safe(struct event, event, &queue->events, on_file)
-		dequeue(queue, event);
-	list_del(&queue->link);
-	free(queue);
+	if (queue && !--queue->refs)
+		free(queue);
 }
 
-static const struct file_ops event_ops = {
-	.kind = FILE_ASYNC_EVENTS,
-	.read = read_event,
-	.release = release_events,
-};
-
-int events_open(struct uverbs_call *cmd, u64 address, size_t size)
+struct hca_event_queue *hca_events_open(struct hca_context *context,
+					void (*set_readable)(void *reader, bool readable),
+					void *reader)
 {
-	struct event_file *queue = calloc(1, sizeof(*queue));
+	struct hca_event_queue *queue = calloc(1, sizeof(*queue));
 
 	if (!queue)
-		return -ENOMEM;
-	queue->file = file_create_for(cmd->call, &event_ops, queue, address, size);
-	if (!queue->file) {
-		free(queue);
-		return -ENFILE;
-	}
-	queue->adapter = cmd->context->adapter;
+		return NULL;
+	queue->adapter = context->adapter;
+	queue->set_readable = set_readable;
+	queue->reader = reader;
 	list_init(&queue->events);
-	list_add_tail(&event_files, &queue->link);
-	if (!cmd->context->event_file)
-		cmd->context->event_file = queue->file->id;
-	return 0;
+	list_add_tail(&open_queues, &queue->link);
+	if (!context->events)
+		context->events = get_queue(queue);
+	return get_queue(queue);
 }
 
-static int alloc_event_file(struct uverbs_call *cmd)
+void hca_events_close(struct hca_event_queue *queue)
 {
-	return events_open(cmd, attr_data_address(cmd, UVERBS_ATTR_ASYNC_EVENT_ALLOC_FD_HANDLE),
-			   sizeof(u64));
-}
-IOCTL_METHOD(UVERBS_OBJECT_ASYNC_EVENT, UVERBS_METHOD_ASYNC_EVENT_ALLOC, "ibv_open_device",
-	     alloc_event_file, NEEDS(NEW, UVERBS_ATTR_ASYNC_EVENT_ALLOC_FD_HANDLE, 0));
-
-u32 events_file_for(struct uverbs_call *cmd, u16 attr)
-{
-	const struct file *file =
-		attr_find(cmd, attr) ? call_get_file(cmd->call, attr_number(cmd, attr)) : NULL;
-
-	return file && file->ops == &event_ops ? file->id : cmd->context->event_file;
+	list_for_each_safe(struct queued_event, queued, &queue->events, on_queue)
+		dequeue(queue, queued);
+	queue->is_dead = true;
+	list_del(&queue->link);
+	hca_events_put(queue);
 }
 
-static struct event_file *queue_of(const struct uobject *object)
+const struct hca_event *hca_events_peek(const struct hca_event_queue *queue)
 {
-	const struct file *file = file_find(object->event_file);
+	const struct queued_event *queued =
+		list_first(&queue->events, struct queued_event, on_queue);
 
-	return file ? file->private : NULL;
+	return queued ? &queued->event : NULL;
 }
 
-void events_raise(struct uobject *object, enum ibv_event_type type)
+void hca_events_pop(struct hca_event_queue *queue)
 {
-	struct event_file *queue = queue_of(object);
+	struct queued_event *queued =
+		container_of(queue->events.next, struct queued_event, on_queue);
 
-	if (queue)
-		enqueue(queue, object, object->user_handle, type);
+	if (queued->object)
+		queued->object->events_read++;
+	dequeue(queue, queued);
 }
 
-void events_forget_object(struct uobject *object)
+void hca_events_attach(struct hca_object *object, struct hca_event_target target)
 {
-	list_for_each_safe(struct event, event, &object->events, on_object)
-		dequeue(queue_of(object), event);
+	object->user_handle = target.user_handle;
+	object->event_queue = get_queue(target.queue ?: object->context->events);
 }
 
-void events_raise_on_adapter(const struct node *adapter, enum ibv_event_type type, u8 port)
+void hca_events_detach(struct hca_object *object)
 {
-	list_for_each(struct event_file, queue, &event_files, link) {
+	list_for_each_safe(struct queued_event, queued, &object->events, on_object)
+		dequeue(object->event_queue, queued);
+	hca_events_put(object->event_queue);
+	object->event_queue = NULL;
+}
+
+void hca_raise(struct hca_object *object, enum ibv_event_type type)
+{
+	if (object->event_queue)
+		enqueue(object->event_queue, object,
+			(struct hca_event){ object->user_handle, type });
+}
+
+void hca_raise_on_adapter(const struct node *adapter, enum ibv_event_type type, u8 port)
+{
+	list_for_each(struct hca_event_queue, queue, &open_queues, link) {
 		if (queue->adapter != adapter)
 			continue;
-		enqueue(queue, NULL, port, type);
+		enqueue(queue, NULL, (struct hca_event){ port, type });
 		queue->is_dead |= type == IBV_EVENT_DEVICE_FATAL;
 	}
 }
@@ -165,6 +148,6 @@ static void on_port_change(struct port *port, unsigned int changes)
 
 	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
 		if (changes & events[i].change)
-			events_raise_on_adapter(port_node(port), events[i].event, port->num);
+			hca_raise_on_adapter(port_node(port), events[i].event, port->num);
 }
 ON_PORT_CHANGE(on_port_change);

@@ -1,19 +1,50 @@
-/* Asynchronous events. */
+/* Asynchronous events, and the queues in which they wait to be read. */
 #pragma once
 
-#include "uapi/uverbs/uverbs.h"
+#include "hca/object.h"
 
 #include <infiniband/verbs.h>
 
-/* Gives the caller an event file, whose descriptor is stored as @size bytes at @address. */
-int events_open(struct uverbs_call *cmd, u64 address, size_t size);
+struct hca_event {
+	u64 element; /* an object's user handle, or a port's number */
+	enum ibv_event_type type;
+};
 
-/* The event file that an ioctl's attribute names, or else the context's own. */
-u32 events_file_for(struct uverbs_call *cmd, u16 attr);
+struct hca_event_queue {
+	struct list link;
+	const struct node *adapter;
+	struct list events;
+	u32 count;
+	u32 refs;
+	bool is_dead; /* it is closed, or the adapter's removal was its last event */
+	void (*set_readable)(void *reader, bool readable);
+	void *reader;
+};
 
-void events_raise(struct uobject *object, enum ibv_event_type type);
-/* Tells every context of an adapter. @port is 0 for an event of the whole device. */
-void events_raise_on_adapter(const struct node *adapter, enum ibv_event_type type, u8 port);
+/* A context's first queue is also that of objects which name none. NULL means -ENOMEM. */
+struct hca_event_queue *hca_events_open(struct hca_context *context,
+					void (*set_readable)(void *reader, bool readable),
+					void *reader);
+/* The reader has gone. Its objects' events are dropped from now on. */
+void hca_events_close(struct hca_event_queue *queue);
+/* Drops a reference. @queue may be NULL. */
+void hca_events_put(struct hca_event_queue *queue);
 
+/* The oldest event, or NULL. */
+const struct hca_event *hca_events_peek(const struct hca_event_queue *queue);
+/* Takes that event away, and counts it as read. */
+void hca_events_pop(struct hca_event_queue *queue);
+
+/* Where a new object's events go, and what they call it. */
+struct hca_event_target {
+	u64 user_handle;
+	struct hca_event_queue *queue; /* or NULL, for the context's */
+};
+
+void hca_events_attach(struct hca_object *object, struct hca_event_target target);
 /* Drops the object's unread events, so that the count of those read is final. */
-void events_forget_object(struct uobject *object);
+void hca_events_detach(struct hca_object *object);
+
+void hca_raise(struct hca_object *object, enum ibv_event_type type);
+/* Tells every context of an adapter. @port is 0 for an event of the whole device. */
+void hca_raise_on_adapter(const struct node *adapter, enum ibv_event_type type, u8 port);

@@ -1,8 +1,8 @@
 #include "hca/explain.h"
 
-#include "debug/failure.h"
+#include "hca/mr.h"
+#include "hca/qp.h"
 #include "net/names.h"
-#include "uapi/uverbs/objects.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -12,35 +12,35 @@
 /* Doorbell pages are libmlx5's own, and it leaves them to the end of the context. */
 static const struct leak {
 	const char *rule, *made_by, *ended_by;
-} leaks[UOBJECT_TYPES] = {
-	[UOBJECT_PD] = { "leaked-pd", "ibv_alloc_pd", "ibv_dealloc_pd" },
-	[UOBJECT_MR] = { "leaked-mr", "ibv_reg_mr", "ibv_dereg_mr" },
-	[UOBJECT_MW] = { "leaked-mw", "ibv_alloc_mw", "ibv_dealloc_mw" },
-	[UOBJECT_CQ] = { "leaked-cq", "ibv_create_cq", "ibv_destroy_cq" },
-	[UOBJECT_QP] = { "leaked-qp", "ibv_create_qp", "ibv_destroy_qp" },
-	[UOBJECT_SRQ] = { "leaked-srq", "ibv_create_srq", "ibv_destroy_srq" },
-	[UOBJECT_XRCD] = { "leaked-xrcd", "ibv_open_xrcd", "ibv_close_xrcd" },
-	[UOBJECT_DM] = { "leaked-dm", "ibv_alloc_dm", "ibv_free_dm" },
+} leaks[HCA_TYPES] = {
+	[HCA_PD] = { "leaked-pd", "ibv_alloc_pd", "ibv_dealloc_pd" },
+	[HCA_MR] = { "leaked-mr", "ibv_reg_mr", "ibv_dereg_mr" },
+	[HCA_MW] = { "leaked-mw", "ibv_alloc_mw", "ibv_dealloc_mw" },
+	[HCA_CQ] = { "leaked-cq", "ibv_create_cq", "ibv_destroy_cq" },
+	[HCA_QP] = { "leaked-qp", "ibv_create_qp", "ibv_destroy_qp" },
+	[HCA_SRQ] = { "leaked-srq", "ibv_create_srq", "ibv_destroy_srq" },
+	[HCA_XRCD] = { "leaked-xrcd", "ibv_open_xrcd", "ibv_close_xrcd" },
+	[HCA_DM] = { "leaked-dm", "ibv_alloc_dm", "ibv_free_dm" },
 };
 
-static struct name name_of(const struct uobject *object)
+static struct name name_of(const struct hca_object *object)
 {
-	const struct umr *mr = (const void *)object;
+	const struct hca_mr *mr = (const void *)object;
 	struct name name;
 	size_t size = sizeof(name.text);
 
-	if (object->type == UOBJECT_QP)
-		snprintf(name.text, size, "qp %#x", ((const struct uqp *)object)->qp->number);
-	else if (object->type == UOBJECT_CQ)
-		snprintf(name.text, size, "cq %#x", ((const struct ucq *)object)->cq->number);
-	else if (object->type == UOBJECT_SRQ)
-		snprintf(name.text, size, "srq %#x", ((const struct usrq *)object)->srq->number);
-	else if (object->type == UOBJECT_PD)
+	if (object->type == HCA_QP)
+		snprintf(name.text, size, "qp %#x", ((const struct hca_qp *)object)->qp->number);
+	else if (object->type == HCA_CQ)
+		snprintf(name.text, size, "cq %#x", ((const struct hca_cq *)object)->cq->number);
+	else if (object->type == HCA_SRQ)
+		snprintf(name.text, size, "srq %#x", ((const struct hca_srq *)object)->srq->number);
+	else if (object->type == HCA_PD)
 		snprintf(name.text, size, "protection domain %u",
-			 ((const struct upd *)object)->number);
-	else if (object->type == UOBJECT_MW)
+			 ((const struct hca_pd *)object)->number);
+	else if (object->type == HCA_MW)
 		snprintf(name.text, size, "window %#x", mr->mkey->key);
-	else if (object->type == UOBJECT_MR)
+	else if (object->type == HCA_MR)
 		snprintf(name.text, size, "region %#x (%" PRIu64 " bytes at 0x%" PRIx64 ")",
 			 mr->mkey->key, mr->mkey->length, mr->mkey->iova);
 	else
@@ -49,15 +49,15 @@ static struct name name_of(const struct uobject *object)
 }
 
 /* Returns how many of the context's objects match. */
-static u32 list_objects(const struct context *context,
-			bool (*matches)(const struct uobject *object, const void *arg),
+static u32 list_objects(const struct hca_context *context,
+			bool (*matches)(const struct hca_object *object, const void *arg),
 			const void *arg, char *text, size_t size)
 {
 	size_t used = 0;
 	u32 count = 0;
 
 	*text = '\0';
-	list_for_each(const struct uobject, object, &context->objects, link)
+	list_for_each(const struct hca_object, object, &context->objects, link)
 		if (matches(object, arg) && count++ < NAMED_AT_MOST && used < size)
 			used += snprintf(text + used, size - used, "%s%s", used ? ", " : "",
 					 name_of(object).text);
@@ -66,52 +66,44 @@ static u32 list_objects(const struct context *context,
 	return count;
 }
 
-static bool depends_on(const struct uobject *object, const void *used)
+static bool depends_on(const struct hca_object *object, const void *used)
 {
-	const struct usrq *srq = (const void *)object;
-	const struct uqp *qp = (const void *)object;
-	const struct umr *mr = (const void *)object;
+	const struct hca_srq *srq = (const void *)object;
+	const struct hca_qp *qp = (const void *)object;
+	const struct hca_mr *mr = (const void *)object;
 
 	switch (object->type) {
-	case UOBJECT_QP:
+	case HCA_QP:
 		return qp->pd == used || qp->send_cq == used || qp->recv_cq == used ||
 		       qp->srq == used || qp->xrcd == used;
-	case UOBJECT_SRQ:
+	case HCA_SRQ:
 		return srq->pd == used || srq->cq == used || srq->xrcd == used;
-	case UOBJECT_MR:
-	case UOBJECT_MW:
+	case HCA_MR:
+	case HCA_MW:
 		return mr->pd == used || mr->dm == used;
 	default:
 		return false;
 	}
 }
 
-char *uobject_list_users(const struct uobject *object, char *text, size_t size)
+char *hca_list_users(const struct hca_object *object, char *text, size_t size)
 {
 	list_objects(object->context, depends_on, object, text, size);
 	return text;
 }
 
-static bool is_of_type(const struct uobject *object, const void *type)
+static bool is_of_type(const struct hca_object *object, const void *type)
 {
-	return object->type == *(const enum uobject_type *)type;
+	return object->type == *(const enum hca_type *)type;
 }
 
-static const char *program_name(s32 pid)
+void hca_record_leaks(const struct hca_context *context, s32 pid, const char *program)
 {
-	list_for_each(const struct client, client, &clients, link)
-		if (client->pid == pid)
-			return client->name;
-	return "the program";
-}
-
-void context_record_leaks(const struct context *context)
-{
-	for (enum uobject_type type = 0; type < UOBJECT_TYPES; type++) {
+	for (enum hca_type type = 0; type < HCA_TYPES; type++) {
 		const struct leak *leak = &leaks[type];
 		struct failure failure = {
-			.host = context->file->host,
-			.pid = context->file->pid,
+			.host = context->adapter->host,
+			.pid = pid,
 			.kind = FAILURE_LEAK,
 		};
 		char names[sizeof(failure.cause.detail)];
@@ -120,9 +112,8 @@ void context_record_leaks(const struct context *context)
 		if (!count || !leak->rule)
 			continue;
 		cause_set(&failure.cause, leak->rule, "%s left %u %s%s on mlx5_%u without %s: %s",
-			  program_name(failure.pid), count, uobject_type_name(type),
-			  count == 1 ? "" : "s", adapter_index(context->adapter), leak->ended_by,
-			  names);
+			  program, count, hca_type_name(type), count == 1 ? "" : "s",
+			  adapter_index(context->adapter), leak->ended_by, names);
 		failure_record(&failure, leak->made_by, "leaked");
 	}
 }

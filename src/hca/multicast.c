@@ -5,8 +5,8 @@
  * with QP number 0, before and after. A list that is used up, or mostly vacant, is replaced.
  */
 #include "base/heap.h"
+#include "hca/queue.h"
 #include "shm/retire.h"
-#include "uapi/uverbs/objects.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -92,75 +92,65 @@ static void leave(void *membership)
 		replace_list(roster);
 }
 
-void uqp_leave_groups(struct uqp *uqp)
+void hca_qp_leave_groups(struct hca_qp *hqp)
 {
-	tdestroy(uqp->groups, leave);
-	uqp->groups = NULL;
+	tdestroy(hqp->groups, leave);
+	hqp->groups = NULL;
 }
 
-/* The two commands have the same request. */
-static struct uqp *read_request(struct uverbs_call *cmd, struct attachment *wanted)
+static int check_group(struct hca_cmd *cmd, const struct hca_qp *hqp,
+		       const struct attachment *wanted)
 {
-	const struct ib_uverbs_attach_mcast *request = cmd->in;
-	struct uqp *uqp = uobject_get(cmd, UOBJECT_QP, request->qp_handle);
-
-	if (!uqp)
-		return NULL;
-	*wanted = (struct attachment){ .qpn = uqp->qp->number, .mlid = request->mlid };
-	memcpy(&wanted->mgid, request->gid, sizeof(wanted->mgid));
-	cmd->call->qpn = wanted->qpn;
-	if (uqp->qp->type == QP_UD && ib_gid_is_multicast(&wanted->mgid) &&
+	cmd->qpn = wanted->qpn;
+	if (hqp->qp->type == QP_UD && ib_gid_is_multicast(&wanted->mgid) &&
 	    ib_lid_is_multicast(wanted->mlid))
-		return uqp;
-	refuse(cmd, -EINVAL, "bad-multicast",
-	       "multicast needs a UD QP, a GID that starts with ff, and a LID from 0xc000 to 0xfffe");
-	return NULL;
+		return 0;
+	return hca_refuse(
+		cmd, -EINVAL, "bad-multicast",
+		"multicast needs a UD QP, a GID that starts with ff, and a LID from 0xc000 to 0xfffe");
 }
 
-static int attach(struct uverbs_call *cmd)
+int hca_attach_mcast(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ib_gid *mgid, u16 mlid)
 {
 	struct roster *roster = &rosters[node_id(cmd->context->adapter)];
-	struct attachment wanted;
-	struct uqp *uqp = read_request(cmd, &wanted);
+	struct attachment wanted = { *mgid, hqp->qp->number, mlid };
 	struct membership *member;
+	int err = check_group(cmd, hqp, &wanted);
 
-	if (!uqp)
-		return -EINVAL;
-	if (tfind(&wanted, &uqp->groups, compare))
+	if (err)
+		return err;
+	if (tfind(&wanted, &hqp->groups, compare))
 		return 0;
-	if (roster->num_members == MAX_MULTICAST_ATTACHMENTS)
-		return refuse(cmd, -ENOMEM, "limit",
-			      "mlx5_%u already has %u multicast attachments, the most that it can",
-			      adapter_index(cmd->context->adapter), roster->num_members);
+	if (roster->num_members == hca_caps.max_total_mcast_qp_attach)
+		return hca_refuse(
+			cmd, -ENOMEM, "limit",
+			"mlx5_%u already has %u multicast attachments, the most that it can",
+			adapter_index(cmd->context->adapter), roster->num_members);
 	member = malloc(sizeof(*member));
 	if (!member)
 		return -ENOMEM;
 	member->attachment = wanted;
-	if (!tsearch(member, &uqp->groups, compare) || enrol(roster, member)) {
-		tdelete(member, &uqp->groups, compare);
+	if (!tsearch(member, &hqp->groups, compare) || enrol(roster, member)) {
+		tdelete(member, &hqp->groups, compare);
 		free(member);
 		return -ENOMEM;
 	}
-	uobject_use(uqp);
+	hca_use(hqp);
 	return 0;
 }
-WRITE_COMMAND(IB_USER_VERBS_CMD_ATTACH_MCAST, "ibv_attach_mcast", attach,
-	      sizeof(struct ib_uverbs_attach_mcast), 0);
 
 /* librdmacm detaches on leaving a group, whether or not the program has, so that is no mistake. */
-static int detach(struct uverbs_call *cmd)
+int hca_detach_mcast(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ib_gid *mgid, u16 mlid)
 {
-	struct attachment wanted;
-	struct uqp *uqp = read_request(cmd, &wanted);
-	void **found = uqp ? tfind(&wanted, &uqp->groups, compare) : NULL;
+	struct attachment wanted = { *mgid, hqp->qp->number, mlid };
+	void **found =
+		check_group(cmd, hqp, &wanted) ? NULL : tfind(&wanted, &hqp->groups, compare);
 	void *member = found ? *found : NULL;
 
 	if (!member)
 		return -EINVAL;
-	tdelete(member, &uqp->groups, compare);
+	tdelete(member, &hqp->groups, compare);
 	leave(member);
-	uobject_unuse(uqp);
+	hca_unuse(hqp);
 	return 0;
 }
-WRITE_COMMAND(IB_USER_VERBS_CMD_DETACH_MCAST, "ibv_detach_mcast", detach,
-	      sizeof(struct ib_uverbs_detach_mcast), 0);

@@ -1,40 +1,31 @@
-/* Objects' handles, limits and dependencies. */
+#include "hca/object.h"
+
 #include "hca/events.h"
 #include "hca/explain.h"
-#include "uapi/uverbs/objects.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
-static const struct {
-	const char *name;
-	u32 limit;
-} types[UOBJECT_TYPES] = {
-	[UOBJECT_PD] = { "PD", 65536 },
-	[UOBJECT_MR] = { "MR", 262144 },
-	[UOBJECT_MW] = { "memory window", 65536 },
-	[UOBJECT_CQ] = { "CQ", 16384 },
-	[UOBJECT_QP] = { "QP", 65536 },
-	[UOBJECT_SRQ] = { "SRQ", 16384 },
-	[UOBJECT_XRCD] = { "XRC domain", 16384 },
-	[UOBJECT_DM] = { "device memory block", 2048 },
-	[UOBJECT_UAR] = { "doorbell page", 65536 },
+static const char *const names[HCA_TYPES] = {
+	[HCA_PD] = "PD",
+	[HCA_MR] = "MR",
+	[HCA_MW] = "memory window",
+	[HCA_CQ] = "CQ",
+	[HCA_QP] = "QP",
+	[HCA_SRQ] = "SRQ",
+	[HCA_XRCD] = "XRC domain",
+	[HCA_DM] = "device memory block",
+	[HCA_UAR] = "doorbell page",
 };
 
-static u32 counts[NODE_SLOTS][UOBJECT_TYPES];
+static u32 counts[NODE_SLOTS][HCA_TYPES];
 
 /* Handles are unique in the fabric, so that a program finds its queue by the handle alone. */
-static struct uobject *by_handle[HANDLE_LIMIT];
+static struct hca_object *by_handle[HANDLE_LIMIT];
 static u32 handles_in_use;
 
-u32 uobject_limit(enum uobject_type type)
+const char *hca_type_name(enum hca_type type)
 {
-	return types[type].limit;
-}
-
-const char *uobject_type_name(enum uobject_type type)
-{
-	return types[type].name;
+	return names[type];
 }
 
 /*
@@ -56,16 +47,16 @@ static int take_handle(void)
 	return -ENOMEM;
 }
 
-void *uobject_create(struct uverbs_call *cmd, enum uobject_type type, size_t size,
-		     void (*destroy)(struct uobject *object))
+void *hca_object_alloc(struct hca_cmd *cmd, enum hca_type type, size_t size,
+		       void (*destroy)(struct hca_object *object))
 {
 	u32 *count = &counts[node_id(cmd->context->adapter)][type];
-	struct uobject *object;
+	struct hca_object *object;
 	int handle;
 
-	if (*count == types[type].limit) {
-		refuse(cmd, -ENOMEM, "limit", "mlx5_%u already has %u %ss, the most that it can",
-		       adapter_index(cmd->context->adapter), *count, types[type].name);
+	if (*count == hca_caps.max_objects[type]) {
+		cause_set(&cmd->cause, "limit", "mlx5_%u already has %u %ss, the most that it can",
+			  adapter_index(cmd->context->adapter), *count, names[type]);
 		return NULL;
 	}
 	handle = take_handle();
@@ -85,39 +76,26 @@ void *uobject_create(struct uverbs_call *cmd, enum uobject_type type, size_t siz
 	return object;
 }
 
-void *uobject_alloc_record(struct uverbs_call *cmd, enum record_type type)
+void *hca_record_alloc(struct hca_cmd *cmd, enum record_type type)
 {
 	void *record = record_alloc(type);
 
 	if (!record)
-		refuse(cmd, -ENOMEM, "limit", "the fabric as a whole has no room for another %s",
-		       types[cmd->created->type].name);
+		cause_set(&cmd->cause, "limit", "the fabric as a whole has no room for another %s",
+			  names[cmd->created->type]);
 	return record;
 }
 
-struct uobject *uobject_find(const struct context *context, u64 handle)
+struct hca_object *hca_object_find(const struct hca_context *context, u64 handle)
 {
-	struct uobject *object = handle < HANDLE_LIMIT ? by_handle[handle] : NULL;
+	struct hca_object *object = handle < HANDLE_LIMIT ? by_handle[handle] : NULL;
 
 	return object && object->context == context ? object : NULL;
 }
 
-void *uobject_get(struct uverbs_call *cmd, enum uobject_type type, u64 handle)
+void hca_object_free(struct hca_object *object)
 {
-	struct uobject *object = uobject_find(cmd->context, handle);
-
-	if (object && object->type == type)
-		return object;
-	refuse(cmd, -EINVAL, "bad-handle",
-	       "this context has no %s with handle %" PRIu64
-	       ": it was destroyed, or is another context's",
-	       types[type].name, handle);
-	return NULL;
-}
-
-void uobject_destroy(struct uobject *object)
-{
-	events_forget_object(object);
+	hca_events_detach(object);
 	if (object->destroy)
 		object->destroy(object);
 	counts[node_id(object->context->adapter)][object->type]--;
@@ -127,40 +105,25 @@ void uobject_destroy(struct uobject *object)
 	free(object);
 }
 
-int uobject_check_unused(struct uverbs_call *cmd, const struct uobject *object)
+int hca_check_unused(struct hca_cmd *cmd, const struct hca_object *object)
 {
 	char users[200];
 
 	if (!object->users)
 		return 0;
-	if (object->type == UOBJECT_QP)
-		return refuse(cmd, -EBUSY, "in-use",
-			      "the QP is still attached to %u multicast group%s", object->users,
-			      object->users == 1 ? "" : "s");
-	return refuse(cmd, -EBUSY, "in-use", "the %s is still in use by %s",
-		      types[object->type].name, uobject_list_users(object, users, sizeof(users)));
+	if (object->type == HCA_QP)
+		return hca_refuse(cmd, -EBUSY, "in-use",
+				  "the QP is still attached to %u multicast group%s", object->users,
+				  object->users == 1 ? "" : "s");
+	return hca_refuse(cmd, -EBUSY, "in-use", "the %s is still in use by %s",
+			  names[object->type], hca_list_users(object, users, sizeof(users)));
 }
 
-int uobject_remove(struct uverbs_call *cmd, struct uobject *object)
+int hca_destroy(struct hca_cmd *cmd, struct hca_object *object)
 {
-	int err = object ? uobject_check_unused(cmd, object) : -EINVAL;
+	int err = hca_check_unused(cmd, object);
 
 	if (!err)
-		uobject_destroy(object);
+		hca_object_free(object);
 	return err;
-}
-
-/* Whatever uses an object is of a type that comes before it here. */
-void context_destroy_objects(struct context *context)
-{
-	static const enum uobject_type order[UOBJECT_TYPES] = {
-		UOBJECT_QP, UOBJECT_MW,	  UOBJECT_MR, UOBJECT_SRQ, UOBJECT_CQ,
-		UOBJECT_DM, UOBJECT_XRCD, UOBJECT_PD, UOBJECT_UAR,
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
-		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses that list_del() unlinks. */
-		list_for_each_safe(struct uobject, object, &context->objects, link)
-			if (object->type == order[i])
-				uobject_destroy(object);
 }

@@ -1,6 +1,7 @@
 #include "hca/ring.h"
 
 #include "base/heap.h"
+#include "ipc/report.h"
 #include "shm/retire.h"
 
 #include <search.h>
@@ -17,14 +18,14 @@ static int compare(const void *a, const void *b)
 
 static void free_if_unused(struct ring *ring)
 {
-	if (ring->in_use || ring->client)
+	if (ring->in_use || ring->process)
 		return;
 	tdelete(ring, &by_memory, compare);
 	retire(ring->memory, ring->size);
 	free(ring);
 }
 
-int ring_create(struct call *call, u64 address, u64 size, struct ring **created)
+int ring_create(struct hca_cmd *cmd, u64 address, u64 size, struct ring **created)
 {
 	struct ring *ring = calloc(1, sizeof(*ring));
 	int err = -ENOMEM;
@@ -35,8 +36,7 @@ int ring_create(struct call *call, u64 address, u64 size, struct ring **created)
 	ring->size = align_up(size, PAGE_BYTES);
 	ring->memory = heap_alloc(ring->size);
 	if (ring->memory && tsearch(ring, &by_memory, compare))
-		err = copy_from_caller(call, arena_at(ring->memory, ring->size), address,
-				       ring->size);
+		err = hca_read(cmd, arena_at(ring->memory, ring->size), address, ring->size);
 	if (err) {
 		free_if_unused(ring);
 		return err;
@@ -46,13 +46,13 @@ int ring_create(struct call *call, u64 address, u64 size, struct ring **created)
 	return 0;
 }
 
-void ring_share(struct ring *ring, struct call *call, u32 handle)
+void ring_share(struct ring *ring, struct hca_cmd *cmd, u32 handle)
 {
-	ring->client = call->client;
-	ring->client->num_rings++;
-	list_add_tail(&ring->client->rings, &ring->link);
-	call_add_effect(call, (struct effect){ EFFECT_SHARE_RING, handle, ring->address, ring->size,
-					       arena_offset(ring->memory) });
+	ring->process = hca_process_get(cmd->process);
+	ring->process->num_rings++;
+	list_add_tail(&ring->process->rings, &ring->link);
+	hca_add_effect(cmd, (struct effect){ EFFECT_SHARE_RING, handle, ring->address, ring->size,
+					     arena_offset(ring->memory) });
 }
 
 void ring_release(struct ring *ring)
@@ -65,8 +65,8 @@ void ring_release(struct ring *ring)
 
 static void unmapped(struct ring *ring)
 {
-	ring->client->num_rings--;
-	ring->client = NULL;
+	ring->process->num_rings--;
+	ring->process = NULL;
 	list_del(&ring->link);
 	free_if_unused(ring);
 }
@@ -76,13 +76,13 @@ static void on_ring_unmapped(const void *report)
 	struct ring key = { .memory = *(const arena_ref *)report };
 	struct ring **found = tfind(&key, &by_memory, compare);
 
-	if (found && (*found)->client)
+	if (found && (*found)->process)
 		unmapped(*found);
 }
 ON_REPORT(REPORT_RING_UNMAPPED, on_ring_unmapped);
 
-void rings_forget_client(struct client *client)
+void rings_forget_process(struct hca_process *process)
 {
-	list_for_each_safe(struct ring, ring, &client->rings, link)
+	list_for_each_safe(struct ring, ring, &process->rings, link)
 		unmapped(ring);
 }

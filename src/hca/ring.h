@@ -4,11 +4,13 @@
  */
 #pragma once
 
-#include "uapi/call.h"
+#include "hca/cmd.h"
+#include "hca/process.h"
+#include "shm/table.h"
 
 struct ring {
-	struct list link;      /* on its client's list, while mapped */
-	struct client *client; /* NULL once unmapped */
+	struct list link;	     /* on its process's list, while mapped */
+	struct hca_process *process; /* NULL once unmapped */
 	u64 address, size;
 	arena_ref memory;
 	bool in_use;
@@ -18,10 +20,10 @@ struct ring {
  * Copies the caller's pages at @address, which the queue must have to itself, to the arena.
  * Returns -EFAULT or -ENOMEM on failure.
  */
-int ring_create(struct call *call, u64 address, u64 size, struct ring **created);
+int ring_create(struct hca_cmd *cmd, u64 address, u64 size, struct ring **created);
 /* Has the caller map it in their place. */
-void ring_share(struct ring *ring, struct call *call, u32 handle);
+void ring_share(struct ring *ring, struct hca_cmd *cmd, u32 handle);
 /* The queue lets go. @ring may be NULL. */
 void ring_release(struct ring *ring);
 
-void rings_forget_client(struct client *client);
+void rings_forget_process(struct hca_process *process);

@@ -73,16 +73,6 @@ struct file *call_get_file(struct call *call, s64 fd)
 	return file_find(slot.file);
 }
 
-int call_check_range(struct call *call, u64 address, u64 length, bool writable)
-{
-	if (call->request.flags & REQUEST_RANGE_GOOD)
-		return 0;
-	if (call->request.flags & REQUEST_RANGE_BAD)
-		return -EFAULT;
-	call_add_effect(call, (struct effect){ EFFECT_CHECK_RANGE, 0, address, length, writable });
-	return -ERESTART;
-}
-
 void call_add_effect(struct call *call, struct effect effect)
 {
 	assert(call->reply.num_effects < REPLY_MAX_EFFECTS);

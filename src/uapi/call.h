@@ -30,12 +30,6 @@ int copy_to_caller(struct call *call, u64 to, const void *from, size_t size);
 /* The device file behind one of the caller's descriptors, or NULL. */
 struct file *call_get_file(struct call *call, s64 fd);
 
-/*
- * Whether the caller has the range mapped, and writable if asked: 0 or -EFAULT. The first time it
- * returns -ERESTART, which the handler must return before it has changed anything.
- */
-int call_check_range(struct call *call, u64 address, u64 length, bool writable);
-
 void call_add_effect(struct call *call, struct effect effect);
 
 /*

@@ -1,11 +1,11 @@
 #include "uapi/client.h"
 
 #include "base/sys.h"
+#include "hca/process.h"
 #include "mem/access.h"
 #include "net/fabric.h"
 #include "shm/peer_fds.h"
 #include "uapi/file.h"
-#include "hca/ring.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -75,7 +75,6 @@ struct client *client_create(u32 host, const struct attach *attach, int memory_f
 	}
 
 	read_name(client);
-	list_init(&client->rings);
 	list_add_tail(&clients, &client->link);
 	by_slot[client->shared->number % PROCESS_SLOTS] = client;
 	return client;
@@ -90,7 +89,7 @@ void client_destroy(struct client *client)
 	process_recover(client->shared);
 	report_reader_drain(&client->reports);
 	files_forget_process(number);
-	rings_forget_client(client);
+	hca_process_forget(number);
 
 	by_slot[number % PROCESS_SLOTS] = NULL;
 	record_remove(RECORD_PROCESS, client->shared);

@@ -11,14 +11,11 @@ struct client {
 	struct connection *connection;
 	struct process *shared;
 	struct report_reader reports;
-	struct list rings; /* the queue memory that it has mapped */
-	u32 num_rings;
 	u32 host;
 	s32 pid, tid;
 	int memory_fd; /* its /proc/self/mem, or -1 */
 	int bell;      /* wakes its helper thread */
 	u64 fd_table, fd_table_size;
-	u64 locked_bytes; /* registered, and counted against --memlock */
 	char name[16];
 };
 

@@ -1,6 +1,6 @@
 /* Completion channels. Peers write to the pipe and its owner reads it, all without the daemon. */
 #include "base/sys.h"
-#include "uapi/uverbs/objects.h"
+#include "uapi/uverbs/uverbs.h"
 
 static const struct file_ops channel_ops = { .kind = FILE_COMP_CHANNEL };
 

@@ -2,8 +2,7 @@
 #include "base/clock.h"
 #include "mem/mkey.h"
 #include "mlx5/pages.h"
-#include "mlx5/wqe.h"
-#include "hca/events.h"
+#include "uapi/uverbs/uverbs.h"
 
 #include <rdma/mlx5_user_ioctl_verbs.h>
 #include <unistd.h>
@@ -11,7 +10,8 @@
 #define CQE_VERSION 1
 
 /* A library that allocates its doorbell pages itself, by ioctl(), is given none to start with. */
-static struct mlx5_ib_alloc_ucontext_resp describe(const struct context *context, bool dynamic_uars)
+static struct mlx5_ib_alloc_ucontext_resp describe(const struct hca_context *context,
+						   bool dynamic_uars)
 {
 	return (struct mlx5_ib_alloc_ucontext_resp){
 		.qp_tab_size = QP_SLOTS,
@@ -19,11 +19,11 @@ static struct mlx5_ib_alloc_ucontext_resp describe(const struct context *context
 		.tot_bfregs = dynamic_uars ? 0 : 2,
 		.num_dyn_bfregs = dynamic_uars ? 0 : 1024,
 		.cache_line_size = 64,
-		.max_sq_desc_sz = WQE_MAX_BYTES,
-		.max_rq_desc_sz = RECEIVE_MAX_BYTES,
-		.max_send_wqebb = MAX_QP_WR,
-		.max_recv_wr = MAX_QP_WR,
-		.max_srq_recv_wr = MAX_QP_WR,
+		.max_sq_desc_sz = hca_caps.max_sq_desc_sz,
+		.max_rq_desc_sz = hca_caps.max_rq_desc_sz,
+		.max_send_wqebb = hca_caps.max_wqes,
+		.max_recv_wr = hca_caps.max_wqes,
+		.max_srq_recv_wr = hca_caps.max_wqes,
 		.num_ports = context->adapter->num_ports,
 		.comp_mask = MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_CORE_CLOCK_OFFSET |
 			     MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_DUMP_FILL_MKEY,
@@ -39,7 +39,7 @@ static struct mlx5_ib_alloc_ucontext_resp describe(const struct context *context
 }
 
 /* The device clock counts nanoseconds, so one pair of readings converts it to the time of day. */
-static int publish_clock(const struct context *context)
+static int publish_clock(const struct file *file)
 {
 	struct mlx5_ib_clock_info info = {
 		.nsec = clock_read(CLOCK_REALTIME),
@@ -50,8 +50,8 @@ static int publish_clock(const struct context *context)
 	};
 	__be64 now = cpu_to_be64(info.cycles);
 
-	if (pwrite(context->file->fd, &info, sizeof(info), CLOCK_INFO_OFFSET) < 0 ||
-	    pwrite(context->file->fd, &now, sizeof(now), CLOCK_PAGE_OFFSET) < 0)
+	if (pwrite(file->fd, &info, sizeof(info), CLOCK_INFO_OFFSET) < 0 ||
+	    pwrite(file->fd, &now, sizeof(now), CLOCK_PAGE_OFFSET) < 0)
 		return -ENOMEM;
 	return 0;
 }
@@ -63,18 +63,17 @@ static int open_context(struct uverbs_call *cmd)
 	struct mlx5_ib_alloc_ucontext_resp *response = cmd->driver_out;
 	int err;
 
-	if (cmd->context->is_open ||
-	    cmd->driver_in_size < sizeof(struct mlx5_ib_alloc_ucontext_req))
+	if (cmd->file->is_open || cmd->driver_in_size < sizeof(struct mlx5_ib_alloc_ucontext_req))
 		return -EINVAL;
 	if (request->flags || request->comp_mask || request->max_cqe_version < CQE_VERSION)
 		return -EOPNOTSUPP;
-	err = publish_clock(cmd->context);
+	err = publish_clock(cmd->file->file);
 	if (err)
 		return err;
 
 	*response = describe(cmd->context, cmd->attrs && request->lib_caps & MLX5_LIB_CAP_DYN_UAR);
 	response->response_length = min(sizeof(*response), cmd->driver_out_size);
-	cmd->context->is_open = true;
+	cmd->file->is_open = true;
 	return 0;
 }
 
@@ -82,7 +81,7 @@ static int get_context_by_write(struct uverbs_call *cmd)
 {
 	struct ib_uverbs_get_context_resp *response = cmd->out;
 
-	response->num_comp_vectors = COMP_VECTORS;
+	response->num_comp_vectors = hca_caps.comp_vectors;
 	return open_context(cmd) ?: events_open(cmd, cmd->out_address, sizeof(response->async_fd));
 }
 WRITE_COMMAND(IB_USER_VERBS_CMD_GET_CONTEXT, "ibv_open_device", get_context_by_write,
@@ -91,7 +90,7 @@ WRITE_COMMAND(IB_USER_VERBS_CMD_GET_CONTEXT, "ibv_open_device", get_context_by_w
 /* The two methods that call this number their attributes alike. */
 static void put_core_support(struct uverbs_call *cmd)
 {
-	attr_put_value(cmd, UVERBS_ATTR_GET_CONTEXT_NUM_COMP_VECTORS, u32, COMP_VECTORS);
+	attr_put_value(cmd, UVERBS_ATTR_GET_CONTEXT_NUM_COMP_VECTORS, u32, hca_caps.comp_vectors);
 	attr_put_value(cmd, UVERBS_ATTR_GET_CONTEXT_CORE_SUPPORT, u64,
 		       IB_UVERBS_CORE_SUPPORT_OPTIONAL_MR_ACCESS);
 }
@@ -120,11 +119,11 @@ IOCTL_METHOD(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_CONTEXT, "ibv_import_devi
 
 static int alloc_uar(struct uverbs_call *cmd)
 {
-	u32 index = cmd->context->uars++ % UAR_PAGES;
+	u32 index = cmd->file->uars++ % UAR_PAGES;
 
 	if (attr_number(cmd, MLX5_IB_ATTR_UAR_OBJ_ALLOC_TYPE) > MLX5_IB_UAPI_UAR_ALLOC_TYPE_NC)
 		return -EOPNOTSUPP;
-	if (!uobject_create(cmd, UOBJECT_UAR, sizeof(struct uobject), NULL))
+	if (!hca_object_alloc(&cmd->hca, HCA_UAR, sizeof(struct hca_object), NULL))
 		return -ENOMEM;
 	attr_put_value(cmd, MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_OFFSET, u64, UAR_OFFSET(index));
 	attr_put_value(cmd, MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_LENGTH, u32, PAGE_BYTES);
@@ -143,4 +142,4 @@ static int free_uar(struct uverbs_call *cmd)
 	return uobject_remove(cmd, attr_object(cmd, MLX5_IB_ATTR_UAR_OBJ_DESTROY_HANDLE));
 }
 IOCTL_METHOD(MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_DESTROY, "mlx5dv_devx_free_uar", free_uar,
-	     NEEDS(HANDLE, MLX5_IB_ATTR_UAR_OBJ_DESTROY_HANDLE, UOBJECT_UAR));
+	     NEEDS(HANDLE, MLX5_IB_ATTR_UAR_OBJ_DESTROY_HANDLE, HCA_UAR));

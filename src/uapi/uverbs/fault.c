@@ -1,8 +1,6 @@
 #include "uapi/uverbs/fault.h"
 
 #include "debug/fault/fault.h"
-#include "transport/qp_error.h"
-#include "hca/events.h"
 
 #include <string.h>
 
@@ -42,7 +40,7 @@ void uverbs_for_each_verb(void (*visit)(const char *verb, void *arg), void *arg)
 static bool is_new_call(const struct uverbs_call *cmd)
 {
 	return !(cmd->call->request.flags & REQUEST_RESTARTED) &&
-	       !(cmd->context->is_open && !strcmp(cmd->verb, "ibv_open_device"));
+	       !(cmd->file->is_open && !strcmp(cmd->verb, "ibv_open_device"));
 }
 
 int uverbs_injected_error(struct uverbs_call *cmd)
@@ -58,23 +56,4 @@ int uverbs_injected_error(struct uverbs_call *cmd)
 		return refuse(cmd, -fault->error, cause.rule, "%s", cause.detail);
 	}
 	return 0;
-}
-
-bool uverbs_adapter_is_open(const struct node *adapter)
-{
-	list_for_each(struct context, context, &contexts, link)
-		if (context->adapter == adapter && !context->is_dead)
-			return true;
-	return false;
-}
-
-/* The event comes first, so that a program which finds its work flushed can learn why. */
-void uverbs_remove_adapter(const struct node *adapter)
-{
-	events_raise_on_adapter(adapter, IBV_EVENT_DEVICE_FATAL, 0);
-	list_for_each(struct context, context, &contexts, link)
-		context->is_dead |= context->adapter == adapter;
-	for (struct qp *qp = NULL; (qp = record_next(RECORD_QP, qp));)
-		if (qp->node == node_id(adapter))
-			qp_fail(qp, NO_EVENT);
 }

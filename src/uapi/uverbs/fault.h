@@ -10,7 +10,3 @@ int uverbs_injected_error(struct uverbs_call *cmd);
 void uverbs_for_each_verb(void (*visit)(const char *verb, void *arg), void *arg);
 /* The same function, whatever the case, and with or without "ibv_" and "_ex". */
 bool uverbs_verbs_match(const char *a, const char *b);
-
-bool uverbs_adapter_is_open(const struct node *adapter);
-/* Fails the adapter's QPs, and cuts its contexts off for good. */
-void uverbs_remove_adapter(const struct node *adapter);

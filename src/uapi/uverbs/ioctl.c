@@ -62,7 +62,7 @@ void *attr_object(const struct uverbs_call *cmd, u16 id)
 {
 	const struct ib_uverbs_attr *attr = attr_find(cmd, id);
 
-	return attr ? uobject_find(cmd->context, attr->data) : NULL;
+	return attr ? hca_object_find(cmd->context, attr->data) : NULL;
 }
 
 int attr_copy_in(struct uverbs_call *cmd, u16 id, void *to, size_t size)
@@ -152,11 +152,11 @@ static int run_method(struct uverbs_call *cmd, const struct ioctl_method *method
 /* The attributes go back with their output flags, and the handle of a new object. */
 static int return_attrs(struct uverbs_call *cmd, const struct ioctl_method *method)
 {
-	for (u32 i = 0; cmd->created && i < cmd->num_attrs; i++) {
+	for (u32 i = 0; cmd->hca.created && i < cmd->num_attrs; i++) {
 		const struct attr_spec *spec = find_spec(method->attrs, cmd->attrs[i].attr_id);
 
 		if (spec && spec->kind == ATTR_NEW)
-			cmd->attrs[i].data = cmd->created->handle;
+			cmd->attrs[i].data = cmd->hca.created->handle;
 	}
 	if (!copy_to_caller(cmd->call, cmd->attrs_address, cmd->attrs,
 			    cmd->num_attrs * sizeof(*cmd->attrs)))
@@ -176,7 +176,7 @@ static const struct ioctl_method *find_method(const struct ib_uverbs_ioctl_hdr *
 long uverbs_ioctl(struct file *file, struct call *call)
 {
 	struct ib_uverbs_attr attrs[UVERBS_MAX_ATTRS];
-	struct uverbs_call cmd = { .call = call, .context = file->private, .attrs = attrs };
+	struct uverbs_call cmd;
 	const struct ioctl_method *method;
 	struct ib_uverbs_ioctl_hdr header;
 	int err;
@@ -196,10 +196,12 @@ long uverbs_ioctl(struct file *file, struct call *call)
 		return -EPROTONOSUPPORT;
 	if (header.num_attrs > ARRAY_SIZE(attrs))
 		return -EINVAL;
+	uverbs_begin(&cmd, file, call);
 	if (cmd.context->is_dead)
 		return -EIO;
 
 	cmd.verb = method->verb;
+	cmd.attrs = attrs;
 	cmd.num_attrs = header.num_attrs;
 	cmd.attrs_address = call->request.address + sizeof(header);
 	err = copy_from_caller(call, attrs, cmd.attrs_address, cmd.num_attrs * sizeof(*attrs));

@@ -1,22 +1,10 @@
 /* Queries of the device, its ports and their GIDs. P_Keys are read from sysfs. */
 #include "hca/identity.h"
-#include "mlx5/cqe.h"
 #include "net/counters.h"
-#include "transport/responder/tags.h"
 #include "uapi/uverbs/uverbs.h"
 
 #include <rdma/mlx5_user_ioctl_verbs.h>
 #include <string.h>
-
-#define DEVICE_CAPS                                                                              \
-	(IBV_DEVICE_BAD_PKEY_CNTR | IBV_DEVICE_BAD_QKEY_CNTR | IBV_DEVICE_AUTO_PATH_MIG |        \
-	 IBV_DEVICE_CHANGE_PHY_PORT | IBV_DEVICE_PORT_ACTIVE_EVENT | IBV_DEVICE_SYS_IMAGE_GUID | \
-	 IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_XRC |                    \
-	 IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_MEM_WINDOW_TYPE_2B)
-
-#define ODP_DATAGRAM (IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV)
-#define ODP_RELIABLE \
-	(ODP_DATAGRAM | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC)
 
 static struct ib_uverbs_query_device_resp describe_device(const struct node *adapter)
 {
@@ -31,29 +19,29 @@ static struct ib_uverbs_query_device_resp describe_device(const struct node *ada
 		.page_size_cap = ~(PAGE_BYTES - 1),
 		.vendor_id = MELLANOX_OUI,
 		.vendor_part_id = identity->device_id,
-		.device_cap_flags = DEVICE_CAPS,
-		.max_qp = uobject_limit(UOBJECT_QP),
-		.max_qp_wr = MAX_QP_WR,
-		.max_sge = MAX_SEND_SGE,
-		.max_sge_rd = MAX_SEND_SGE,
-		.max_cq = uobject_limit(UOBJECT_CQ),
-		.max_cqe = MAX_CQE,
-		.max_mr = uobject_limit(UOBJECT_MR),
-		.max_mw = uobject_limit(UOBJECT_MW),
-		.max_pd = uobject_limit(UOBJECT_PD),
-		.max_qp_rd_atom = MAX_RD_ATOMIC,
-		.max_qp_init_rd_atom = MAX_RD_ATOMIC,
-		.max_res_rd_atom = MAX_RD_ATOMIC * uobject_limit(UOBJECT_QP),
+		.device_cap_flags = hca_caps.device_flags,
+		.max_qp = hca_caps.max_objects[HCA_QP],
+		.max_qp_wr = hca_caps.max_qp_wr,
+		.max_sge = hca_caps.max_sge,
+		.max_sge_rd = hca_caps.max_sge,
+		.max_cq = hca_caps.max_objects[HCA_CQ],
+		.max_cqe = hca_caps.max_cqe,
+		.max_mr = hca_caps.max_objects[HCA_MR],
+		.max_mw = hca_caps.max_objects[HCA_MW],
+		.max_pd = hca_caps.max_objects[HCA_PD],
+		.max_qp_rd_atom = hca_caps.max_rd_atomic,
+		.max_qp_init_rd_atom = hca_caps.max_rd_atomic,
+		.max_res_rd_atom = hca_caps.max_rd_atomic * hca_caps.max_objects[HCA_QP],
 		.atomic_cap = IBV_ATOMIC_HCA,
-		.max_mcast_grp = MAX_MULTICAST_ATTACHMENTS,
-		.max_mcast_qp_attach = MAX_MULTICAST_ATTACHMENTS,
-		.max_total_mcast_qp_attach = MAX_MULTICAST_ATTACHMENTS,
+		.max_mcast_grp = hca_caps.max_mcast_grp,
+		.max_mcast_qp_attach = hca_caps.max_mcast_qp_attach,
+		.max_total_mcast_qp_attach = hca_caps.max_total_mcast_qp_attach,
 		.max_ah = INT32_MAX,
-		.max_srq = uobject_limit(UOBJECT_SRQ),
-		.max_srq_wr = MAX_QP_WR - 1,
-		.max_srq_sge = MAX_SRQ_SGE,
+		.max_srq = hca_caps.max_objects[HCA_SRQ],
+		.max_srq_wr = hca_caps.max_wqes - 1,
+		.max_srq_sge = hca_caps.max_srq_sge,
 		.max_pkeys = PORT_PKEYS,
-		.local_ca_ack_delay = 16,
+		.local_ca_ack_delay = hca_caps.local_ca_ack_delay,
 		.phys_port_cnt = adapter->num_ports,
 	};
 }
@@ -77,21 +65,21 @@ static int query_device_ex(struct uverbs_call *cmd)
 	*response = (struct ib_uverbs_ex_query_device_resp){
 		.base = describe_device(cmd->context->adapter),
 		.response_length = min(sizeof(*response), cmd->out_size),
-		.odp_caps.general_caps = IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
-		.odp_caps.per_transport_caps = { .rc_odp_caps = ODP_RELIABLE,
-						 .ud_odp_caps = ODP_DATAGRAM },
-		.xrc_odp_caps = ODP_RELIABLE,
+		.odp_caps.general_caps = hca_caps.odp.general,
+		.odp_caps.per_transport_caps = { .rc_odp_caps = hca_caps.odp.rc,
+						 .ud_odp_caps = hca_caps.odp.ud },
+		.xrc_odp_caps = hca_caps.odp.xrc,
 		.timestamp_mask = INT64_MAX,
-		.hca_core_clock = DEVICE_CLOCK_KHZ,
-		.device_cap_flags_ex = DEVICE_CAPS,
-		.tm_caps = { TAGS_MAX_RENDEZVOUS_BYTES, MAX_TAGS, IBV_TM_CAP_RC, MAX_QP_WR, 1, 0 },
-		.cq_moderation_caps = { UINT16_MAX, MAX_MODERATION_US, 0 },
-		.max_dm_size = MAX_DEVICE_MEMORY,
+		.hca_core_clock = hca_caps.core_clock_khz,
+		.device_cap_flags_ex = hca_caps.device_flags,
+		.tm_caps = { hca_caps.max_rndv_hdr_size, hca_caps.max_tags, IBV_TM_CAP_RC,
+			     hca_caps.max_wqes, hca_caps.max_tm_sge, 0 },
+		.cq_moderation_caps = { hca_caps.max_cq_count, hca_caps.max_cq_period, 0 },
+		.max_dm_size = hca_caps.max_dm_size,
 	};
 	driver->response_length = min(sizeof(*driver), cmd->driver_out_size);
 	driver->flags = MLX5_IB_QUERY_DEV_RESP_FLAGS_CQE_128B_PAD;
-	/* Streams may overtake each other, and need not. An error in any one fails the DCI. */
-	driver->dci_streams_caps = (struct mlx5_ib_dci_streams_caps){ .max_log_num_concurent = 4 };
+	driver->dci_streams_caps.max_log_num_concurent = hca_caps.log_dci_streams;
 	return 0;
 }
 WRITE_COMMAND(EXTENDED(IB_USER_VERBS_EX_CMD_QUERY_DEVICE), "ibv_query_device_ex", query_device_ex,
@@ -103,7 +91,7 @@ static struct ib_uverbs_query_port_resp describe_port(const struct port *port)
 {
 	return (struct ib_uverbs_query_port_resp){
 		.port_cap_flags = port->cap_mask,
-		.max_msg_sz = IB_MAX_MESSAGE,
+		.max_msg_sz = hca_caps.max_msg_sz,
 		.bad_pkey_cntr = min(counter_read(port, COUNTER_PKEY_VIOLATIONS), UINT16_MAX),
 		.qkey_viol_cntr = min(counter_read(port, COUNTER_QKEY_VIOLATIONS), UINT16_MAX),
 		.gid_tbl_len = PORT_GUIDS,

@@ -2,15 +2,14 @@
 #include "uapi/uverbs/uverbs.h"
 
 #include "debug/fault/fault.h"
-#include "hca/identity.h"
 #include "hca/explain.h"
+#include "hca/identity.h"
 #include "uapi/uverbs/fault.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-
-LIST(contexts);
 
 static unsigned int count_adapters(u32 host)
 {
@@ -21,7 +20,7 @@ static int open_context(struct file *file, struct call *call, unsigned int index
 {
 	struct node *adapter = host_adapter(host_at(file->host), index);
 	const struct fault *fault = fault_silencing(adapter);
-	struct context *context;
+	struct uverbs_file *uverbs;
 	struct cause cause;
 
 	if (fault) {
@@ -29,36 +28,42 @@ static int open_context(struct file *file, struct call *call, unsigned int index
 		return call_refuse(call, "ibv_open_device", -ENODEV, cause.rule, "%s",
 				   cause.detail);
 	}
-	context = calloc(1, sizeof(*context));
-	if (!context)
+	uverbs = calloc(1, sizeof(*uverbs));
+	if (!uverbs)
 		return -ENOMEM;
-	context->file = file;
-	context->adapter = adapter;
-	list_init(&context->objects);
-	list_add_tail(&contexts, &context->link);
-	file->private = context;
+	uverbs->file = file;
+	hca_context_init(&uverbs->context, adapter);
+	file->private = uverbs;
 	return 0;
+}
+
+static const char *program_name(s32 pid)
+{
+	list_for_each(const struct client, client, &clients, link)
+		if (client->pid == pid)
+			return client->name;
+	return "the program";
 }
 
 static void release_context(struct file *file)
 {
-	struct context *context = file->private;
+	struct uverbs_file *uverbs = file->private;
 
-	context_record_leaks(context);
-	context_destroy_objects(context);
-	if (context->device_memory)
-		munmap(context->device_memory, MAX_DEVICE_MEMORY);
-	list_del(&context->link);
-	free(context);
+	hca_record_leaks(&uverbs->context, file->pid, program_name(file->pid));
+	hca_context_close(&uverbs->context);
+	if (uverbs->context.device_memory)
+		munmap(uverbs->context.device_memory, hca_caps.max_dm_size);
+	free(uverbs);
 }
 
 static long abandon_object(struct file *file, struct call *call)
 {
-	struct uobject *object = uobject_find(file->private, call->request.argument);
+	struct uverbs_file *uverbs = file->private;
+	struct hca_object *object = hca_object_find(&uverbs->context, call->request.argument);
 
 	if (!object || object->users)
 		return -EINVAL;
-	uobject_destroy(object);
+	hca_object_free(object);
 	return 0;
 }
 
@@ -79,25 +84,66 @@ static const struct device_type uverbs_device = {
 };
 DEVICE_TYPE(uverbs_device);
 
-struct port *context_port(struct uverbs_call *cmd, u64 num)
+static void on_qp_failed(const void *report)
 {
-	const struct node *adapter = cmd->context->adapter;
+	struct client *owner = client_find(*(const u32 *)report);
 
-	if (num && num <= adapter->num_ports)
-		return node_port(adapter, num);
-	refuse(cmd, -EINVAL, "bad-port",
-	       "mlx5_%u has no port %u: its ports are numbered from 1 to %u",
-	       adapter_index(adapter), (u32)num, adapter->num_ports);
+	if (owner)
+		client_wake(owner);
+}
+ON_REPORT(REPORT_QP_FAILED, on_qp_failed);
+
+void *uobject_get(struct uverbs_call *cmd, enum hca_type type, u64 handle)
+{
+	struct hca_object *object = hca_object_find(cmd->context, handle);
+
+	if (object && object->type == type)
+		return object;
+	refuse(cmd, -EINVAL, "bad-handle",
+	       "this context has no %s with handle %" PRIu64
+	       ": it was destroyed, or is another context's",
+	       hca_type_name(type), handle);
 	return NULL;
+}
+
+int uobject_remove(struct uverbs_call *cmd, struct hca_object *object)
+{
+	return object ? hca_destroy(&cmd->hca, object) : -EINVAL;
+}
+
+void uverbs_begin(struct uverbs_call *cmd, struct file *file, struct call *call)
+{
+	struct uverbs_file *uverbs = file->private;
+
+	*cmd = (struct uverbs_call){
+		.call = call,
+		.file = uverbs,
+		.context = &uverbs->context,
+		.hca = { .context = &uverbs->context, .process = call->client->shared->number },
+	};
+	if (call->request.flags & (REQUEST_RANGE_GOOD | REQUEST_RANGE_BAD))
+		cmd->hca.range = call->request.flags & REQUEST_RANGE_GOOD ? RANGE_GOOD : RANGE_BAD;
 }
 
 void uverbs_undo(struct uverbs_call *cmd)
 {
-	if (!cmd->created)
-		return;
-	uobject_destroy(cmd->created);
-	cmd->created = NULL;
-	cmd->call->reply.num_effects = 0;
+	if (cmd->hca.created)
+		cmd->call->reply.num_effects = 0;
+	hca_undo(&cmd->hca, 0);
+}
+
+/* Passes on to the caller what the adapter has to say. */
+static int run_handler(struct uverbs_call *cmd, uverbs_handler *handler)
+{
+	const struct hca_cmd *hca = &cmd->hca;
+	int err = handler(cmd);
+
+	for (u32 i = 0; i < hca->num_effects; i++)
+		call_add_effect(cmd->call, hca->effects[i]);
+	if (!err || !*hca->cause.rule)
+		return err;
+	cmd->call->qpn = hca->qpn;
+	return refuse(cmd, err, hca->cause.rule, "%s", hca->cause.detail);
 }
 
 static int read_buffer(struct uverbs_call *cmd, void *to, struct command_buffer buffer)
@@ -120,7 +166,7 @@ int uverbs_run(struct uverbs_call *cmd, uverbs_handler *handler,
 
 	if (cmd->context->is_dead)
 		return -EIO;
-	if (needs_context && !cmd->context->is_open)
+	if (needs_context && !cmd->file->is_open)
 		return -EINVAL;
 
 	err = uverbs_injected_error(cmd);
@@ -141,7 +187,7 @@ int uverbs_run(struct uverbs_call *cmd, uverbs_handler *handler,
 
 	err = read_buffer(cmd, core.in, buffers->in) ?:
 		      read_buffer(cmd, driver.in, buffers->driver_in);
-	err = err ?: handler(cmd) ?: cmd->fault;
+	err = err ?: run_handler(cmd, handler) ?: cmd->fault;
 	err = err ?: write_buffer(cmd, buffers->out, core.out);
 	err = err ?: write_buffer(cmd, buffers->driver_out, driver.out);
 	if (err)

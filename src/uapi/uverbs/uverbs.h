@@ -1,5 +1,5 @@
 /*
- * /dev/infiniband/uverbsN: contexts, their objects, and the commands on them.
+ * /dev/infiniband/uverbsN: decodes its commands for hca/, and encodes the answers.
  *
  * A command arrives by write(), by ioctl(), or as a write wrapped in an ioctl. A dispatcher checks
  * its sizes and handles against what is declared beside its handler, and the handler sees only a
@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "net/fabric.h"
+#include "hca/events.h"
 #include "uapi/file.h"
 
 #include <rdma/ib_user_ioctl_cmds.h>
@@ -16,59 +16,11 @@
 #include <rdma/mlx5_user_ioctl_cmds.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 
-/* What an adapter offers, and enforces. */
-#define MAX_QP_WR 32768
-#define MAX_SEND_SGE 30
-#define MAX_SRQ_SGE 31
-#define MAX_CQE (BIT(22) - 1)
-#define MAX_RD_ATOMIC 16
-#define MAX_TAGS 127
-#define MAX_MULTICAST_ATTACHMENTS 8192
-#define MAX_DEVICE_MEMORY (128U << 10)
-#define MAX_MODERATION_US 4095
-#define COMP_VECTORS 8
-
-enum uobject_type {
-	UOBJECT_PD,
-	UOBJECT_MR,
-	UOBJECT_MW,
-	UOBJECT_CQ,
-	UOBJECT_QP,
-	UOBJECT_SRQ,
-	UOBJECT_XRCD,
-	UOBJECT_DM,
-	UOBJECT_UAR,
-	UOBJECT_TYPES
-};
-
-struct context {
-	struct list link;
+struct uverbs_file {
+	struct hca_context context;
 	struct file *file;
-	struct node *adapter;
-	struct list objects; /* oldest first */
-	u32 event_file;	     /* the first, which objects use unless they name another */
 	u32 uars;
-	bool is_open;	     /* GET_CONTEXT has been done */
-	bool is_dead;	     /* the device was removed under it */
-	void *device_memory; /* our mapping of it, once needed */
-};
-
-extern struct list contexts;
-
-/* The start of every object. */
-struct uobject {
-	struct list link;
-	struct context *context;
-	/* Frees what is particular to the type. The object's memory is freed for it. */
-	void (*destroy)(struct uobject *object);
-	enum uobject_type type;
-	u32 handle;
-	u32 users; /* objects that depend on it */
-	/* Asynchronous events. */
-	u64 user_handle;
-	u32 event_file;
-	u32 events_read;
-	struct list events; /* the unread ones */
+	bool is_open; /* GET_CONTEXT has been done */
 };
 
 #define UVERBS_MAX_ATTRS 32
@@ -76,10 +28,11 @@ struct uobject {
 
 struct uverbs_call {
 	struct call *call;
-	struct context *context;
-	const char *verb;	 /* the libibverbs function behind it */
-	struct uobject *created; /* destroyed again if the command fails after all */
-	int fault;		 /* the first error in writing a result */
+	struct uverbs_file *file;
+	struct hca_context *context; /* the file's */
+	struct hca_cmd hca; /* what it creates is destroyed again if the command fails after all */
+	const char *verb;   /* the libibverbs function behind it */
+	int fault;	    /* the first error in writing a result */
 
 	/* A write command's request, and the driver's part of any: zero beyond what was given. */
 	const void *in, *driver_in;
@@ -128,7 +81,7 @@ struct attr_spec {
 	u16 id;
 	u8 kind;
 	bool required;
-	u16 size; /* the least, for ATTR_IN and ATTR_OUT; an enum uobject_type for ATTR_HANDLE */
+	u16 size; /* the least, for ATTR_IN and ATTR_OUT; an enum hca_type for ATTR_HANDLE */
 };
 
 #define NEEDS(kind, id, size)               \
@@ -166,6 +119,7 @@ u64 attr_data_address(const struct uverbs_call *cmd, u16 id);
 #define attr_put_value(cmd, id, type, value) attr_put(cmd, id, &(type){ value }, sizeof(type))
 
 /* The dispatchers, and what they share. */
+void uverbs_begin(struct uverbs_call *cmd, struct file *file, struct call *call);
 long uverbs_write(struct file *file, struct call *call);
 long uverbs_ioctl(struct file *file, struct call *call);
 
@@ -183,37 +137,21 @@ int uverbs_run(struct uverbs_call *cmd, uverbs_handler *handler,
 /* Destroys the object that the command created. */
 void uverbs_undo(struct uverbs_call *cmd);
 
-/* How many objects of a type an adapter can have. */
-u32 uobject_limit(enum uobject_type type);
-const char *uobject_type_name(enum uobject_type type);
-
-/* A zeroed object of @size bytes; or NULL, with the command refused for -ENOMEM. */
-void *uobject_create(struct uverbs_call *cmd, enum uobject_type type, size_t size,
-		     void (*destroy)(struct uobject *object));
 /* NULL, with the command refused for -EINVAL, unless the context has such an object. */
-void *uobject_get(struct uverbs_call *cmd, enum uobject_type type, u64 handle);
-/* NULL unless the context has an object with this handle. */
-struct uobject *uobject_find(const struct context *context, u64 handle);
-/* Refuses with -EBUSY if others depend on the object. */
-int uobject_check_unused(struct uverbs_call *cmd, const struct uobject *object);
-/* That, and then destroys it. @object may be NULL, after uobject_get(). */
-int uobject_remove(struct uverbs_call *cmd, struct uobject *object);
-void uobject_destroy(struct uobject *object);
-void context_destroy_objects(struct context *context);
-
-/* These take and drop a dependency. @object may be NULL. */
-static inline void *uobject_use(void *object)
-{
-	if (object)
-		((struct uobject *)object)->users++;
-	return object;
-}
-
-static inline void uobject_unuse(void *object)
-{
-	if (object)
-		((struct uobject *)object)->users--;
-}
+void *uobject_get(struct uverbs_call *cmd, enum hca_type type, u64 handle);
+/* Destroys it by hca_destroy(). @object may be NULL, after uobject_get(). */
+int uobject_remove(struct uverbs_call *cmd, struct hca_object *object);
 
 /* NULL, with the command refused for -EINVAL, if the adapter has no such port. */
-struct port *context_port(struct uverbs_call *cmd, u64 num);
+static inline struct port *context_port(struct uverbs_call *cmd, u64 num)
+{
+	return hca_port(&cmd->hca, num);
+}
+
+/* Gives the caller an event file, whose descriptor is stored as @size bytes at @address. */
+int events_open(struct uverbs_call *cmd, u64 address, size_t size);
+/* The queue of the event file that an ioctl's attribute names, or NULL. */
+struct hca_event_queue *attr_event_queue(struct uverbs_call *cmd, u16 id);
+
+/* Drops a CQ's unread events from its channel. */
+void channel_forget_cq(u32 channel, u32 cq);

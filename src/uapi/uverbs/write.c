@@ -83,7 +83,7 @@ static int locate_extended(struct call *call, const struct ib_uverbs_cmd_hdr *he
 
 long uverbs_write(struct file *file, struct call *call)
 {
-	struct uverbs_call cmd = { .call = call, .context = file->private };
+	struct uverbs_call cmd;
 	const struct write_command *command;
 	struct command_buffers buffers;
 	struct ib_uverbs_cmd_hdr header;
@@ -100,6 +100,7 @@ long uverbs_write(struct file *file, struct call *call)
 	if (!command)
 		return -EOPNOTSUPP;
 
+	uverbs_begin(&cmd, file, call);
 	err = header.command & IB_USER_VERBS_CMD_FLAG_EXTENDED ?
 		      locate_extended(call, &header, &buffers) :
 		      locate_plain(call, &header, command, &buffers);

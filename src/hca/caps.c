@@ -1,0 +1,63 @@
+#include "hca/caps.h"
+
+#include "mlx5/cqe.h"
+#include "mlx5/wqe.h"
+#include "transport/responder/tags.h"
+
+#define ODP_DATAGRAM (IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV)
+#define ODP_RELIABLE \
+	(ODP_DATAGRAM | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC)
+
+const struct hca_caps hca_caps = {
+	.max_objects = {
+		[HCA_PD] = 65536,
+		[HCA_MR] = 262144,
+		[HCA_MW] = 65536,
+		[HCA_CQ] = 16384,
+		[HCA_QP] = 65536,
+		[HCA_SRQ] = 16384,
+		[HCA_XRCD] = 16384,
+		[HCA_DM] = 2048,
+		[HCA_UAR] = 65536,
+	},
+	.device_flags = IBV_DEVICE_BAD_PKEY_CNTR | IBV_DEVICE_BAD_QKEY_CNTR |
+			IBV_DEVICE_AUTO_PATH_MIG | IBV_DEVICE_CHANGE_PHY_PORT |
+			IBV_DEVICE_PORT_ACTIVE_EVENT | IBV_DEVICE_SYS_IMAGE_GUID |
+			IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_XRC |
+			IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_MEM_WINDOW_TYPE_2B,
+	.max_msg_sz = IB_MAX_MESSAGE,
+	.core_clock_khz = DEVICE_CLOCK_KHZ,
+	.comp_vectors = 8,
+
+	.max_qp_wr = 32768,
+	.max_wqes = 32768,
+	.max_sq_desc_sz = WQE_MAX_BYTES,
+	.max_rq_desc_sz = RECEIVE_MAX_BYTES,
+	.max_sge = 30,
+	.max_srq_sge = 31,
+	.max_rd_atomic = 16,
+	.local_ca_ack_delay = 16,
+	/* Streams may overtake each other, and need not. An error in any one fails the DCI. */
+	.log_dci_streams = 4,
+
+	.max_cqe = BIT(22) - 1,
+	.max_cq_count = UINT16_MAX,
+	.max_cq_period = 4095,
+
+	.max_tags = 127,
+	.max_rndv_hdr_size = TAGS_MAX_RENDEZVOUS_BYTES,
+	.max_tm_sge = 1,
+
+	.max_mcast_grp = 8192,
+	.max_mcast_qp_attach = 8192,
+	.max_total_mcast_qp_attach = 8192,
+
+	.max_dm_size = 128 << 10,
+
+	.odp = {
+		.general = IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
+		.rc = ODP_RELIABLE,
+		.ud = ODP_DATAGRAM,
+		.xrc = ODP_RELIABLE,
+	},
+};

@@ -1,0 +1,56 @@
+/* What all objects have: a handle, a context, users, and a limit on their number. */
+#pragma once
+
+#include "hca/caps.h"
+#include "hca/cmd.h"
+#include "hca/context.h"
+#include "shm/table.h"
+
+/* The start of every object. */
+struct hca_object {
+	struct list link;
+	struct hca_context *context;
+	/* Frees what is particular to the type. The object's memory is freed for it. */
+	void (*destroy)(struct hca_object *object);
+	enum hca_type type;
+	u32 handle;
+	u32 users; /* objects that depend on it */
+
+	/* Asynchronous events (hca/events.h). */
+	u64 user_handle;
+	struct hca_event_queue *event_queue;
+	u32 events_read;
+	struct list events; /* the unread ones */
+};
+
+const char *hca_type_name(enum hca_type type);
+
+/* NULL unless the context has an object with this handle. */
+struct hca_object *hca_object_find(const struct hca_context *context, u64 handle);
+
+/* Destroys a PD, an XRC domain, device memory or a UAR; or returns -EBUSY if it is in use. */
+int hca_destroy(struct hca_cmd *cmd, struct hca_object *object);
+
+/* A zeroed object of @size bytes, which is also cmd->created; or NULL, for -ENOMEM. */
+void *hca_object_alloc(struct hca_cmd *cmd, enum hca_type type, size_t size,
+		       void (*destroy)(struct hca_object *object));
+/* The shared record for cmd->created; or NULL, for -ENOMEM. */
+void *hca_record_alloc(struct hca_cmd *cmd, enum record_type type);
+/* Refuses with -EBUSY if others depend on the object. */
+int hca_check_unused(struct hca_cmd *cmd, const struct hca_object *object);
+/* Destroys any object that is not in use, and tells no program. */
+void hca_object_free(struct hca_object *object);
+
+/* These take and drop a dependency. @object may be NULL. */
+static inline void *hca_use(void *object)
+{
+	if (object)
+		((struct hca_object *)object)->users++;
+	return object;
+}
+
+static inline void hca_unuse(void *object)
+{
+	if (object)
+		((struct hca_object *)object)->users--;
+}

@@ -1,0 +1,191 @@
+/* Creating, opening and destroying QPs. */
+#include "hca/qp.h"
+
+#include "hca/queue.h"
+#include "mem/access.h"
+#include "mlx5/send_queue.h"
+
+static struct hca_qp *by_slot[QP_SLOTS];
+
+struct hca_qp *hca_qp_find(u32 number)
+{
+	return qp_find(number) ? by_slot[number % QP_SLOTS] : NULL;
+}
+
+void hca_qp_cancel_completions(const struct hca_qp *hqp)
+{
+	if (hqp->recv_cq)
+		cq_cancel(&hqp->recv_cq->cq->ring);
+}
+
+static void remove_record(struct hca_qp *hqp)
+{
+	struct qp *qp = hqp->qp;
+	struct thread_slot *thread = section_enter();
+
+	record_remove(RECORD_QP, qp);
+	hca_qp_cancel_completions(hqp);
+	memory_revoke(qp->owner, false);
+	if (lock_try(thread, &qp->pending.lock, RANK_COUNTERS)) {
+		pending_counters_fold(&qp->pending);
+		lock_release(&qp->pending.lock);
+	}
+	section_leave(thread);
+}
+
+/* An XRC target lasts until the last who has it open lets go. */
+static void destroy_qp(struct hca_object *object)
+{
+	struct hca_qp *hqp = (struct hca_qp *)object;
+
+	if (hqp->qp && list_empty(&hqp->opened)) {
+		hca_qp_leave_groups(hqp);
+		remove_record(hqp);
+	} else if (hqp->qp) {
+		by_slot[hqp->qp->number % QP_SLOTS] =
+			list_first(&hqp->opened, struct hca_qp, opened);
+		list_del(&hqp->opened);
+	}
+	ring_release(hqp->ring);
+	hca_unuse(hqp->pd);
+	hca_unuse(hqp->send_cq);
+	hca_unuse(hqp->recv_cq);
+	hca_unuse(hqp->srq);
+	hca_unuse(hqp->xrcd);
+}
+
+static int check_attr(struct hca_cmd *cmd, const struct hca_qp_attr *attr)
+{
+	enum qp_type type = attr->type;
+
+	if (type == QP_XRC_TGT)
+		return attr->xrcd ? 0 : -EINVAL;
+	if (!attr->pd || !attr->send_cq || (type != QP_XRC_INI && !attr->recv_cq))
+		return -EINVAL;
+	if ((type == QP_DCT && !attr->srq) || (attr->srq && attr->srq->xrcd))
+		return hca_refuse(cmd, -EINVAL, "bad-srq", "%s QPs need %s", qp_type_name(type),
+				  type == QP_DCT ? "a basic SRQ" :
+						   "an SRQ that is not of type XRC");
+	if (attr->sq_wqebbs > hca_caps.max_wqes ||
+	    (attr->sq_wqebbs && !is_power_of_2(attr->sq_wqebbs)))
+		return hca_refuse(cmd, -EINVAL, "limit",
+				  "the send queue needs %u blocks, but has at most %u",
+				  attr->sq_wqebbs, hca_caps.max_wqes);
+	return 0;
+}
+
+static int set_up_queues(struct hca_cmd *cmd, struct hca_qp *hqp, const struct hca_qp_attr *attr)
+{
+	struct rq_layout layout = { attr->address, attr->doorbell, attr->rq_entries,
+				    attr->rq_stride_shift, true };
+	struct qp *qp = hqp->qp;
+	u8 byte;
+	int err;
+
+	err = queue_set_up_rq(cmd, &qp->rq, &layout, &hqp->ring);
+	if (err)
+		return err;
+	qp->rq.has_signature = attr->has_signature;
+	qp->sq_address = attr->address + ((u64)qp->rq.entries << qp->rq.stride_shift);
+	qp->sq_doorbell = attr->doorbell + sizeof(u32);
+	qp->sq_wqebbs = attr->sq_wqebbs;
+	if (!qp->sq_wqebbs)
+		return 0;
+	return hca_read(cmd, &byte, qp->sq_address, 1) ?:
+		       hca_read(cmd, &byte, qp->sq_address + qp->sq_wqebbs * WQEBB_BYTES - 1, 1);
+}
+
+static int set_up(struct hca_cmd *cmd, struct hca_qp *hqp, const struct hca_qp_attr *attr)
+{
+	struct qp *qp = hqp->qp;
+
+	qp->type = attr->type;
+	qp->node = node_id(cmd->context->adapter);
+	qp->path.port = port_id(node_port(cmd->context->adapter, 1));
+	qp->migration = IBV_MIG_MIGRATED;
+	if (qp->type == QP_XRC_TGT) {
+		hqp->xrcd = hca_use(attr->xrcd);
+		qp->xrcd = hqp->xrcd->number;
+		return 0;
+	}
+
+	hqp->pd = hca_use(attr->pd);
+	hqp->send_cq = hca_use(attr->send_cq);
+	hqp->recv_cq = hca_use(attr->recv_cq);
+	hqp->srq = hca_use(attr->srq);
+	hqp->cap = attr->cap;
+	hqp->signal_all = attr->signal_all;
+	qp->sq_depth = attr->cap.max_send_wr;
+	qp->owner = cmd->process;
+	qp->pd = hqp->pd->number;
+	qp->send_cq = hqp->send_cq->cq->number;
+	qp->recv_cq = hqp->recv_cq ? hqp->recv_cq->cq->number : 0;
+	qp->srq = hqp->srq ? hqp->srq->srq->number : 0;
+	qp->user_index = attr->user_index & IB_QPN_MASK;
+	qp->block_loopback = attr->block_loopback;
+	qp->scatter_to_cqe = attr->scatter_to_cqe && qp->type != QP_UD;
+	if (qp->type != QP_DCT)
+		return set_up_queues(cmd, hqp, attr);
+	qp->dc_key = attr->dc_key;
+	return 0;
+}
+
+static struct hca_qp *create_handle(struct hca_cmd *cmd, struct hca_event_target events)
+{
+	struct hca_qp *hqp = hca_object_alloc(cmd, HCA_QP, sizeof(*hqp), destroy_qp);
+
+	if (hqp) {
+		list_init(&hqp->opened);
+		hca_events_attach(&hqp->object, events);
+	}
+	return hqp;
+}
+
+int hca_create_qp(struct hca_cmd *cmd, const struct hca_qp_attr *attr, struct hca_qp **created)
+{
+	int err = check_attr(cmd, attr);
+	struct hca_qp *hqp;
+	struct qp *qp;
+
+	if (err)
+		return err;
+	hqp = create_handle(cmd, attr->events);
+	qp = hqp ? hca_record_alloc(cmd, RECORD_QP) : NULL;
+	if (!qp)
+		return hca_undo(cmd, -ENOMEM);
+	hqp->qp = qp;
+	err = set_up(cmd, hqp, attr);
+	if (err)
+		return hca_undo(cmd, err);
+
+	by_slot[qp->number % QP_SLOTS] = hqp;
+	record_publish(RECORD_QP, qp);
+	if (qp->owner)
+		queue_announce(cmd, EFFECT_QP_CREATED, qp->number, hqp->ring);
+	*created = hqp;
+	return 0;
+}
+
+int hca_open_qp(struct hca_cmd *cmd, struct hca_xrcd *xrcd, u32 qpn, struct hca_event_target events,
+		struct hca_qp **opened)
+{
+	struct hca_qp *first = hca_qp_find(qpn), *hqp;
+
+	if (!first || first->qp->xrcd != xrcd->number)
+		return hca_refuse(cmd, -EINVAL, "no-such-qp", "the XRC domain has no qp %#x", qpn);
+	hqp = create_handle(cmd, events);
+	if (!hqp)
+		return -ENOMEM;
+
+	hqp->qp = first->qp;
+	hqp->xrcd = hca_use(xrcd);
+	list_add_tail(&first->opened, &hqp->opened);
+	*opened = hqp;
+	return 0;
+}
+
+int hca_destroy_qp(struct hca_cmd *cmd, struct hca_qp *hqp, u32 *events_read)
+{
+	cmd->qpn = hqp->qp->number;
+	return queue_remove(cmd, &hqp->object, hqp->qp->owner, events_read);
+}
