@@ -47,7 +47,7 @@ static int identify_file(const struct call *call, int fd, struct file_domain *do
 	snprintf(path, sizeof(path), "/proc/%d/fd/%d", call->client->tid, fd);
 	domain->fd = open(path, O_PATH | O_CLOEXEC);
 	if (domain->fd < 0 || fstat(domain->fd, &status))
-		return -EBADF;
+		return errno == EMFILE || errno == ENFILE ? -ENFILE : -EBADF;
 	domain->device = status.st_dev;
 	domain->inode = status.st_ino;
 	return 0;
