@@ -1,7 +1,8 @@
 /* Completion channels. Peers write to the pipe and its owner reads it, all without the daemon. */
 #include "base/sys.h"
+#include "hca/cq.h"
 #include "ipc/report.h"
-#include "uapi/uverbs/objects.h"
+#include "uapi/uverbs/uverbs.h"
 
 #include <stdlib.h>
 #include <uv.h>
@@ -142,20 +143,20 @@ u64 channel_forget_cq(struct cq *cq)
  * that were written and are no longer in the pipe. Only of a peer that was stopped or killed in its
  * write does nobody know whether it had written, and there the acknowledgements decide.
  */
-int channel_count_events(struct call *call, struct cq *cq, u32 *events_read)
+int channel_count_events(struct uverbs_call *cmd, struct cq *cq, u32 *events_read)
 {
 	u64 unread, least, most;
 	u32 acknowledged = 0;
 
-	if (cq_close_events(cq) && !(call->request.flags & REQUEST_RESTARTED)) {
-		call_add_effect(call, (struct effect){ .kind = EFFECT_REVOKE, .value = cq->owner });
+	if (cq_close_events(cq) && !(cmd->call->request.flags & REQUEST_RESTARTED)) {
+		hca_wait_for_copies(&cmd->hca, cq->owner);
 		return -ERESTART;
 	}
 	unread = channel_forget_cq(cq);
 	most = (load_acquire(&cq->events_begun) & ~CQ_EVENTS_CLOSED) - unread;
 	least = max(load_acquire(&cq->events_written), unread) - unread;
 	if (least < most)
-		copy_from_caller(call, &acknowledged,
+		copy_from_caller(cmd->call, &acknowledged,
 				 cq->user_handle + offsetof(struct ibv_cq, comp_events_completed),
 				 sizeof(acknowledged));
 	*events_read = (u32)(acknowledged - least) <= most - least ? acknowledged : least;

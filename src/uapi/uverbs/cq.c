@@ -1,74 +1,34 @@
-/* Completion queues: creating, resizing, moderating and destroying them. */
-#include "mlx5/doorbell.h"
-#include "uapi/uverbs/events.h"
-#include "uapi/uverbs/objects.h"
-
-#include <stdlib.h>
-#include <uv.h>
+/* Completion queues. */
+#include "hca/cq.h"
+#include "uapi/uverbs/uverbs.h"
 
 #define CREATE_FLAGS (IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION | IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN)
 #define DRIVER_FLAGS (MLX5_IB_CREATE_CQ_FLAGS_CQE_128B_PAD | MLX5_IB_CREATE_CQ_FLAGS_UAR_PAGE_INDEX)
 
-struct moderation {
-	uv_timer_t timer;
-	struct cq *cq;
-};
-
-static struct ucq *by_slot[CQ_SLOTS];
-
-struct ucq *ucq_find(u32 number)
-{
-	return cq_find(number) ? by_slot[number % CQ_SLOTS] : NULL;
-}
-
-static void free_moderation(uv_handle_t *timer)
-{
-	free(timer);
-}
-
-static void destroy_cq(struct uobject *object)
-{
-	struct ucq *ucq = (struct ucq *)object;
-
-	if (ucq->moderation)
-		uv_close((uv_handle_t *)&ucq->moderation->timer, free_moderation);
-	if (ucq->cq) {
-		channel_forget_cq(ucq->cq);
-		record_remove(RECORD_CQ, ucq->cq);
-	}
-	ring_release(ucq->ring);
-}
-
-/* The driver has rounded the size up, to one short of a power of two. */
-static int make_buffer(struct uverbs_call *cmd, u32 entries, u32 entry_bytes, u64 address,
-		       struct cq_buffer *buffer, struct ring **ring)
-{
-	u32 nent = round_up_power_of_2(entries + 1ULL);
-	int err;
-
-	if (!entries || entries > MAX_CQE)
-		return refuse(cmd, -EINVAL, "limit", "a CQ has from 1 to %u entries", MAX_CQE);
-	if ((entry_bytes != 64 && entry_bytes != 128) || address % PAGE_BYTES)
-		return -EINVAL;
-	err = ring_create(cmd->call, address, (u64)nent * entry_bytes, ring);
-	if (err)
-		return err;
-	*buffer = (struct cq_buffer){
-		nent, __builtin_ctz(entry_bytes), __builtin_ctz(nent), { (*ring)->memory }
-	};
-	return 0;
-}
-
 struct cq_request {
 	u64 user_handle;
 	s64 channel_fd;
-	u32 entries, vector, flags, event_file;
+	u32 entries, vector, flags;
+	struct hca_event_queue *events;
 };
 
-static int check_request(struct uverbs_call *cmd, const struct cq_request *request, u32 *channel)
+static int create(struct uverbs_call *cmd, const struct cq_request *request,
+		  struct ib_uverbs_create_cq_resp *response)
 {
 	const struct mlx5_ib_create_cq *driver = cmd->driver_in;
-	const struct file *file = call_get_file(cmd->call, request->channel_fd);
+	const struct file *channel = call_get_file(cmd->call, request->channel_fd);
+	struct hca_cq_attr attr = {
+		.events = { request->user_handle, request->events },
+		.buffer = { driver->buf_addr, request->entries, driver->cqe_size },
+		.doorbell = driver->db_addr,
+		.vector = request->vector,
+		.ignore_overrun = request->flags & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN,
+		.timestamps = request->flags & IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION,
+		.channel = channel ? channel->id : 0,
+		.forget_events = channel_forget_cq,
+	};
+	struct hca_cq *hcq;
+	int err;
 
 	if (cmd->driver_in_size < offsetofend(struct mlx5_ib_create_cq, cqe_size))
 		return -EINVAL;
@@ -76,54 +36,17 @@ static int check_request(struct uverbs_call *cmd, const struct cq_request *reque
 		return -EOPNOTSUPP;
 	if (driver->flags & MLX5_IB_CREATE_CQ_FLAGS_CQE_128B_PAD && driver->cqe_size != 128)
 		return -EOPNOTSUPP;
-	if (request->vector >= COMP_VECTORS)
-		return refuse(cmd, -EINVAL, "limit", "comp_vector is %u, but there are only %u",
-			      request->vector, COMP_VECTORS);
-	if (request->channel_fd >= 0 && (!file || file->ops->kind != FILE_COMP_CHANNEL))
+	if (request->channel_fd >= 0 && (!channel || channel->ops->kind != FILE_COMP_CHANNEL))
 		return refuse(cmd, -EBADF, "bad-handle",
 			      "descriptor %d is not a completion channel",
 			      (int)request->channel_fd);
-	*channel = file ? file->id : 0;
-	return check_doorbell(cmd, driver->db_addr);
-}
-
-static int create(struct uverbs_call *cmd, const struct cq_request *request,
-		  struct ib_uverbs_create_cq_resp *response)
-{
-	const struct mlx5_ib_create_cq *driver = cmd->driver_in;
-	struct ucq *ucq;
-	struct cq *cq;
-	u32 channel = 0;
-	int err;
-
-	err = check_request(cmd, request, &channel);
-	if (err)
-		return err;
-	ucq = uobject_create(cmd, UOBJECT_CQ, sizeof(*ucq), destroy_cq);
-	cq = ucq ? uobject_alloc_record(cmd, RECORD_CQ) : NULL;
-	if (!cq)
-		return -ENOMEM;
-	ucq->cq = cq;
-	err = make_buffer(cmd, request->entries, driver->cqe_size, driver->buf_addr,
-			  &cq->ring.buffer, &ucq->ring);
+	err = hca_create_cq(&cmd->hca, &attr, &hcq);
 	if (err)
 		return err;
 
-	cq->node = node_id(cmd->context->adapter);
-	cq->owner = cmd->call->client->shared->number;
-	cq->channel = channel;
-	cq->user_handle = ucq->object.user_handle = request->user_handle;
-	cq->doorbell = driver->db_addr;
-	cq->ignore_overrun = request->flags & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN;
-	cq->timestamps = request->flags & IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION;
-	ucq->object.event_file = request->event_file;
-	by_slot[cq->number % CQ_SLOTS] = ucq;
-	record_publish(RECORD_CQ, cq);
-
-	announce_queue(cmd, EFFECT_CQ_CREATED, cq->number, ucq->ring);
-	response->cq_handle = ucq->object.handle;
-	response->cqe = cq->ring.buffer.nent - 1;
-	((struct mlx5_ib_create_cq_resp *)cmd->driver_out)->cqn = cq->number;
+	response->cq_handle = hcq->object.handle;
+	response->cqe = hca_cq_entries(hcq);
+	((struct mlx5_ib_create_cq_resp *)cmd->driver_out)->cqn = hcq->cq->number;
 	return 0;
 }
 
@@ -134,7 +57,7 @@ static int create_cq_by_write(struct uverbs_call *cmd)
 	u32 flags = IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION;
 	struct cq_request request = { in->user_handle, in->comp_channel,
 				      in->cqe,	       in->comp_vector,
-				      flags,	       cmd->context->event_file };
+				      flags,	       NULL };
 
 	return create(cmd, &request, cmd->out);
 }
@@ -146,7 +69,7 @@ static int create_cq_ex(struct uverbs_call *cmd)
 	const struct ib_uverbs_ex_create_cq *in = cmd->in;
 	struct ib_uverbs_ex_create_cq_resp *response = cmd->out;
 	struct cq_request request = { in->user_handle, in->comp_channel, in->cqe,
-				      in->comp_vector, in->flags,	 cmd->context->event_file };
+				      in->comp_vector, in->flags,	 NULL };
 
 	response->response_length = sizeof(*response);
 	return in->comp_mask || in->reserved ? -EINVAL : create(cmd, &request, &response->base);
@@ -164,7 +87,7 @@ static int create_cq(struct uverbs_call *cmd)
 		.entries = attr_number(cmd, UVERBS_ATTR_CREATE_CQ_CQE),
 		.vector = attr_number(cmd, UVERBS_ATTR_CREATE_CQ_COMP_VECTOR),
 		.flags = attr_number(cmd, UVERBS_ATTR_CREATE_CQ_FLAGS),
-		.event_file = events_file_for(cmd, UVERBS_ATTR_CREATE_CQ_EVENT_FD),
+		.events = attr_event_queue(cmd, UVERBS_ATTR_CREATE_CQ_EVENT_FD),
 	};
 	struct ib_uverbs_create_cq_resp response;
 	int err = create(cmd, &request, &response);
@@ -183,127 +106,49 @@ IOCTL_METHOD(UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_CREATE, "ibv_create_cq", create_
 	     NEEDS(OUT, UVERBS_ATTR_CREATE_CQ_RESP_CQE, sizeof(u32)),
 	     TAKES(FD, UVERBS_ATTR_CREATE_CQ_EVENT_FD, 0));
 
-/*
- * libmlx5 holds its own lock for the whole resize, so the consumer's index stands still. Peers post
- * to the new ring from the moment that we let go, behind the place where it puts the old entries.
- */
-static int switch_buffer(struct uverbs_call *cmd, struct cq *cq, const struct cq_buffer *buffer)
-{
-	struct thread_slot *thread = section_enter();
-	u32 consumer, pending = 0;
-	int err;
-
-	err = doorbell_read(thread, cq->owner, cq->doorbell, &consumer) ? -EFAULT : 0;
-	if (!err && !lock_try(thread, &cq->lock, RANK_CQ))
-		err = -ERESTART;
-	if (!err) {
-		err = cq_resize(&cq->ring, buffer, consumer);
-		pending = cq_pending(&cq->ring);
-		if (!err) {
-			add_relaxed(&cq->notified, 1);
-			cq->after_solicited++;
-		}
-		lock_release(&cq->lock);
-	}
-	section_leave(thread);
-
-	if (err != -EINVAL)
-		return err;
-	return refuse(cmd, err, "cq-too-full",
-		      "cq %#x holds %u unpolled entries, so it cannot be resized from %u to %u",
-		      cq->number, pending, cq->ring.buffer.nent - 1, buffer->nent - 1);
-}
-
 static int resize_cq(struct uverbs_call *cmd)
 {
 	const struct ib_uverbs_resize_cq *request = cmd->in;
 	const struct mlx5_ib_resize_cq *driver = cmd->driver_in;
-	struct ucq *ucq = uobject_get(cmd, UOBJECT_CQ, request->cq_handle);
-	struct cq_buffer buffer = {};
-	struct ring *ring = NULL;
-	int err;
+	struct hca_cq *hcq = uobject_get(cmd, HCA_CQ, request->cq_handle);
+	struct hca_cq_buffer buffer = { driver->buf_addr, request->cqe, driver->cqe_size };
+	int err = hcq ? hca_resize_cq(&cmd->hca, hcq, &buffer) : -EINVAL;
 
-	if (!ucq || ucq->cq->owner != cmd->call->client->shared->number || ucq->cq->overrun ||
-	    driver->cqe_size != cq_entry_bytes(&ucq->cq->ring.buffer))
-		return -EINVAL;
-	err = make_buffer(cmd, request->cqe, driver->cqe_size, driver->buf_addr, &buffer, &ring);
-	err = err ?: switch_buffer(cmd, ucq->cq, &buffer);
-	if (err) {
-		ring_release(ring);
-		return err;
-	}
-
-	ring_release(ucq->ring);
-	ucq->ring = ring;
-	ring_share(ring, cmd->call, ucq->object.handle);
-	((struct ib_uverbs_resize_cq_resp *)cmd->out)->cqe = buffer.nent - 1;
-	return 0;
+	if (!err)
+		((struct ib_uverbs_resize_cq_resp *)cmd->out)->cqe = hca_cq_entries(hcq);
+	return err;
 }
 WRITE_COMMAND(IB_USER_VERBS_CMD_RESIZE_CQ, "ibv_resize_cq", resize_cq,
 	      sizeof(struct ib_uverbs_resize_cq), sizeof(struct ib_uverbs_resize_cq_resp));
 
-static void on_period_over(uv_timer_t *timer)
-{
-	struct thread_slot *thread = section_enter();
-
-	cq_end_moderation(thread, ((struct moderation *)timer)->cq);
-	section_leave(thread);
-}
-
-static void on_period_begun(const void *report)
-{
-	const struct ucq *ucq = ucq_find(*(const u32 *)report);
-
-	if (!ucq || !ucq->moderation)
-		return;
-	uv_update_time(uv_default_loop());
-	uv_timer_start(&ucq->moderation->timer, on_period_over,
-		       div_round_up(ucq->cq->moderation_us, 1000) + 1, 0);
-}
-ON_REPORT(REPORT_MODERATION, on_period_begun);
-
 static int modify_cq(struct uverbs_call *cmd)
 {
 	const struct ib_uverbs_ex_modify_cq *request = cmd->in;
-	struct ucq *ucq = uobject_get(cmd, UOBJECT_CQ, request->cq_handle);
+	struct hca_cq *hcq = uobject_get(cmd, HCA_CQ, request->cq_handle);
 
-	if (!ucq || !request->attr_mask || request->reserved)
+	if (!hcq || !request->attr_mask || request->reserved)
 		return -EINVAL;
 	if (request->attr_mask != IBV_CQ_ATTR_MODERATE)
 		return -EOPNOTSUPP;
-	if (request->attr.cq_period > MAX_MODERATION_US)
-		return refuse(cmd, -EINVAL, "limit", "cq_period is at most %u microseconds",
-			      MAX_MODERATION_US);
-	if (!ucq->moderation) {
-		ucq->moderation = malloc(sizeof(*ucq->moderation));
-		if (!ucq->moderation)
-			return -ENOMEM;
-		ucq->moderation->cq = ucq->cq;
-		uv_timer_init(uv_default_loop(), &ucq->moderation->timer);
-	}
-	ucq->cq->moderation_count = request->attr.cq_count;
-	ucq->cq->moderation_us = request->attr.cq_period;
-	return 0;
+	return hca_moderate_cq(&cmd->hca, hcq, request->attr.cq_count, request->attr.cq_period);
 }
 WRITE_COMMAND(EXTENDED(IB_USER_VERBS_EX_CMD_MODIFY_CQ), "ibv_modify_cq", modify_cq,
 	      sizeof(struct ib_uverbs_ex_modify_cq), 0);
 
-static int remove_cq(struct uverbs_call *cmd, struct ucq *ucq,
+static int remove_cq(struct uverbs_call *cmd, struct hca_cq *hcq,
 		     struct ib_uverbs_destroy_cq_resp *response)
 {
-	int err = ucq ? uobject_check_unused(cmd, &ucq->object) : -EINVAL;
+	int err = hcq ? hca_check_unused(&cmd->hca, &hcq->object) : -EINVAL;
 
-	err = err ?: channel_count_events(cmd->call, ucq->cq, &response->comp_events_reported);
-	if (err)
-		return err;
-	return remove_queue(cmd, &ucq->object, 0, &response->async_events_reported);
+	err = err ?: channel_count_events(cmd, hcq->cq, &response->comp_events_reported);
+	return err ?: hca_destroy_cq(&cmd->hca, hcq, &response->async_events_reported);
 }
 
 static int destroy_cq_by_write(struct uverbs_call *cmd)
 {
 	const struct ib_uverbs_destroy_cq *request = cmd->in;
 
-	return remove_cq(cmd, uobject_get(cmd, UOBJECT_CQ, request->cq_handle), cmd->out);
+	return remove_cq(cmd, uobject_get(cmd, HCA_CQ, request->cq_handle), cmd->out);
 }
 WRITE_COMMAND(IB_USER_VERBS_CMD_DESTROY_CQ, "ibv_destroy_cq", destroy_cq_by_write,
 	      sizeof(struct ib_uverbs_destroy_cq), sizeof(struct ib_uverbs_destroy_cq_resp));
@@ -318,5 +163,5 @@ static int destroy_cq_by_ioctl(struct uverbs_call *cmd)
 	return err;
 }
 IOCTL_METHOD(UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_DESTROY, "ibv_destroy_cq", destroy_cq_by_ioctl,
-	     NEEDS(HANDLE, UVERBS_ATTR_DESTROY_CQ_HANDLE, UOBJECT_CQ),
+	     NEEDS(HANDLE, UVERBS_ATTR_DESTROY_CQ_HANDLE, HCA_CQ),
 	     NEEDS(OUT, UVERBS_ATTR_DESTROY_CQ_RESP, sizeof(struct ib_uverbs_destroy_cq_resp)));

@@ -1,0 +1,129 @@
+#include "hca/object.h"
+
+#include "hca/events.h"
+#include "hca/explain.h"
+
+#include <stdlib.h>
+
+static const char *const names[HCA_TYPES] = {
+	[HCA_PD] = "PD",
+	[HCA_MR] = "MR",
+	[HCA_MW] = "memory window",
+	[HCA_CQ] = "CQ",
+	[HCA_QP] = "QP",
+	[HCA_SRQ] = "SRQ",
+	[HCA_XRCD] = "XRC domain",
+	[HCA_DM] = "device memory block",
+	[HCA_UAR] = "doorbell page",
+};
+
+static u32 counts[NODE_SLOTS][HCA_TYPES];
+
+/* Handles are unique in the fabric, so that a program finds its queue by the handle alone. */
+static struct hca_object *by_handle[HANDLE_LIMIT];
+static u32 handles_in_use;
+
+const char *hca_type_name(enum hca_type type)
+{
+	return names[type];
+}
+
+/*
+ * They are handed out in turn, over a range that grows with the need. A thread has thus long
+ * finished with a handle that it has destroyed before another is given it.
+ */
+static int take_handle(void)
+{
+	static u32 range = 4096, next;
+
+	if (2 * handles_in_use >= range && range < HANDLE_LIMIT)
+		range *= 2;
+	for (u32 tries = 0; tries < range; tries++) {
+		u32 handle = next++ % range;
+
+		if (!by_handle[handle])
+			return handle;
+	}
+	return -ENOMEM;
+}
+
+void *hca_object_alloc(struct hca_cmd *cmd, enum hca_type type, size_t size,
+		       void (*destroy)(struct hca_object *object))
+{
+	u32 *count = &counts[node_id(cmd->context->adapter)][type];
+	struct hca_object *object;
+	int handle;
+
+	if (*count == hca_caps.max_objects[type]) {
+		cause_set(&cmd->cause, "limit", "mlx5_%u already has %u %ss, the most that it can",
+			  adapter_index(cmd->context->adapter), *count, names[type]);
+		return NULL;
+	}
+	handle = take_handle();
+	object = handle < 0 ? NULL : calloc(1, size);
+	if (!object)
+		return NULL;
+
+	object->context = cmd->context;
+	object->destroy = destroy;
+	object->type = type;
+	object->handle = handle;
+	list_init(&object->events);
+	list_add_tail(&cmd->context->objects, &object->link);
+	by_handle[handle] = cmd->created = object;
+	handles_in_use++;
+	++*count;
+	return object;
+}
+
+void *hca_record_alloc(struct hca_cmd *cmd, enum record_type type)
+{
+	void *record = record_alloc(type);
+
+	if (!record)
+		cause_set(&cmd->cause, "limit", "the fabric as a whole has no room for another %s",
+			  names[cmd->created->type]);
+	return record;
+}
+
+struct hca_object *hca_object_find(const struct hca_context *context, u64 handle)
+{
+	struct hca_object *object = handle < HANDLE_LIMIT ? by_handle[handle] : NULL;
+
+	return object && object->context == context ? object : NULL;
+}
+
+void hca_object_free(struct hca_object *object)
+{
+	hca_events_detach(object);
+	if (object->destroy)
+		object->destroy(object);
+	counts[node_id(object->context->adapter)][object->type]--;
+	by_handle[object->handle] = NULL;
+	handles_in_use--;
+	list_del(&object->link);
+	free(object);
+}
+
+int hca_check_unused(struct hca_cmd *cmd, const struct hca_object *object)
+{
+	char users[200];
+
+	if (!object->users)
+		return 0;
+	if (object->type == HCA_QP)
+		return hca_refuse(cmd, -EBUSY, "in-use",
+				  "the QP is still attached to %u multicast group%s", object->users,
+				  object->users == 1 ? "" : "s");
+	return hca_refuse(cmd, -EBUSY, "in-use", "the %s is still in use by %s",
+			  names[object->type], hca_list_users(object, users, sizeof(users)));
+}
+
+int hca_destroy(struct hca_cmd *cmd, struct hca_object *object)
+{
+	int err = hca_check_unused(cmd, object);
+
+	if (!err)
+		hca_object_free(object);
+	return err;
+}

@@ -1,0 +1,314 @@
+/* A QP's attributes: modifying and querying them. */
+#include "hca/qp_transitions.h"
+#include "hca/queue.h"
+#include "mem/access.h"
+#include "net/names.h"
+#include "transport/migration.h"
+#include "transport/qp_error.h"
+
+#include <string.h>
+
+#define QP_ACCESS (IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
+
+static int check_transition(struct hca_cmd *cmd, const struct qp *qp, u32 mask,
+			    enum ibv_qp_state from, enum ibv_qp_state to)
+{
+	struct transition rules = qp_transition(qp->type, from, to);
+	u32 missing = rules.required & ~mask;
+	u32 surplus = mask & ~(rules.required | rules.optional | IBV_QP_STATE);
+	char names[192];
+
+	if (!rules.exists)
+		return hca_refuse(cmd, -EINVAL, "bad-transition", "%s QPs cannot go from %s to %s",
+				  qp_type_name(qp->type), qp_state_name(from), qp_state_name(to));
+	if (missing)
+		return hca_refuse(cmd, -EINVAL, "missing-attribute",
+				  "the mask lacks %s, which %s QPs need to go from %s to %s",
+				  qp_attr_names(missing, names, sizeof(names)),
+				  qp_type_name(qp->type), qp_state_name(from), qp_state_name(to));
+	if (surplus)
+		return hca_refuse(cmd, -EINVAL, "surplus-attribute",
+				  "the mask has %s, which %s QPs do not take from %s to %s",
+				  qp_attr_names(surplus, names, sizeof(names)),
+				  qp_type_name(qp->type), qp_state_name(from), qp_state_name(to));
+	return 0;
+}
+
+static int check_path(struct hca_cmd *cmd, const struct ibv_ah_attr *path, u8 qp_port)
+{
+	const struct port *port = hca_port(cmd, path->port_num);
+
+	if (!port)
+		return -EINVAL;
+	if (port->num != qp_port)
+		return hca_refuse(cmd, -EINVAL, "bad-port",
+				  "the address is for port %u, but the QP is on port %u", port->num,
+				  qp_port);
+	if (path->is_global &&
+	    (path->grh.sgid_index >= PORT_GUIDS || !port_gid(port, path->grh.sgid_index).guid))
+		return hca_refuse(cmd, path->grh.sgid_index < PORT_GUIDS ? -ENODATA : -EINVAL,
+				  "bad-attribute", "sgid_index is %u, but %s has no such GID",
+				  path->grh.sgid_index, port_name(port).text);
+	return 0;
+}
+
+static int check_ranges(struct hca_cmd *cmd, const struct ibv_qp_attr *attr, u32 mask)
+{
+	const struct {
+		u32 attr;
+		const char *name;
+		u32 value, least, most;
+	} ranges[] = {
+		{ IBV_QP_PKEY_INDEX, "pkey_index", attr->pkey_index, 0, PORT_PKEYS - 1 },
+		{ IBV_QP_ALT_PATH, "alt_pkey_index", attr->alt_pkey_index, 0, PORT_PKEYS - 1 },
+		{ IBV_QP_PATH_MTU, "path_mtu", attr->path_mtu, IBV_MTU_256, IBV_MTU_4096 },
+		{ IBV_QP_MAX_QP_RD_ATOMIC, "max_rd_atomic", attr->max_rd_atomic, 0,
+		  hca_caps.max_rd_atomic },
+		{ IBV_QP_MAX_DEST_RD_ATOMIC, "max_dest_rd_atomic", attr->max_dest_rd_atomic, 0,
+		  hca_caps.max_rd_atomic },
+		{ IBV_QP_PATH_MIG_STATE, "path_mig_state", attr->path_mig_state, IBV_MIG_MIGRATED,
+		  IBV_MIG_ARMED },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(ranges); i++)
+		if (mask & ranges[i].attr &&
+		    (ranges[i].value < ranges[i].least || ranges[i].value > ranges[i].most))
+			return hca_refuse(cmd, -EINVAL, "bad-attribute",
+					  "%s is %u, but must be from %u to %u", ranges[i].name,
+					  ranges[i].value, ranges[i].least, ranges[i].most);
+	return 0;
+}
+
+static int check_values(struct hca_cmd *cmd, const struct qp *qp, const struct ibv_qp_attr *attr,
+			u32 mask)
+{
+	u8 port = mask & IBV_QP_PORT ? attr->port_num : port_at(qp->path.port)->num;
+	int err = hca_port(cmd, port) ? check_ranges(cmd, attr, mask) : -EINVAL;
+
+	if (!err && mask & IBV_QP_AV)
+		err = check_path(cmd, &attr->ah_attr, port);
+	if (!err && mask & IBV_QP_ALT_PATH)
+		err = check_path(cmd, &attr->alt_ah_attr, attr->alt_port_num);
+	if (!err && mask & IBV_QP_PATH_MIG_STATE && attr->path_mig_state != IBV_MIG_MIGRATED &&
+	    !(mask & IBV_QP_ALT_PATH) && !qp->alt_path.port)
+		return hca_refuse(cmd, -EINVAL, "missing-attribute",
+				  "a QP needs IBV_QP_ALT_PATH to be armed");
+	return err;
+}
+
+static struct path decode_path(const struct ibv_ah_attr *attr)
+{
+	struct path path = {
+		.flow_label = attr->grh.flow_label & 0xfffff,
+		.dlid = attr->dlid,
+		.sl = attr->sl & 0xf,
+		.path_bits = attr->src_path_bits & 0x7f,
+		.static_rate = attr->static_rate,
+		.sgid_index = attr->grh.sgid_index,
+		.hop_limit = attr->grh.hop_limit,
+		.traffic_class = attr->grh.traffic_class,
+		.is_global = attr->is_global,
+	};
+
+	memcpy(&path.dgid, &attr->grh.dgid, sizeof(path.dgid));
+	return path;
+}
+
+static struct ibv_ah_attr encode_path(const struct qp_path *path)
+{
+	const struct path *av = &path->av;
+	struct ibv_ah_attr out = {
+		.grh.flow_label = av->flow_label,
+		.dlid = av->dlid,
+		.grh.sgid_index = av->sgid_index,
+		.grh.hop_limit = av->hop_limit,
+		.grh.traffic_class = av->traffic_class,
+		.sl = av->sl,
+		.src_path_bits = av->path_bits,
+		.static_rate = av->static_rate,
+		.is_global = av->is_global,
+		.port_num = port_at(path->port)->num,
+	};
+
+	memcpy(&out.grh.dgid, &av->dgid, sizeof(out.grh.dgid));
+	return out;
+}
+
+static void set_paths(struct qp *qp, const struct ibv_qp_attr *attr, u32 mask)
+{
+	const struct node *adapter = node_at(qp->node);
+
+	if (mask & IBV_QP_PORT)
+		qp->path.port = port_id(node_port(adapter, attr->port_num));
+	if (mask & IBV_QP_PKEY_INDEX)
+		qp->path.pkey_index = attr->pkey_index;
+	if (mask & IBV_QP_AV)
+		qp->path.av = decode_path(&attr->ah_attr);
+	if (mask & IBV_QP_TIMEOUT)
+		qp->path.timeout = attr->timeout & 31;
+	if (mask & IBV_QP_ALT_PATH)
+		qp->alt_path = (struct qp_path){ decode_path(&attr->alt_ah_attr),
+						 port_id(node_port(adapter, attr->alt_port_num)),
+						 attr->alt_pkey_index, attr->alt_timeout & 31 };
+	if (mask & IBV_QP_PATH_MIG_STATE &&
+	    (attr->path_mig_state != IBV_MIG_MIGRATED || !migration_switch(qp)))
+		store_release(&qp->migration, attr->path_mig_state);
+}
+
+/* Values are cut to the width of the adapter's fields, which hold the depths as logarithms. */
+static void set_attributes(struct qp *qp, const struct ibv_qp_attr *attr, u32 mask)
+{
+	set_paths(qp, attr, mask);
+	if (mask & IBV_QP_ACCESS_FLAGS)
+		qp->access = attr->qp_access_flags & QP_ACCESS;
+	if (mask & IBV_QP_QKEY)
+		qp->qkey = attr->qkey;
+	if (mask & IBV_QP_PATH_MTU)
+		qp->mtu = attr->path_mtu;
+	if (mask & IBV_QP_DEST_QPN)
+		qp->dest_qpn = attr->dest_qp_num & IB_QPN_MASK;
+	if (mask & IBV_QP_RQ_PSN)
+		store_release(&qp->rq_psn,
+			      (u64)qp->reset_generation << 32 | (attr->rq_psn & IB_PSN_MASK));
+	if (mask & IBV_QP_SQ_PSN)
+		qp->sq_psn = attr->sq_psn & IB_PSN_MASK;
+	if (mask & IBV_QP_RETRY_CNT)
+		qp->retry_count = attr->retry_cnt & 7;
+	if (mask & IBV_QP_RNR_RETRY)
+		qp->rnr_retry = attr->rnr_retry & 7;
+	if (mask & IBV_QP_MIN_RNR_TIMER)
+		qp->min_rnr_timer = attr->min_rnr_timer & 31;
+	if (mask & IBV_QP_MAX_QP_RD_ATOMIC)
+		qp->max_rd_atomic = round_up_power_of_2(attr->max_rd_atomic);
+	if (mask & IBV_QP_MAX_DEST_RD_ATOMIC)
+		qp->max_dest_rd_atomic = attr->max_dest_rd_atomic ?
+						 round_up_power_of_2(attr->max_dest_rd_atomic) :
+						 0;
+	if (qp->type == QP_DCT)
+		qp->max_dest_rd_atomic = hca_caps.max_rd_atomic;
+	__atomic_fetch_add(&qp->attr_generation, 1, __ATOMIC_RELEASE);
+}
+
+/* libmlx5 zeroes the doorbell record too, but only after the QP could be in use again. */
+static int reset(struct hca_qp *hqp)
+{
+	struct thread_slot *thread = section_enter();
+	struct qp *qp = hqp->qp;
+	u32 zeros[2] = {};
+
+	if (!lock_try(thread, &qp->rq.lock, RANK_RQ)) {
+		section_leave(thread);
+		return -ERESTART;
+	}
+	exchange(&qp->state, IBV_QPS_RESET);
+	if (qp->rq.doorbell)
+		memory_access(thread, qp->owner, qp->rq.doorbell, zeros, sizeof(zeros), OUTWARD);
+	qp->rq.posted = qp->rq.posted_seen = qp->rq.taken = qp->rq.copied = 0;
+	qp->access = qp->msn = qp->established = qp->draining = 0;
+	qp->migration = IBV_MIG_MIGRATED;
+	qp->alt_path = (struct qp_path){};
+	store_release(&qp->reset_generation, qp->reset_generation + 1);
+	store_release(&qp->rq_psn, (u64)qp->reset_generation << 32);
+	lock_release(&qp->rq.lock);
+	section_leave(thread);
+	return 0;
+}
+
+/* The data path can fail the QP at any moment, and then the command fails as on hardware. */
+static int enter_state(struct hca_qp *hqp, const struct ibv_qp_attr *attr, u32 mask,
+		       enum ibv_qp_state from, enum ibv_qp_state to)
+{
+	struct qp *qp = hqp->qp;
+
+	if (to == IBV_QPS_RESET)
+		return reset(hqp);
+	if (to == IBV_QPS_ERR) {
+		qp_fail(qp, NO_EVENT);
+		return 0;
+	}
+	if (to == IBV_QPS_SQD && from == IBV_QPS_RTS) {
+		qp->notify_drained = mask & IBV_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify;
+		qp->draining = qp->sq_wqebbs;
+	}
+	set_attributes(qp, attr, mask);
+	return compare_exchange(&qp->state, from, to) ? 0 : -EINVAL;
+}
+
+/* Programs give both halves of XRC the masks of RC, and Linux drops what a half has no use for. */
+static u32 ignored_attrs(enum qp_type type)
+{
+	if (type == QP_XRC_INI)
+		return IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+	return type == QP_XRC_TGT ? IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY :
+				    0;
+}
+
+int hca_modify_qp(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ibv_qp_attr *attr, u32 mask)
+{
+	enum ibv_qp_state from, to;
+	int err;
+
+	mask &= ~ignored_attrs(hqp->qp->type);
+	cmd->qpn = hqp->qp->number;
+	from = qp_state(hqp->qp);
+	to = mask & IBV_QP_STATE ? attr->qp_state : from;
+	if (mask & IBV_QP_CUR_STATE && attr->cur_qp_state != from)
+		return hca_refuse(cmd, -EINVAL, "bad-transition",
+				  "cur_qp_state says %s, but the QP is in %s",
+				  qp_state_name(attr->cur_qp_state), qp_state_name(from));
+	if (from == IBV_QPS_SQD && to != IBV_QPS_ERR && to != IBV_QPS_RESET && hqp->qp->draining)
+		return hca_refuse(cmd, -EINVAL, "bad-transition",
+				  "the send queue has not drained yet");
+
+	err = check_transition(cmd, hqp->qp, mask, from, to) ?:
+							       check_values(cmd, hqp->qp, attr, mask);
+	err = err ?: enter_state(hqp, attr, mask, from, to);
+	if (err)
+		return err;
+
+	if (to == IBV_QPS_RESET || to == IBV_QPS_ERR) {
+		hca_qp_cancel_completions(hqp);
+		hca_wait_for_copies(cmd, hqp->qp->owner);
+	}
+	hca_add_effect(cmd,
+		       (struct effect){ .kind = EFFECT_QP_MODIFIED, .handle = hqp->object.handle });
+	return 0;
+}
+
+void hca_query_qp(struct hca_qp *hqp, struct ibv_qp_attr *attr)
+{
+	const struct qp *qp = hqp->qp;
+
+	*attr = (struct ibv_qp_attr){
+		.ah_attr = encode_path(&qp->path),
+		.alt_ah_attr = encode_path(&qp->alt_path),
+		.cap.max_send_wr = hqp->cap.max_send_wr,
+		.cap.max_send_sge = hqp->cap.max_send_sge,
+		.cap.max_inline_data = hqp->cap.max_inline_data,
+		.cap.max_recv_wr = qp->rq.entries,
+		.cap.max_recv_sge = qp->rq.entries ? BIT(qp->rq.stride_shift - SEGMENT_SHIFT) -
+							     qp->rq.has_signature :
+						     0,
+		.qkey = qp->qkey,
+		.rq_psn = qp->rq_psn & IB_PSN_MASK,
+		.sq_psn = qp->sq_psn,
+		.dest_qp_num = qp->dest_qpn,
+		.qp_access_flags = qp->access,
+		.pkey_index = qp->path.pkey_index,
+		.alt_pkey_index = qp->alt_path.pkey_index,
+		.qp_state = qp_state(qp),
+		.cur_qp_state = qp_state(qp),
+		.path_mtu = qp->type == QP_UD ? port_at(qp->path.port)->mtu : qp->mtu,
+		.path_mig_state = qp->migration,
+		.sq_draining = !!qp->draining,
+		.max_rd_atomic = qp->max_rd_atomic,
+		.max_dest_rd_atomic = qp->max_dest_rd_atomic,
+		.min_rnr_timer = qp->min_rnr_timer,
+		.port_num = port_at(qp->path.port)->num,
+		.timeout = qp->path.timeout,
+		.retry_cnt = qp->retry_count,
+		.rnr_retry = qp->rnr_retry,
+		.alt_port_num = port_at(qp->alt_path.port)->num,
+		.alt_timeout = qp->alt_path.timeout,
+	};
+}

@@ -1,0 +1,103 @@
+/* What CQs, QPs and SRQs have in common: their memory, their lifetime, and their events. */
+#include "hca/queue.h"
+
+#include "ipc/report.h"
+
+/* Each ring splits a mapping in three, and Linux allows a process 65,530. */
+#define MAX_SHARED_RINGS 12000
+
+int queue_check_doorbell(struct hca_cmd *cmd, u64 address)
+{
+	u32 record[2];
+
+	if (address % sizeof(*record))
+		return -EINVAL;
+	return hca_read(cmd, record, address, sizeof(record));
+}
+
+/* Peers read a ring that stays in the program's memory with a system call for each receive. */
+int queue_set_up_rq(struct hca_cmd *cmd, struct rq *rq, const struct rq_layout *layout,
+		    struct ring **ring)
+{
+	u64 size = (u64)layout->entries << (layout->stride_shift & 31);
+	int err = queue_check_doorbell(cmd, layout->doorbell);
+
+	rq->owner = cmd->process;
+	rq->doorbell = layout->doorbell;
+	if (err || !layout->entries)
+		return err;
+	if (!is_power_of_2(layout->entries) || layout->entries > hca_caps.max_wqes ||
+	    layout->stride_shift < SEGMENT_SHIFT ||
+	    layout->stride_shift > (u32)__builtin_ctz(hca_caps.max_rq_desc_sz))
+		return hca_refuse(
+			cmd, -EINVAL, "limit",
+			"a receive queue has at most %u entries, of at most %u scatter elements",
+			hca_caps.max_wqes, hca_caps.max_rq_desc_sz >> SEGMENT_SHIFT);
+
+	rq->address = layout->address;
+	rq->entries = layout->entries;
+	rq->stride_shift = layout->stride_shift;
+	if (!layout->owns_pages || layout->address % PAGE_BYTES ||
+	    hca_process_get(cmd->process)->num_rings >= MAX_SHARED_RINGS)
+		return 0;
+	err = ring_create(cmd, layout->address, size, ring);
+	if (!err)
+		rq->ring = (*ring)->memory;
+	return err;
+}
+
+void queue_announce(struct hca_cmd *cmd, enum effect_kind kind, u32 number, struct ring *ring)
+{
+	const struct hca_object *queue = cmd->created;
+
+	hca_add_effect(cmd, (struct effect){ kind, queue->handle, queue->user_handle, 0, number });
+	if (ring)
+		ring_share(ring, cmd, queue->handle);
+}
+
+int queue_remove(struct hca_cmd *cmd, struct hca_object *queue, u32 owner, u32 *events_read)
+{
+	int err = hca_check_unused(cmd, queue);
+
+	if (err)
+		return err;
+	*events_read = queue->events_read;
+	if (owner)
+		hca_wait_for_copies(cmd, owner);
+	hca_add_effect(cmd, (struct effect){ .kind = EFFECT_DESTROYED, .handle = queue->handle });
+	hca_object_free(queue);
+	return 0;
+}
+
+static void raise_on_qp(struct hca_qp *hqp, enum ibv_event_type type)
+{
+	/* No completion may follow the event that says that there will be no more. */
+	if (type == IBV_EVENT_QP_LAST_WQE_REACHED)
+		hca_qp_cancel_completions(hqp);
+	hca_raise(&hqp->object, type);
+	list_for_each(struct hca_qp, other, &hqp->opened, opened)
+		hca_raise(&other->object, type);
+}
+
+static void on_event(const void *report)
+{
+	const struct event_report *event = report;
+	struct hca_srq *srq = NULL;
+	struct hca_cq *cq = NULL;
+	struct hca_qp *qp = NULL;
+
+	if (event->type == IBV_EVENT_CQ_ERR)
+		cq = hca_cq_find(event->number);
+	else if (event->type == IBV_EVENT_SRQ_LIMIT_REACHED || event->type == IBV_EVENT_SRQ_ERR)
+		srq = hca_srq_find(event->number);
+	else
+		qp = hca_qp_find(event->number);
+
+	if (cq)
+		hca_raise(&cq->object, event->type);
+	if (srq)
+		hca_raise(&srq->object, event->type);
+	if (qp)
+		raise_on_qp(qp, event->type);
+}
+ON_REPORT(REPORT_EVENT, on_event);
