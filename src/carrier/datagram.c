@@ -1,171 +1,138 @@
-#include "carrier/datagram.h"
+/* The datagrams that have no one QP of a program at each end: multicasts, and those of QP1. */
+#include "carrier/gsi.h"
+#include "carrier/local_run.h"
 
 #include "base/sys.h"
-#include "carrier/gsi.h"
-#include "debug/capture/tap.h"
-#include "debug/fault/inject.h"
-#include "mem/access.h"
-#include "mem/copy.h"
 #include "transport/qp_error.h"
-#include "transport/requester/route_cache.h"
 #include "transport/responder/connection.h"
-#include "transport/responder/receive.h"
 
-#define MAX_MTU_BYTES 4096
 /* A copy that cannot be sent again later waits this often for a lock, and is then dropped. */
 #define PATIENCE 200
 
-/* Reads the payload into a buffer of ours, which then stands for it. */
-static struct verdict take_payload(struct request *req, void *buffer)
+struct verdict datagram_to_gsi(struct sq *sq, const struct request *req, const struct port *port)
 {
+	struct datagram datagram = {
+		.port = port_id(port),
+		.source_qpn = req->hdr.source_qpn,
+		.dest_qpn = req->hdr.dest_qpn,
+		.qkey = req->hdr.qkey,
+		.slid = req->net->src.lid,
+		.dlid = req->net->dst.lid,
+		.pkey = req->hdr.pkey,
+		.sl = req->net->sl,
+		.has_grh = req->net->has_grh,
+	};
 	struct copy_result result;
-	struct spans own;
-	u64 moved = 0;
 
-	spans_of_buffer(&own, buffer, req->local.length);
-	result = copy_spans(req->thread, &own, &req->local, &moved);
+	if (req->payload->length > sizeof(datagram.mad))
+		return drop(&sq->scratch, "receive-too-short", "QP1 takes MADs of 256 bytes, not of %u",
+			    (u32)req->payload->length);
+	if (datagram.has_grh)
+		datagram.grh = net_header_to_grh(req->net, wire_bytes(sq, &req->run) -
+								   IB_LRH_BYTES - IB_GRH_BYTES);
+	result = copy_to_buffer(sq->thread, datagram.mad, req->payload);
 	if (result.err)
-		return copy_verdict(req, result, COPY_SOURCE, IBV_WC_REM_OP_ERR);
-	spans_of_buffer(&req->local, buffer, own.length);
+		return bad_payload(sq, result);
+	report_send(REPORT_DATAGRAM, &datagram, sizeof(datagram));
 	return verdict_ok();
 }
 
-static struct verdict send_to_gsi(struct request *req)
+/*
+ * For a payload in our own memory. A drop is recorded against the QP that missed it, as @what;
+ * unless that is NULL.
+ */
+static void deliver_now(struct thread_slot *thread, const struct port *port,
+			const struct request *req, const char *what)
 {
-	struct datagram datagram = {
-		.port = port_id(req->to),
-		.source_qpn = req->source_qpn,
-		.dest_qpn = req->dest_qpn,
-		.qkey = req->qkey,
-		.slid = req->slid,
-		.dlid = req->av->dlid,
-		.pkey = req->pkey,
-		.sl = req->av->sl,
-		.has_grh = req->av->is_global,
-	};
-	struct verdict verdict;
-
-	if (req->local.length > sizeof(datagram.mad))
-		return silence(req, "receive-too-short", "QP1 takes MADs of 256 bytes, not of %u",
-			       (u32)req->local.length);
-	if (datagram.has_grh)
-		datagram.grh = req->grh;
-	verdict = take_payload(req, datagram.mad);
-	if (!failed(verdict))
-		report_send(REPORT_DATAGRAM, &datagram, sizeof(datagram));
-	return verdict;
-}
-
-struct verdict datagram_respond(struct request *req)
-{
-	struct verdict verdict;
-	struct target target;
-
-	if (unlikely(req->dest_qpn == IB_QPN_GSI))
-		return send_to_gsi(req);
-	verdict = admit(req, &target);
-	return failed(verdict) ? verdict : receive_send(req, &target);
-}
-
-/* For a payload in our own memory. A drop is recorded against the QP that missed it. */
-static void deliver_now(struct request *req)
-{
+	static const struct responder_ops never_answers;
+	const struct qp *qp = qp_find(port->node, req->hdr.dest_qpn);
 	struct verdict verdict = VERDICT(VERDICT_AGAIN, 0);
-	const struct qp *qp = qp_find(req->dest_qpn);
+	struct connection connection = {};
+	struct progress progress = {};
+	struct cause cause;
+	struct responder responder = { &never_answers, thread, port, &connection, &progress,
+				       .cause = &cause };
 	struct failure failure;
 
-	*req->progress = (struct progress){};
 	for (int i = 0;
 	     i < PATIENCE && (verdict.kind == VERDICT_AGAIN || verdict.kind == VERDICT_BUSY); i++) {
-		memory_begin(req->thread);
-		verdict = datagram_respond(req);
+		memory_begin(thread);
+		verdict = responder_connect(&responder, req);
+		if (!failed(verdict))
+			verdict = responder_receive(&responder, req);
 		if (verdict.kind == VERDICT_BUSY)
 			sys_yield();
 	}
-	/* A member that only sends gets its own packets back, and does not mean to receive them. */
-	if (verdict.kind != VERDICT_DROP || !qp || qp == req->qp)
+	if (verdict.kind != VERDICT_DROP || !qp || !what)
 		return;
 	failure = failure_of_qp(qp, FAILURE_DROP);
-	failure.cause = *req->cause;
-	failure_record(&failure, req->qp ? "multicast receive" : "receive from QP1", "dropped");
+	failure.cause = cause;
+	failure_record(&failure, what, "dropped");
 }
+
+struct multicast {
+	struct sq *sq;
+	struct request req;
+};
 
 static void arrive(const struct port *port, void *arg)
 {
 	const struct attachments *list = attachments_of(port->node);
-	struct request *req = arg;
+	struct multicast *multicast = arg;
+	struct request *req = &multicast->req;
+	struct sq *sq = multicast->sq;
 
-	if (unlikely(fabric_is_watched(WATCHED_FAULTS)) && list && inject_multicast_loss(req, port))
+	if (!list || (unlikely(sq->watched) && sq->trace->multicast_is_lost(sq, port)))
 		return;
-	req->to = port;
-	for (u32 i = 0; list && i < list->count; i++) {
+	for (u32 i = 0; i < list->count; i++) {
 		const struct attachment *member = &list->entries[i];
-		const struct qp *qp = qp_find(load_acquire(&member->qpn));
+		const struct qp *qp = qp_find(port->node, load_acquire(&member->qpn));
 
-		if (!qp || qp->path.port != port_id(port) ||
-		    (qp == req->qp && qp->block_loopback) ||
-		    !ib_gid_equal(&member->mgid, &req->av->dgid))
+		if (!qp || qp->path.port != port_id(port) || (qp == sq->qp && qp->block_loopback) ||
+		    !ib_gid_equal(&member->mgid, &req->net->dst.gid))
 			continue;
-		req->dest_qpn = qp->number;
-		deliver_now(req);
+		req->hdr.dest_qpn = qp->number;
+		/* A member that only sends gets its own packets back, and does not mean to. */
+		deliver_now(sq->thread, port, req, qp == sq->qp ? NULL : "multicast receive");
 	}
 }
 
 /* The adapter loops a copy back to its own members. Switches never do. */
-struct verdict datagram_multicast(struct request *req)
+struct verdict datagram_multicast(struct sq *sq, const struct request *req, bool is_lost)
 {
-	u8 payload[MAX_MTU_BYTES];
-	struct verdict verdict;
+	const struct route_cache *route = &sq->route;
+	struct multicast multicast = { sq, *req };
+	u8 bytes[IB_MTU_MAX_BYTES];
+	struct copy_result result;
+	struct spans payload;
 
-	req->to = req->from;
-	way_address(req, port_pkey(req->from, req->qp->path.pkey_index));
-	if (!req->av->is_global || req->dest_qpn != IB_QPN_MULTICAST)
-		return silence(
-			req, "bad-multicast",
-			"LID %#x is a multicast LID, which needs a GRH and remote_qpn 0xffffff",
-			req->av->dlid);
-	verdict = take_payload(req, payload);
-	if (failed(verdict))
-		return verdict;
+	if (is_lost)
+		return VERDICT(VERDICT_DROP, 0);
+	if (!req->net->has_grh || req->hdr.dest_qpn != IB_QPN_MULTICAST)
+		return drop(&sq->scratch, "bad-multicast",
+			    "%s is a multicast LID, which needs a GRH and remote_qpn 0xffffff",
+			    route->layer->name(&req->net->dst).text);
+	result = copy_to_buffer(sq->thread, bytes, req->payload);
+	if (result.err)
+		return bad_payload(sq, result);
+	spans_of_buffer(&payload, bytes, req->payload->length);
+	multicast.req.payload = &payload;
 
-	if (unlikely(fabric_is_watched(WATCHED_CAPTURE)))
-		tap_multicast(req);
-	arrive(req->from, req);
-	route_multicast(req->from, req->av->dlid, req->pkey, way_request_bytes(req), arrive, req);
-	req->dest_qpn = IB_QPN_MULTICAST;
+	arrive(route->from, &multicast);
+	route->layer->multicast(route->from, req->net, req->hdr.pkey, wire_bytes(sq, &req->run),
+				arrive, &multicast);
 	return verdict_ok();
 }
 
 void gsi_deliver(const struct datagram *datagram)
 {
-	static const struct wqe send = { .opcode = WQE_SEND };
-	struct path av = {
-		.dgid = datagram->grh.dgid,
-		.dlid = datagram->dlid,
-		.sl = datagram->sl,
-		.is_global = datagram->has_grh,
-	};
-	struct progress progress;
-	struct cause cause;
-	struct request req = {
-		.thread = section_enter(),
-		.wr = &send,
-		.progress = &progress,
-		.cause = &cause,
-		.av = &av,
-		.from = port_at(datagram->port),
-		.to = port_at(datagram->port),
-		.source_qpn = datagram->source_qpn,
-		.dest_qpn = datagram->dest_qpn,
-		.qkey = datagram->qkey,
-		.slid = datagram->slid,
-		.pkey = datagram->pkey,
-		.type = QP_UD,
-		.grh = datagram->grh,
-	};
+	struct net_header net = gsi_net_header(datagram);
+	struct thread_slot *thread = section_enter();
+	struct spans payload;
+	struct request req = { .run = { &net, gsi_headers(datagram), 1, IB_MAD_BYTES, &payload } };
 
-	spans_of_buffer(&req.local, datagram->mad, sizeof(datagram->mad));
-	if (req.dest_qpn != IB_QPN_GSI)
-		deliver_now(&req);
-	section_leave(req.thread);
+	spans_of_buffer(&payload, datagram->mad, sizeof(datagram->mad));
+	if (datagram->dest_qpn != IB_QPN_GSI)
+		deliver_now(thread, port_at(datagram->port), &req, "receive from QP1");
+	section_leave(thread);
 }

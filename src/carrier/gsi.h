@@ -2,9 +2,36 @@
 #pragma once
 
 #include "ipc/report.h"
+#include "wire/packet.h"
 
 /*
  * Hands a MAD that has reached datagram->port to the UD QP that it names, which checks the keys
  * and may drop it. The other direction is REPORT_DATAGRAM.
  */
 void gsi_deliver(const struct datagram *datagram);
+
+static inline struct net_header gsi_net_header(const struct datagram *datagram)
+{
+	struct net_header net = { .src.lid = datagram->slid,
+				  .dst.lid = datagram->dlid,
+				  .sl = datagram->sl };
+
+	if (datagram->has_grh)
+		net_header_from_grh(&net, &datagram->grh);
+	return net;
+}
+
+static inline struct headers gsi_headers(const struct datagram *datagram)
+{
+	return (struct headers){
+		.service = IB_SERVICE_UD,
+		.operation = OPERATION_SEND,
+		.first = true,
+		.last = true,
+		.migrated = true,
+		.pkey = datagram->pkey,
+		.dest_qpn = datagram->dest_qpn,
+		.qkey = datagram->qkey,
+		.source_qpn = datagram->source_qpn,
+	};
+}

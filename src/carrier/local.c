@@ -1,183 +1,263 @@
-#include "carrier/local.h"
+#include "carrier/local_run.h"
 
-#include "mem/access.h"
-#include "mem/copy.h"
-#include "mlx5/cqe.h"
+#include "shm/thread_state.h"
 #include "transport/keys.h"
-#include "transport/requester/route_cache.h"
-#include "transport/responder/receive.h"
-#include "transport/responder/responder.h"
+#include "transport/requester/completer.h"
+#include "transport/responder/connection.h"
 
-/* Beyond this the copy outweighs the checks. */
-#define MOST_COPIED_BYTES 4096
+#include <stdlib.h>
 
-/* Whether the checks would come out as they did, apart from the responder's state and PSN. */
-static inline bool is_current(const struct way *way, const struct qp *qp)
+/* A reply waits for the completion of a write only if that write is soon over. */
+#define ORDERED_WRITE_BYTES BIT(16)
+/* Long enough for a running thread to post a completion; and then for it to be scheduled. */
+#define SPINS 256
+#define TRIES_BEFORE_ASKING 4
+
+_Static_assert(PENDING_WRITES + COUNT_READS == PENDING_READS &&
+		       PENDING_WRITES + COUNT_ATOMICS == PENDING_ATOMICS,
+	       "the responder counts straight into them");
+
+static struct local_run *run_of_sq(const struct sq *sq)
 {
-	const struct express *express = &way->express;
-
-	return express->epoch == load_acquire(&objects()->epoch) && way_is_current(way, qp) &&
-	       express->target.attr_generation ==
-		       load_acquire(&express->target.qp->attr_generation);
+	return container_of(sq->carrier, struct local_run, carrier);
 }
 
-/* One buffer, which is not empty, and no header but the operation's own. */
-static inline bool is_plain(const struct wqe *wr, u32 most_bytes)
+static inline bool route_carries(const struct route *route, const struct run *run)
 {
-	return wr->num_sges == 1 && wr->length - 1 < most_bytes && !wr->has_immediate &&
-	       !wr->has_invalidate;
+	return likely(route->end == ROUTE_ARRIVED &&
+		      (run->mtu <= ib_mtu_bytes(route->mtu) ||
+		       run->payload->length <= ib_mtu_bytes(route->mtu)));
 }
 
-static u32 most_copied(const struct request *req, const struct qp *responder)
+static __cold struct verdict explain_route(struct sq *sq, const struct route *route,
+					   const struct run *run, const char *prefix)
 {
-	u8 narrowest = min(responder->mtu, req->qp->pending.out.mtu);
+	const struct link_layer *layer = sq->route.layer;
+	char text[sizeof(sq->scratch.detail)];
 
-	if (req->mtu == responder->mtu && req->mtu == narrowest)
-		return MOST_COPIED_BYTES;
-	return ib_mtu_bytes(min(req->mtu, narrowest));
+	if (route->end == ROUTE_ARRIVED)
+		return drop(&sq->scratch, "mtu-too-large",
+			    "the path MTU is %u, but a link on the route to %s carries only %u",
+			    run->mtu, layer->name(&route->to).text, ib_mtu_bytes(route->mtu));
+	return drop(&sq->scratch, route->end == ROUTE_PORT_DOWN ? "link-down" : "no-route", "%s%s",
+		    prefix, layer->describe_end(route, text, sizeof(text)));
 }
 
-void express_open(struct way *way, const struct request *req, const struct target *target)
+static __cold struct copy_result lose_response(struct local_run *run, const struct response *resp)
 {
-	const struct qp *responder = target->qp;
-	struct express *express = &way->express;
+	struct sq *sq = &run->local->sq;
+	const struct route *back = &sq->qp->pending.back;
+	struct cause cause = sq->scratch;
 
-	if (is_current(way, req->qp))
-		return;
-	*express = (struct express){
-		.target = *target,
-		.owner = process_find(responder->owner),
-		.cq = cq_find(target->cq),
-		.most_copied = most_copied(req, responder),
-		.access = responder->access,
-	};
-	if (!express->owner || !express->cq || responder->migration != IBV_MIG_MIGRATED)
-		return;
-	if (!responder->max_dest_rd_atomic)
-		express->access &= ~IBV_ACCESS_REMOTE_READ;
-	receive_describe(&express->arrival, req, target);
-	if (responder->scatter_to_cqe && !(target->srq && target->srq->tags))
-		express->most_sent = cqe_payload_room(express->cq);
-	/* It is from before any of the look-ups. */
-	express->epoch = req->thread->epoch;
+	if (!route_carries(back, &resp->run))
+		explain_route(sq, back, &resp->run, "the request arrives, but the answer does not: ");
+	else
+		cause_set(&sq->scratch, "wrong-qpn",
+			  "%s is connected to qp %#x, and sends its answers there",
+			  qp_name(run->responder.connection->qp).text, resp->hdr.dest_qpn);
+	completer_note_drop(sq, resp->hdr.psn, CAUSE_RESPONSE_DROPPED);
+	sq->scratch = cause;
+	return (struct copy_result){};
 }
 
-bool express_begin(struct way *way, struct request *req)
+static inline struct copy_result deliver_response(struct local_run *run, const struct response *resp)
 {
-	struct target *target = &way->express.target;
-	const struct qp *qp = req->qp;
+	struct sq *sq = &run->local->sq;
 
-	/* In this order: a record is removed first, and copies that use it are revoked after. */
-	memory_begin(req->thread);
-	if (!is_current(way, qp) || fabric_is_watched(WATCHED_CAPTURE | WATCHED_FAULTS))
+	if (!route_carries(&sq->qp->pending.back, &resp->run) ||
+	    unlikely(resp->hdr.dest_qpn != sq->qpn))
+		return lose_response(run, resp);
+	return completer_receive(sq, resp);
+}
+
+static __cold struct copy_result deliver_traced_response(struct local_run *run,
+							 const struct response *resp)
+{
+	struct sq *sq = &run->local->sq;
+	struct spans part_payload, rest_payload;
+	struct copy_result result = {};
+	struct response rest = *resp;
+	struct cause cause = sq->scratch;
+
+	while (rest.packets && !result.err) {
+		struct response part = rest;
+		bool is_lost = false;
+		u32 packets = sq->trace->response_received(sq, &rest, &is_lost);
+
+		run_keep_first(&part.run, packets, &part_payload);
+		if (is_lost) {
+			completer_note_drop(sq, part.hdr.psn, CAUSE_RESPONSE_DROPPED);
+			sq->scratch = cause;
+		} else {
+			result = deliver_response(run, &part);
+		}
+		run_skip(&rest.run, packets, &rest_payload);
+	}
+	return result;
+}
+
+static struct copy_result respond(struct responder *responder, const struct response *resp)
+{
+	struct local_run *run = run_of_responder(responder);
+	struct sq *sq = &run->local->sq;
+	struct pending_counters *pending = &sq->qp->pending;
+	struct copy_result result =
+		unlikely(sq->watched) ? deliver_traced_response(run, resp) : deliver_response(run, resp);
+
+	if (likely(!result.err)) {
+		pending_add(pending, PENDING_BACK_PACKETS, resp->packets);
+		pending_add(pending, PENDING_BACK_BYTES,
+			    resp->hdr.operation == OPERATION_ACK ?
+				    (u64)resp->packets * (sq->route.overhead + IB_AETH_BYTES) :
+				    wire_bytes(sq, &resp->run));
+	}
+	return result;
+}
+
+static void completing(struct responder *responder)
+{
+	struct local_run *run = run_of_responder(responder);
+
+	if (run->is_signaled)
+		sq_completion_follows(&run->local->sq);
+}
+
+static const struct responder_ops responder_ops = { respond, completing, rendezvous_check_room };
+
+/* See sq_completion_follows(). Nobody waits for a thread that is halted. */
+static __cold bool must_wait_for_peer(const struct sq *sq, const struct qp *peer, s32 tid)
+{
+	if (tid == load_relaxed(&sq->thread->tid))
 		return false;
-
-	/* As in admit(): if the QP is reset after this, all that we then do to it fails. */
-	target->rq_psn = load_acquire(&target->qp->rq_psn);
-	req->type = QP_RC;
-	req->av = &qp->path.av;
-	req->psn = qp->sq_psn;
-	return qp_is_receiving(target->qp) && process_is_alive(way->express.owner) &&
-	       (target->rq_psn & IB_PSN_MASK) == req->psn;
+	for (int i = 0; i < SPINS; i++) {
+		if (load_acquire(&peer->completing) != tid)
+			return false;
+		cpu_relax();
+	}
+	return sq->times_busy < TRIES_BEFORE_ASKING || !thread_is_halted(tid);
 }
 
-bool express_resolve(const struct way *way, const struct request *req, struct span *local,
-		     struct span *remote)
+struct verdict bad_payload(struct sq *sq, struct copy_result result)
 {
-	const struct express *express = &way->express;
-	const struct qp *qp = req->qp, *responder = express->target.qp;
-	const struct wqe *wr = req->wr;
-	bool reads = wr->opcode == WQE_READ;
-	struct key_use near = { qp->node, qp->pd, qp->number, reads ? IBV_ACCESS_LOCAL_WRITE : 0,
-				NULL };
-	struct key_use far = { responder->node, responder->pd, responder->number,
-			       reads ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE, NULL };
-
-	if (!is_plain(wr, express->most_copied) || far.access & ~express->access ||
-	    !key_in_region(&far, (struct sge){ wr->remote_address, wr->length, wr->rkey }, remote))
-		return false;
-	*local = (struct span){ wr->sges[0].address, wr->length, SPACE_TRUSTED };
-	if (wr->inline_sges)
-		return !reads;
-	return key_in_region(&near, wr->sges[0], local) && local->space == self.number;
+	if (result.err == -EAGAIN)
+		return VERDICT(VERDICT_AGAIN, 0);
+	copy_explain(&sq->scratch, result, sq->node);
+	return VERDICT(VERDICT_BAD_PAYLOAD, 0);
 }
 
-void express_count(struct way *way, struct request *req, u32 length)
+static inline struct verdict deliver_request(struct local_run *run, const struct request *req)
 {
-	req->local.length = length;
-	req->packets = ib_packets(length, req->qp->mtu);
-	responder_advance(req, &way->express.target);
-	way_count(req, verdict_ok());
-}
+	struct responder *responder = &run->responder;
+	struct sq *sq = &run->local->sq;
+	struct verdict verdict;
+	s32 tid;
 
-static bool copy(struct way *way, struct request *req)
-{
-	enum direction direction = req->wr->opcode == WQE_READ ? INWARD : OUTWARD;
-	struct thread_slot *thread = req->thread;
-	struct span local, remote;
+	if (unlikely(req->hdr.dest_qpn == IB_QPN_GSI) && req->hdr.service == IB_SERVICE_UD)
+		return datagram_to_gsi(sq, req, responder->port);
+	verdict = responder_connect(responder, req);
+	if (failed(verdict))
+		return verdict;
 
-	if (!express_resolve(way, req, &local, &remote))
-		return false;
-	thread->local[0] = span_iovec(local);
-	thread->remote[0] = span_iovec(remote);
-	return memory_copy(thread, remote.space,
-			   direction == OUTWARD ? copy_split_last_bytes(thread->local, 1) : 1, 1,
-			   direction) == local.length;
-}
-
-/* Whether libmlx5 can copy this many bytes out of the completion, into the receive's buffer. */
-static inline bool may_receive(const struct express *express, const struct receive *receive,
-			       u32 length)
-{
-	const struct target *target = &express->target;
-	struct key_use use = receive_key_use(target);
-	struct sge first = receive->sges[0];
-	struct span buffer;
-
-	return receive->num_sges && first.length >= length &&
-	       key_in_region(&use, (struct sge){ first.address, length, first.key }, &buffer) &&
-	       buffer.space == express->cq->owner && buffer.address == first.address;
-}
-
-static bool send_in_completion(struct express *express, struct request *req)
-{
-	const struct target *target = &express->target;
-	struct recipient to = { target->qp, target->rq_psn >> 32, express->cq };
-	struct completion *arrival = &express->arrival;
-	const struct wqe *wr = req->wr;
-	struct receive receive;
-	struct rq_hold hold;
-
-	if (!rq_acquire(&hold, req->thread, target->rq))
-		return false;
-	target->rq->claims++;
-	if (rq_peek(&hold, &receive) || !may_receive(express, &receive, wr->length)) {
-		rq_release(&hold);
-		return false;
+	run->is_signaled = sq_wqe(sq, sq->next - 1)->signaled && req->hdr.last;
+	if (req->hdr.operation == OPERATION_SEND || unlikely(req->hdr.has_immediate)) {
+		tid = load_acquire(&responder->connection->qp->completing);
+		if (unlikely(tid) && must_wait_for_peer(sq, responder->connection->qp, tid))
+			return VERDICT(VERDICT_BUSY, 0);
+	} else if (req->hdr.operation == OPERATION_WRITE && run->is_signaled &&
+		   req->payload->length <= ORDERED_WRITE_BYTES) {
+		sq_completion_follows(sq);
 	}
 
-	arrival->index = receive.index;
-	arrival->solicited = wr->solicited;
-	arrival->length = wr->length;
-	completion_carry(arrival, u64_to_ptr(wr->sges[0].address), wr->length);
-	if (complete_receive(&hold, &to, arrival, &(struct receive_step){ .receive = &receive }))
+	verdict = responder_receive(responder, req);
+	return unlikely(verdict.kind == VERDICT_BAD_PAYLOAD) ? bad_payload(sq, responder->fault) :
+							       verdict;
+}
+
+static bool flush(struct sq *sq)
+{
+	struct local_run *run = run_of_sq(sq);
+
+	if (likely(!responder_has_deferred(&run->responder)))
 		return false;
-	if (target->srq)
-		receive_check_limit(req->thread, target->srq);
+	if (run->deferred.num_writes)
+		sq_completion_follows(sq);
+	responder_flush(&run->responder);
 	return true;
 }
 
-__flatten bool express_attempt(struct way *way, struct request *req)
+static __cold bool take_fresh_route(struct local_run *run)
 {
-	const struct wqe *wr = req->wr;
-	bool done;
+	struct local_sq *local = run->local;
 
-	if (wr->opcode == WQE_SEND)
-		done = wr->inline_sges && is_plain(wr, way->express.most_sent) &&
-		       express_begin(way, req) && send_in_completion(&way->express, req);
-	else
-		done = wr->opcode <= WQE_READ && express_begin(way, req) && copy(way, req);
-	if (done)
-		express_count(way, req, wr->length);
-	return done;
+	local->connection.epoch = 0;
+	local->progress.moved = 0;
+	if (local->sq.qp->type == QP_DCI && !local->dc)
+		local->dc = calloc(1, sizeof(*local->dc));
+	local->sq.route.is_fresh = local->sq.qp->type == QP_DCI && !local->dc;
+	return !local->sq.route.is_fresh;
+}
+
+static __flatten struct verdict send_request(struct sq *sq, const struct request *req, bool is_lost)
+{
+	struct local_run *run = run_of_sq(sq);
+	struct pending_counters *pending = &sq->qp->pending;
+	struct verdict verdict = VERDICT(VERDICT_DROP, 0);
+
+	if (unlikely(sq->route.is_fresh) && !take_fresh_route(run))
+		return VERDICT(VERDICT_BUSY, 0);
+	if (unlikely(sq->route.is_multicast))
+		return datagram_multicast(sq, req, is_lost);
+
+	if (!route_carries(&pending->out, &req->run)) {
+		verdict = is_lost ? verdict : explain_route(sq, &pending->out, &req->run, "");
+	} else if (likely(!is_lost)) {
+		run->responder.port = port_at(pending->out.last);
+		run->responder.dc = run->local->dc;
+		run->responder.counts = &pending->total[PENDING_WRITES];
+		run->deferred.may_batch = !sq->watched;
+		verdict = deliver_request(run, req);
+		if (failed(verdict) && verdict.kind != VERDICT_DROP)
+			return verdict;
+	}
+	pending_add(pending, PENDING_OUT_PACKETS, req->packets);
+	pending_add(pending, PENDING_OUT_BYTES, wire_bytes(sq, &req->run));
+	if (unlikely(run->rendezvous.has_matched))
+		rendezvous_finish(run);
+	return verdict;
+}
+
+u64 local_sq_run(struct local_sq *local, struct thread_slot *thread)
+{
+	struct local_run run;
+	u64 deadline;
+
+	run.carrier = (struct carrier){ send_request, flush };
+	run.local = local;
+	run.responder.ops = &responder_ops;
+	run.responder.thread = thread;
+	run.responder.connection = &local->connection;
+	run.responder.progress = &local->progress;
+	run.responder.deferred = &run.deferred;
+	run.responder.rendezvous = &run.rendezvous;
+	run.responder.cause = &local->sq.scratch;
+	run.rendezvous.has_matched = false;
+	deferred_init(&run.deferred);
+
+	deadline = sq_run(&local->sq, thread, &run.carrier);
+	if (unlikely(local->dc) && local->sq.unacked == local->sq.tail)
+		responder_close_dc(thread, local->dc);
+	return deadline;
+}
+
+void local_sq_destroy(struct local_sq *local)
+{
+	if (local->dc) {
+		struct thread_slot *thread = section_enter();
+
+		responder_close_dc(thread, local->dc);
+		section_leave(thread);
+	}
+	free(local->dc);
+	local->dc = NULL;
+	sq_destroy(&local->sq);
 }

@@ -1,42 +1,24 @@
 /*
- * Short messages on an RC connection that has just worked.
+ * The local carrier: between processes of one machine, the posting thread plays both adapters.
  *
- * Most of a request's checks are about the connection, and give the same answer until the fabric
- * or one of the two QPs changes. So what they found is kept, and a message then pays only for its
- * own: the PSN, the keys and the receive. Only what will succeed goes this way. Anything else is
- * left untouched for the requester and the responder, which say what is wrong with it.
+ * It hands a whole message to the responder as one run, and the response to the completer, before
+ * the call that sent it returns. The payload is copied once, from where it is to where it belongs.
  */
 #pragma once
 
-#include "shm/process.h"
-#include "transport/request.h"
+#include "transport/requester/sq.h"
+#include "transport/responder/responder.h"
 
-struct way;
-
-struct express {
-	/* While the epoch stands, no record has been removed, and so the pointers are good. */
-	u64 epoch;
-	struct target target;
-	const struct process *owner; /* the responder's */
-	struct cq *cq;		     /* for its receives */
-	struct completion arrival;   /* all but what differs from one send to the next */
-	u32 most_sent;		     /* bytes that fit in that completion */
-	u32 most_copied;	     /* bytes of a write or a read */
-	u32 access;
+/* A send queue, and what its carrier keeps of the far end. */
+struct local_sq {
+	struct sq sq;
+	struct connection connection;
+	struct progress progress;
+	struct dc_connection *dc; /* of a DCI, once it has sent */
 };
 
-/* For a request that has succeeded the long way. */
-void express_open(struct way *way, const struct request *req, const struct target *target);
+/* Runs the queue as far as it goes. Returns when to run it again, or NEVER. */
+u64 local_sq_run(struct local_sq *local, struct thread_slot *thread);
 
-/* Returns whether the request has been executed and answered. */
-bool express_attempt(struct way *way, struct request *req);
-
-/* The steps of that, for a burst of writes. */
-
-/* Whether the connection is still as it was found. It comes before memory_copy(). */
-bool express_begin(struct way *way, struct request *req);
-/* Finds both ends of a write or a read. @local is in this process. */
-bool express_resolve(const struct way *way, const struct request *req, struct span *local,
-		     struct span *remote);
-/* Counts a request of @length bytes, on both sides and on the wire. */
-void express_count(struct way *way, struct request *req, u32 length);
+/* Not from within a section. */
+void local_sq_destroy(struct local_sq *local);

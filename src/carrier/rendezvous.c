@@ -1,130 +1,152 @@
-#include "carrier/rendezvous.h"
+/*
+ * Tag matching's rendezvous. The responder's adapter reads the data from the sender, and then sends
+ * it a FIN. Those two are requests like any other to the sender's responder; but the send queue that
+ * would number them is another process's, so they use up no PSN.
+ */
+#include "carrier/local_run.h"
 
 #include "base/sys.h"
-#include "debug/capture/tap.h"
-#include "mem/access.h"
-#include "mem/copy.h"
+#include "transport/complete.h"
+#include "transport/keys.h"
 #include "transport/qp_error.h"
 #include "transport/responder/connection.h"
 
 /* How long the rest of a rendezvous waits for a lock, or for a receive to put its FIN in. */
 #define RENDEZVOUS_TRIES 100000
 
-/* A request that the responder's adapter makes by itself. It uses up no PSN. */
-static void begin_reply(struct request *reply, const struct request *req,
-			const struct target *target, const struct wqe *wr,
-			struct progress *progress)
+/* The sender's own adapter, as the responder to those requests. */
+struct reverse {
+	struct responder responder;
+	struct connection connection;
+	struct progress progress;
+	struct local_run *run;
+	u64 moved;
+	u8 syndrome;
+	bool is_answered;
+};
+
+struct verdict rendezvous_check_room(struct responder *responder)
 {
-	*reply = (struct request){
-		.thread = req->thread,
-		.wr = wr,
-		.qp = target->qp,
-		.progress = progress,
-		.cause = req->cause,
-		.av = &target->qp->path.av,
-		.from = req->to,
-		.to = req->from,
-		.source_qpn = target->qp->number,
-		.dest_qpn = req->source_qpn,
-		.psn = load_relaxed(&target->qp->sq_psn),
-		.packets = 1,
-		.slid = req->av->dlid,
-		.pkey = port_pkey(req->to, target->qp->path.pkey_index),
-		.mtu = req->mtu,
-		.type = QP_RC,
-	};
-	if (req->av->is_global)
-		reply->grh = grh_of_reply(req);
+	const struct qp *sender = run_of_responder(responder)->local->sq.qp;
+	const struct srq *srq = sender->srq ? srq_find(sender->node, sender->srq) : NULL;
+	const struct rq *rq = srq ? &srq->rq : &sender->rq;
+
+	if (rq_depth(responder->thread, rq) - 1 < rq->entries && !sender->responder.in_message)
+		return verdict_ok();
+	return nak(responder->cause, IB_RNR_NAK | responder->connection->qp->min_rnr_timer,
+		   "no-receive", "no receive was posted on %s for the FIN of its rendezvous",
+		   qp_name(sender).text);
 }
 
-static __cold void tap_fetch(const struct request *req, const struct target *target,
-			     struct sge source, const struct spans *data)
+static void trace(struct local_run *run, const struct run *packets, bool is_request)
 {
-	struct wqe wr = { .opcode = WQE_READ,
-			  .remote_address = source.address,
-			  .rkey = source.key };
-	struct progress progress = {};
-	struct request read;
+	struct sq *sq = &run->local->sq;
+	const struct port *near = sq->route.from, *far = run->responder.port;
 
-	begin_reply(&read, req, target, &wr, &progress);
-	read.local = *data;
-	read.packets = ib_packets(data->length, read.mtu);
-	tap_request(&read, verdict_ok());
-	tap_answer(&read, &(struct target){ .qp = req->qp }, verdict_ok());
+	if (sq->watched)
+		sq->trace->other_packets(sq, packets, is_request ? far : near, is_request ? near : far);
 }
 
-/* The responder reads the sender's buffer, through the sender's own QP. */
-static bool fetch_data(struct request *req, const struct target *target, const struct ibv_rvh *rvh,
-		       struct sge into)
+static struct copy_result take_data(struct reverse *reverse, const struct spans *data)
 {
-	const struct qp *sender = req->qp, *qp = target->qp;
-	struct key_use remote = { sender->node, sender->pd, sender->number, IBV_ACCESS_REMOTE_READ,
-				  "the rendezvous" };
-	struct key_use local = { qp->node, target->srq->pd, qp->number, IBV_ACCESS_LOCAL_WRITE,
-				 "the tagged buffer" };
-	struct sge source = { be64_to_cpu(rvh->va), be32_to_cpu(rvh->len), be32_to_cpu(rvh->rkey) };
-	struct copy_result result;
-	struct spans from, to;
-	u64 moved = 0;
+	const struct connection *target = reverse->run->responder.connection;
+	struct key_use use = { target->qp->node, target->srq->pd, target->qp->number,
+			       IBV_ACCESS_LOCAL_WRITE, "the tagged buffer" };
+	struct copy_result result = {};
+	struct spans buffer;
 
-	do {
-		memory_begin(req->thread);
-		if (!keys_resolve(&remote, &source, 1, 0, source.length, &from, req->cause) ||
-		    !keys_resolve(&local, &into, 1, 0, source.length, &to, req->cause))
+	if (!keys_resolve(&use, &reverse->run->rendezvous.buffer, 1, 0, data->length, &buffer,
+			  reverse->responder.cause))
+		return result;
+	result = copy_spans(reverse->responder.thread, &buffer, data, &reverse->moved);
+	reverse->is_answered = !result.err;
+	if (result.err && result.err != -EAGAIN && result.end == COPY_TARGET) {
+		copy_explain(reverse->responder.cause, result, target->qp->node);
+		result.err = 0;
+	}
+	return result;
+}
+
+static struct copy_result respond(struct responder *responder, const struct response *resp)
+{
+	struct reverse *reverse = container_of(responder, struct reverse, responder);
+
+	trace(reverse->run, &resp->run, false);
+	reverse->syndrome = resp->hdr.syndrome;
+	if (resp->hdr.operation == OPERATION_READ_RESPONSE)
+		return take_data(reverse, resp->payload);
+	reverse->is_answered = syndrome_is_ack(resp->hdr.syndrome);
+	return (struct copy_result){};
+}
+
+static bool send_back(struct local_run *run, struct request *req)
+{
+	static const struct responder_ops ops = { .respond = respond };
+	struct sq *sq = &run->local->sq;
+	u64 counts[REQUEST_COUNTS] = {};
+	struct reverse reverse = { .run = run };
+	struct responder *responder = &reverse.responder;
+
+	*responder = (struct responder){ &ops, sq->thread, sq->route.from, &reverse.connection,
+					 &reverse.progress, .counts = counts, .cause = &sq->scratch };
+	trace(run, &req->run, true);
+	for (int i = 0; i < RENDEZVOUS_TRIES; i++) {
+		struct verdict verdict;
+
+		memory_begin(sq->thread);
+		reverse.syndrome = IB_ACK_WITHOUT_CREDITS;
+		if (failed(responder_connect(responder, req)))
 			return false;
-		result = copy_spans(req->thread, &to, &from, &moved);
-	} while (result.err == -EAGAIN);
-
-	if (result.err)
-		copy_verdict(req, result, COPY_SOURCE, IBV_WC_REM_OP_ERR);
-	else if (fabric_is_watched(WATCHED_CAPTURE))
-		tap_fetch(req, target, source, &to);
-	return !result.err;
+		responder->sequence = req->hdr.psn + 1;
+		verdict = responder_receive(responder, req);
+		if (verdict.kind != VERDICT_AGAIN && verdict.kind != VERDICT_BUSY &&
+		    !syndrome_is_rnr(reverse.syndrome))
+			break;
+		sys_yield();
+	}
+	return reverse.is_answered;
 }
 
 /* The FIN is the request sent back, with another opcode. */
-static bool send_fin(const struct request *req, struct target *target, struct tag_headers *headers)
+static bool fetch_and_send_fin(struct local_run *run)
 {
-	static const struct wqe send = { .opcode = WQE_SEND };
-	struct progress progress = {};
-	struct request fin;
-	struct verdict verdict = VERDICT(VERDICT_AGAIN, 0);
-	struct target sender;
+	const struct connection *target = run->responder.connection;
+	struct tag_headers *headers = &run->rendezvous.headers;
+	struct spans payload = {};
+	struct request req = {
+		.run = { &target->reply_net, target->reply, 1, target->mtu, &payload },
+		.unsequenced = true,
+	};
+
+	req.hdr.ack_request = true;
+	req.hdr.psn = load_relaxed(&target->qp->sq_psn);
+	req.hdr.operation = OPERATION_READ;
+	req.hdr.address = be64_to_cpu(headers->rvh.va);
+	req.hdr.rkey = be32_to_cpu(headers->rvh.rkey);
+	req.hdr.length = be32_to_cpu(headers->rvh.len);
+	if (!send_back(run, &req))
+		return false;
 
 	headers->tmh.opcode = IBV_TMH_FIN;
-	begin_reply(&fin, req, target, &send, &progress);
-	spans_of_buffer(&fin.local, headers, req->local.length);
-	if (fabric_is_watched(WATCHED_CAPTURE))
-		tap_request(&fin, verdict_ok());
-	for (int i = 0; i < RENDEZVOUS_TRIES && failed(verdict) && verdict.kind != VERDICT_NAK;
-	     i++) {
-		memory_begin(req->thread);
-		verdict = admit(&fin, &sender);
-		if (failed(verdict))
-			return false;
-		verdict = sender.srq && sender.srq->tags ? tags_receive(&fin, &sender) :
-							   receive_send(&fin, &sender);
-		if (failed(verdict))
-			sys_yield();
-	}
-	if (progress.tapped && !failed(verdict))
-		tap_answer(&fin, &sender, verdict);
-	return !failed(verdict);
+	req.hdr.operation = OPERATION_SEND;
+	spans_of_buffer(&payload, headers, run->rendezvous.length);
+	return send_back(run, &req);
 }
 
-void rendezvous_finish(struct request *req, struct target *target, struct tag_headers *headers,
-		       struct delivery *matched)
+void rendezvous_finish(struct local_run *run)
 {
-	struct recipient to = { target->qp, target->rq_psn >> 32, cq_find(target->cq) };
-	struct completion arrived = matched->completion;
+	const struct connection *target = run->responder.connection;
+	struct recipient to = { target->qp, target->reset_generation, target->cq };
 	struct failure failure = failure_of_qp(target->qp, FAILURE_EVENT);
+	struct completion arrived = run->rendezvous.completion;
+	struct sq *sq = &run->local->sq;
 	int err = -EAGAIN;
 
-	if (req->acknowledge)
-		req->acknowledge(req);
-	if (!fetch_data(req, target, &headers->rvh, matched->receive.sges[0]) ||
-	    !send_fin(req, target, headers)) {
-		failure.cause = *req->cause;
+	run->rendezvous.has_matched = false;
+	/* The request's ACK is ahead of the FIN. */
+	sq_complete(sq);
+	if (!fetch_and_send_fin(run)) {
+		failure.cause = sq->scratch;
 		failure_record(&failure, "rendezvous", "QP fatal error");
 		qp_fail(target->qp, IBV_EVENT_QP_FATAL);
 		return;
@@ -132,30 +154,10 @@ void rendezvous_finish(struct request *req, struct target *target, struct tag_he
 
 	arrived.kind = COMPLETION_RECEIVE;
 	arrived.tag_event = TAG_DATA_ARRIVED;
-	arrived.length = be32_to_cpu(headers->rvh.len);
+	arrived.length = be32_to_cpu(run->rendezvous.headers.rvh.len);
 	arrived.data = NULL;
 	for (int i = 0; i < RENDEZVOUS_TRIES && (err == -EAGAIN || err == -EBUSY); i++)
-		err = complete(req->thread, &to, &arrived);
+		err = complete(sq->thread, &to, &arrived);
 	if (err && err != -ESRCH)
 		qp_fail(target->qp, IBV_EVENT_QP_FATAL);
-}
-
-bool rendezvous_is_possible(const struct request *req, const struct tag_headers *headers,
-			    const struct tag *tag)
-{
-	return req->type == QP_RC && req->local.length >= offsetof(struct tag_headers, private) &&
-	       req->local.length <= sizeof(*headers) &&
-	       be32_to_cpu(headers->rvh.len) <= tag->length;
-}
-
-struct verdict rendezvous_check_room(struct request *req, const struct target *target)
-{
-	const struct srq *srq = req->qp->srq ? srq_find(req->qp->srq) : NULL;
-	const struct rq *rq = srq ? &srq->rq : &req->qp->rq;
-
-	if (rq_depth(req->thread, rq) - 1 < rq->entries)
-		return verdict_ok();
-	return because(req, VERDICT(VERDICT_RNR, target->qp->min_rnr_timer), "no-receive",
-		       "no receive was posted on %s's qp %#x for the FIN of its rendezvous",
-		       host_of(req->qp->node), req->qp->number);
 }

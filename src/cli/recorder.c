@@ -7,6 +7,7 @@
 #include "cli/library.h"
 #include "cli/pcap/writer.h"
 #include "debug/capture/capture.h"
+#include "wire/crc.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>

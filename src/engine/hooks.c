@@ -48,20 +48,20 @@ static inline void begin_posting(struct queue *queue)
 {
 	mutex_lock(&queue->sq_lock, LEVEL_SQ);
 	store_relaxed(&queue->hooked, true);
-	queue->sq.wr_ids.first = send_queue_posted(queue->doorbell);
+	queue->local.sq.wr_ids.first = send_queue_posted(queue->doorbell);
 }
 
 /* A signal that has been held back finds both locks free. */
 static inline void end_posting(struct queue *queue, int result, bool has_locked)
 {
 	struct thread_slot *thread = section_enter();
-	struct sq *sq = &queue->sq;
+	struct sq *sq = &queue->local.sq;
 
 	queue_run(queue, thread);
-	if (unlikely(result == ENOMEM))
-		strict_queue_is_full(sq, thread);
-	if (unlikely(sq->next != send_queue_posted(queue->doorbell)) && qp_find(sq->qpn))
-		wr_ids_keep(&sq->wr_ids, qp_find(sq->qpn));
+	if (unlikely(result == ENOMEM) && queue->debug.is_strict)
+		strict_queue_is_full(&queue->debug.strict, sq);
+	if (unlikely(!sq_is_idle(sq)) && sq->qp)
+		wr_ids_keep(&sq->wr_ids, sq->qp);
 	sq->wr_ids.list = NULL;
 	sq->wr_ids.last_id = NULL;
 	section_leave(thread);
@@ -88,7 +88,7 @@ static __flatten int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct
 	has_locked = lock_posting(queue);
 	begin_posting(queue);
 	result = stock.post_send(qp, wr, bad);
-	queue->sq.wr_ids.list = wr;
+	queue->local.sq.wr_ids.list = wr;
 	end_posting(queue, result, has_locked);
 	return result;
 }
@@ -104,7 +104,7 @@ static int bind_mw(struct ibv_qp *qp, struct ibv_mw *window, struct ibv_mw_bind 
 	has_locked = lock_posting(queue);
 	begin_posting(queue);
 	result = stock.bind_mw(qp, window, bind);
-	queue->sq.wr_ids.last_id = &bind->wr_id;
+	queue->local.sq.wr_ids.last_id = &bind->wr_id;
 	end_posting(queue, result, has_locked);
 	return result;
 }
@@ -118,7 +118,7 @@ static __flatten int wr_complete(struct ibv_qp_ex *qp)
 		return EINVAL;
 	begin_posting(queue);
 	result = queue->wr_complete(qp);
-	queue->sq.wr_ids.last_id = &qp->wr_id;
+	queue->local.sq.wr_ids.last_id = &qp->wr_id;
 	end_posting(queue, result, true);
 	return result;
 }
@@ -167,7 +167,7 @@ static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_
 	if (unlikely(!queue))
 		return result;
 	thread = section_enter();
-	shared = qp_find(queue->number);
+	shared = qp_find(queue->node, queue->number);
 	if (likely(shared && shared->rq.entries)) {
 		rq_note_posted(&shared->rq);
 		if (unlikely(qp_state(shared) == IBV_QPS_ERR))
@@ -187,7 +187,7 @@ static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv
 	if (unlikely(!queue))
 		return result;
 	thread = section_enter();
-	shared = srq_find(queue->number);
+	shared = srq_find(queue->node, queue->number);
 	if (likely(shared))
 		rq_note_posted(&shared->rq);
 	section_leave(thread);

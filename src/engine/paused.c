@@ -82,7 +82,7 @@ void queue_tend(struct queue *queue)
 	mutex_lock(&queue->sq_lock, LEVEL_SQ);
 	thread = section_enter();
 	queue_run(queue, thread);
-	qp = qp_find(queue->number);
+	qp = qp_find(queue->node, queue->number);
 	if (qp)
 		queue_flush_receives(queue, thread, qp);
 	section_leave(thread);

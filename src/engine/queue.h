@@ -5,7 +5,8 @@
 #include "base/mutex.h"
 #include "base/sys.h"
 #include "ipc/message.h"
-#include "transport/requester/sq.h"
+#include "carrier/local.h"
+#include "engine/tracepoints.h"
 
 enum queue_type {
 	QUEUE_CQ,
@@ -21,7 +22,7 @@ struct shared_ring {
 
 struct queue {
 	struct list link;
-	u32 handle, number, file;
+	u32 handle, node, number, file;
 	enum queue_type type;
 	struct shared_ring ring;
 	u64 doorbell; /* a QP's send record; a CQ's, if it has a channel; else 0 */
@@ -41,7 +42,8 @@ struct queue {
 	const void *poster; /* the thread that has the LEVEL_POST lock; or NULL */
 	struct mutex sq_lock;
 	u64 deadline;
-	struct sq sq;
+	struct local_sq local;
+	struct sq_debug debug;
 };
 
 /* HANDLE_LIMIT entries, mapped by queues_init(). */

@@ -36,7 +36,8 @@ static void unlink_queue(struct queue *queue)
 static void free_queue(struct queue *queue)
 {
 	ring_unmap(&queue->ring, true);
-	sq_destroy(&queue->sq);
+	local_sq_destroy(&queue->local);
+	sq_debug_destroy(&queue->debug);
 	queues_lock();
 	queue_release(queue);
 	queues_unlock();
@@ -58,10 +59,10 @@ static void destroy(u32 handle)
 	free_queue(queue);
 }
 
-static u64 doorbell_to_watch(enum queue_type type, u32 number)
+static u64 doorbell_to_watch(enum queue_type type, u32 node, u32 number)
 {
 	struct thread_slot *thread = section_enter();
-	const struct qp *qp = type == QUEUE_QP ? qp_find(number) : NULL;
+	const struct qp *qp = type == QUEUE_QP ? qp_find(node, number) : NULL;
 	const struct cq *cq = type == QUEUE_CQ ? cq_find(number) : NULL;
 	u64 doorbell = 0;
 
@@ -88,11 +89,13 @@ static int create(u32 file, enum queue_type type, const struct effect *effect)
 	destroy(effect->handle);
 
 	queue->handle = effect->handle;
-	queue->number = queue->sq.qpn = effect->value;
+	queue->number = queue->local.sq.qpn = effect->value;
+	queue->node = queue->local.sq.node = effect->node;
+	queue->local.sq.trace = &queue_tracepoints;
 	list_init(&queue->paused);
 	queue->file = file;
 	queue->type = type;
-	queue->doorbell = doorbell_to_watch(type, queue->number);
+	queue->doorbell = doorbell_to_watch(type, queue->node, queue->number);
 	hooks_install(queue, effect->address);
 
 	queues_lock();
@@ -205,7 +208,7 @@ void queues_fail_all(void)
 	queues_lock();
 	list_for_each(struct queue, queue, &all_queues, link) {
 		struct thread_slot *thread = section_enter();
-		struct qp *qp = queue->type == QUEUE_QP ? qp_find(queue->number) : NULL;
+		struct qp *qp = queue->type == QUEUE_QP ? qp_find(queue->node, queue->number) : NULL;
 
 		if (qp)
 			qp_fail(qp, NO_EVENT);

@@ -59,8 +59,7 @@ static bool is_rung(const struct queue *queue)
 {
 	if (queue->type == QUEUE_CQ)
 		return load_relaxed(doorbell_arm_word(queue->doorbell)) != DOORBELL_NO_ARM_REQUEST;
-	return send_queue_posted(queue->doorbell) != load_relaxed(&queue->sq.next) &&
-	       !load_relaxed(&queue->deadline);
+	return send_queue_posted(queue->doorbell) != load_relaxed(&queue->local.sq.posted);
 }
 
 /* A thread that has the send queue's lock will see the doorbell itself. */
@@ -81,22 +80,19 @@ static void answer(struct queue *queue)
 	mutex_unlock(&queue->sq_lock, LEVEL_SQ);
 }
 
-/* Returns whether any had news. A queue that cannot run, as in SQD, has none. */
+/* Returns whether any had news. */
 static bool watch_doorbells(void)
 {
 	bool news = false;
 
 	last_watched = 0;
 	list_for_each_safe(struct queue, queue, &watched, watched) {
-		u16 before = queue->sq.next;
-
 		last_watched++;
 		if (unlikely(load_relaxed(&queue->hooked))) {
 			list_del(&queue->watched);
 		} else if (is_rung(queue)) {
 			answer(queue);
-			news |= queue->type == QUEUE_CQ || queue->sq.next != before ||
-				queue->sq.current.until_waits;
+			news = true;
 		}
 	}
 	return news;
@@ -105,7 +101,7 @@ static bool watch_doorbells(void)
 static bool is_failed_or_draining(const struct queue *queue)
 {
 	struct thread_slot *thread = section_enter();
-	const struct qp *qp = qp_find(queue->number);
+	const struct qp *qp = qp_find(queue->node, queue->number);
 	bool is = qp && (qp_state(qp) == IBV_QPS_ERR || qp_state(qp) == IBV_QPS_SQD);
 
 	section_leave(thread);

@@ -168,8 +168,7 @@ static void set_attributes(struct qp *qp, const struct ibv_qp_attr *attr, u32 ma
 	if (mask & IBV_QP_DEST_QPN)
 		qp->dest_qpn = attr->dest_qp_num & IB_QPN_MASK;
 	if (mask & IBV_QP_RQ_PSN)
-		store_release(&qp->rq_psn,
-			      (u64)qp->reset_generation << 32 | (attr->rq_psn & IB_PSN_MASK));
+		responder_expect_psn(&qp->responder, qp->reset_generation, attr->rq_psn);
 	if (mask & IBV_QP_SQ_PSN)
 		qp->sq_psn = attr->sq_psn & IB_PSN_MASK;
 	if (mask & IBV_QP_RETRY_CNT)
@@ -204,11 +203,12 @@ static int reset(struct hca_qp *hqp)
 	if (qp->rq.doorbell)
 		memory_access(thread, qp->owner, qp->rq.doorbell, zeros, sizeof(zeros), OUTWARD);
 	qp->rq.posted = qp->rq.posted_seen = qp->rq.taken = qp->rq.copied = 0;
-	qp->access = qp->msn = qp->established = qp->draining = 0;
+	qp->access = qp->draining = qp->owes_last_wqe_event = 0;
 	qp->migration = IBV_MIG_MIGRATED;
 	qp->alt_path = (struct qp_path){};
 	store_release(&qp->reset_generation, qp->reset_generation + 1);
-	store_release(&qp->rq_psn, (u64)qp->reset_generation << 32);
+	__atomic_fetch_add(&qp->attr_generation, 1, __ATOMIC_RELEASE);
+	responder_reset(&qp->responder, qp->reset_generation);
 	lock_release(&qp->rq.lock);
 	section_leave(thread);
 	return 0;
@@ -290,7 +290,7 @@ void hca_query_qp(struct hca_qp *hqp, struct ibv_qp_attr *attr)
 							     qp->rq.has_signature :
 						     0,
 		.qkey = qp->qkey,
-		.rq_psn = qp->rq_psn & IB_PSN_MASK,
+		.rq_psn = responder_expected_psn(&qp->responder),
 		.sq_psn = qp->sq_psn,
 		.dest_qp_num = qp->dest_qpn,
 		.qp_access_flags = qp->access,

@@ -159,6 +159,8 @@ struct effect {
 	u64 address;
 	u64 length;
 	u64 value;
+	u32 node; /* the adapter, where @value is a number or a key */
+	u32 reserved;
 };
 
 /*

@@ -26,7 +26,7 @@ enum report_type {
 /* An asynchronous event of a QP, CQ or SRQ, which the event's type tells apart. */
 struct event_report {
 	u32 type; /* enum ibv_event_type */
-	u32 number;
+	u32 node, number;
 };
 
 /* A port dropped a packet for its P_Key or Q_Key, which may be worth a trap. */

@@ -1,4 +1,5 @@
 /* Shows MADs to the captures that are running. */
+#include "carrier/gsi.h"
 #include "debug/capture/capture.h"
 #include "mad/packet.h"
 
@@ -27,16 +28,8 @@ void packet_tap(const struct mad_packet *packet, const struct route *route)
 {
 	static u32 psn;
 	const struct datagram *datagram = &packet->datagram;
-	struct wire_address address = {
-		.grh = datagram->has_grh ? &datagram->grh : NULL,
-		.dest_qpn = datagram->dest_qpn,
-		.slid = datagram->slid,
-		.dlid = datagram->dlid,
-		.pkey = datagram->pkey,
-		.sl = datagram->sl,
-		.vl = datagram->source_qpn ? 0 : IB_VL_MANAGEMENT,
-	};
-	struct ib_deth deth = { cpu_to_be32(datagram->qkey), cpu_to_be32(datagram->source_qpn) };
+	struct net_header net = gsi_net_header(datagram);
+	struct headers hdr = gsi_headers(datagram);
 	u32 to = route->end == ROUTE_ARRIVED ? port_node(port_at(route->last))->host : NO_HOST;
 	struct audience audience;
 	struct wire_packet wire;
@@ -50,9 +43,10 @@ void packet_tap(const struct mad_packet *packet, const struct route *route)
 	    datagram->dlid == IB_LID_PERMISSIVE)
 		mad.smp.hop_ptr = hop_pointer(&mad.smp, route);
 
-	wire_begin(&wire, &address, IB_SERVICE_UD | IB_SEND_ONLY, IB_BTH_MIGRATED,
-		   psn++ & IB_PSN_MASK);
-	wire_add(&wire, &deth, sizeof(deth));
+	net.vl = datagram->source_qpn ? 0 : IB_VL_MANAGEMENT;
+	hdr.psn = psn++;
+	wire_begin(&wire, &net, &hdr);
 	wire_add(&wire, &mad, sizeof(mad));
+	wire_end(&wire);
 	capture_post(&audience, &wire, false);
 }

@@ -1,15 +1,10 @@
 #include "mem/copy.h"
 
-#include "mem/access.h"
-#include "shm/process.h"
-
-#include <inttypes.h>
 #include <string.h>
 
 /* A revoker waits for at most this much. */
 #define CHUNK_BYTES (8U << 20)
 #define BOUNCE_BYTES 8192
-#define LAST_BYTES 8
 
 /* A place in a list. */
 struct cursor {
@@ -47,44 +42,47 @@ static u64 run_length(struct cursor at, u64 most)
 	return min(length, most);
 }
 
-static int gather(struct iovec *iov, struct cursor at, u64 length)
+static int gather_remote(struct thread_slot *thread, struct cursor at, u64 length)
 {
 	int count = 0;
 
 	for (; length; at.span++, at.offset = 0) {
 		u64 part = min(at.span->length - at.offset, length);
 
-		iov[count++] = (struct iovec){ u64_to_ptr(cursor_address(at)), part };
+		thread->remote[count++] = (struct iovec){ u64_to_ptr(cursor_address(at)), part };
 		length -= part;
 	}
 	return count;
 }
 
-/* One kernel copy can show its end before its middle, but it takes local entries in order. */
-int copy_split_last_bytes(struct iovec *iov, int count)
+/* Each entry is written once and never read, since a revoker may poison the first at any time. */
+static int gather_local(struct thread_slot *thread, struct cursor at, u64 length,
+			enum direction direction)
 {
-	struct iovec *last = &iov[count - 1];
+	int count = 0;
 
-	if (last->iov_len <= LAST_BYTES)
-		return count;
-	last->iov_len -= LAST_BYTES;
-	iov[count] = (struct iovec){ (u8 *)last->iov_base + last->iov_len, LAST_BYTES };
-	return count + 1;
+	for (; length; at.span++, at.offset = 0) {
+		u64 part = min(at.span->length - at.offset, length);
+
+		length -= part;
+		if (!length && direction == OUTWARD)
+			return copy_add_last_source(thread, count, cursor_address(at), part);
+		slot_set_local(thread, count++, cursor_address(at), part);
+	}
+	return count;
 }
 
 /*
  * Even within one process the kernel does the copy: registered memory can be unmapped, and that
  * must fail the request and not crash the program.
  */
-static long copy_direct(struct thread_slot *thread, struct cursor near, struct cursor far,
-			u64 length, enum direction direction)
+static inline long copy_direct(struct thread_slot *thread, struct cursor near, struct cursor far,
+			       u64 length, enum direction direction)
 {
-	int num_local = gather(thread->local, near, length);
-	int num_remote = gather(thread->remote, far, length);
+	int num_local = gather_local(thread, near, length, direction);
 
-	if (direction == OUTWARD)
-		num_local = copy_split_last_bytes(thread->local, num_local);
-	return memory_copy(thread, space_of(far.span), num_local, num_remote, direction);
+	return memory_copy(thread, space_of(far.span), num_local, gather_remote(thread, far, length),
+			   direction);
 }
 
 static struct copy_result fault(long err, enum copy_end end, struct cursor at)
@@ -151,8 +149,8 @@ static struct copy_result copy_run(struct thread_slot *thread, struct cursor to,
 	return (struct copy_result){};
 }
 
-struct copy_result copy_spans(struct thread_slot *thread, const struct spans *to,
-			      const struct spans *from, u64 *moved)
+static __noinline struct copy_result copy_runs(struct thread_slot *thread, const struct spans *to,
+					       const struct spans *from, u64 *moved)
 {
 	struct copy_result result = {};
 
@@ -166,28 +164,35 @@ struct copy_result copy_spans(struct thread_slot *thread, const struct spans *to
 	return result;
 }
 
-struct verdict copy_verdict(struct request *req, struct copy_result result, enum copy_end local,
-			    enum ibv_wc_status remote_status)
+/* Most payloads go from one buffer of ours into one other. What that leaves, copy_runs() explains. */
+struct copy_result copy_spans(struct thread_slot *thread, const struct spans *to,
+			      const struct spans *from, u64 *moved)
 {
-	bool is_local = result.end == local;
-	const char *host = host_of((is_local ? req->from : req->to)->node);
-	struct verdict fails = is_local ? VERDICT(VERDICT_LOCAL, IBV_WC_LOC_PROT_ERR) :
-					  VERDICT(VERDICT_NAK, remote_status);
+	const struct span *source = from->span, *target = to->span;
+	long done;
 
-	switch (result.err) {
-	case -EAGAIN:
-		return VERDICT(VERDICT_AGAIN, 0);
-	case -ESRCH:
-		return because(req, is_local ? fails : VERDICT(VERDICT_DROP, 0), "peer-gone",
-			       "the process on %s that registered the memory has ended", host);
-	case -EPERM:
-		return because(req, fails, "no-access-to-process",
-			       "the process on %s is not dumpable, so nothing can reach its memory",
-			       host);
-	default:
-		return because(req, fails, "unmapped",
-			       "%s's memory at 0x%" PRIx64 " is registered, but is not %s now",
-			       host, result.address,
-			       result.end == COPY_SOURCE ? "mapped" : "mapped and writable");
+	if (from->count != 1 || *moved || source->length > min(target->length, CHUNK_BYTES) ||
+	    space_of(source) != self.number || target->space == SPACE_NULL)
+		return copy_runs(thread, to, from, moved);
+
+	thread->remote[0] = (struct iovec){ u64_to_ptr(target->address), source->length };
+	done = memory_copy(thread, space_of(target),
+			   copy_add_last_source(thread, 0, source->address, source->length), 1,
+			   OUTWARD);
+	*moved = max(done, 0);
+	return likely(done == source->length) ? (struct copy_result){} :
+						copy_runs(thread, to, from, moved);
+}
+
+struct copy_result copy_to_buffer(struct thread_slot *thread, void *buffer, const struct spans *from)
+{
+	struct spans own;
+	u64 moved = 0;
+
+	if (from->count == 1 && from->span[0].space == SPACE_TRUSTED) {
+		memcpy(buffer, u64_to_ptr(from->span[0].address), from->length);
+		return (struct copy_result){};
 	}
+	spans_of_buffer(&own, buffer, from->length);
+	return copy_runs(thread, &own, from, &moved);
 }

@@ -1,7 +1,10 @@
 /* Moving a payload between two lists of spans, whichever processes they are in. */
 #pragma once
 
-#include "transport/request.h"
+#include "mem/access.h"
+#include "mem/spans.h"
+
+#define COPY_LAST_BYTES 8
 
 enum copy_end {
 	COPY_SOURCE,
@@ -21,12 +24,21 @@ struct copy_result {
 struct copy_result copy_spans(struct thread_slot *thread, const struct spans *to,
 			      const struct spans *from, u64 *moved);
 
-/* Gives the last eight bytes an entry of their own, and returns the new count. */
-int copy_split_last_bytes(struct iovec *iov, int count);
+/* The same for all of @from, into a buffer of ours. */
+struct copy_result copy_to_buffer(struct thread_slot *thread, void *buffer, const struct spans *from);
 
 /*
- * The verdict on a copy that failed, between the request's own memory, which is at @local, and the
- * responder's. A fault there is answered with a NAK of @remote_status.
+ * Adds the source of a message's end to the slot's @count local entries, and returns the new count.
+ * One kernel copy can show its end before its middle, but it takes local entries in order.
  */
-struct verdict copy_verdict(struct request *req, struct copy_result result, enum copy_end local,
-			    enum ibv_wc_status remote_status);
+static inline int copy_add_last_source(struct thread_slot *thread, int count, u64 address,
+				       u64 length)
+{
+	if (length > COPY_LAST_BYTES) {
+		slot_set_local(thread, count++, address, length - COPY_LAST_BYTES);
+		address += length - COPY_LAST_BYTES;
+		length = COPY_LAST_BYTES;
+	}
+	slot_set_local(thread, count, address, length);
+	return count + 1;
+}

@@ -19,8 +19,8 @@ enum mkey_type {
  */
 struct mkey {
 	u32 number; /* the key, without its low byte */
-	u32 key;
 	u32 node;
+	u32 key;
 	u32 pd;
 	u32 access; /* enum ibv_access_flags */
 	u32 space;  /* the process whose memory it is; for a window, whose it last was */
@@ -39,7 +39,7 @@ struct mkey {
 };
 _Static_assert(sizeof(struct mkey) <= MKEY_RECORD_BYTES, "it fits");
 
-static inline struct mkey *mkey_find(u32 key)
+static inline struct mkey *mkey_find(u32 node, u32 key)
 {
-	return record_find(objects()->mkeys, MKEY_SLOTS, key >> 8, sizeof(struct mkey));
+	return record_find_on(objects()->mkeys, MKEY_SLOTS, node, key >> 8, sizeof(struct mkey));
 }

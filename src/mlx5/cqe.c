@@ -129,9 +129,8 @@ void cqe_encode(struct cqe *cqe, const struct cq *cq, const struct completion *c
 	entry->byte_cnt = cpu_to_be32(completion->length);
 	if (unlikely(cq->timestamps))
 		entry->timestamp = cpu_to_be64(clock_now());
-	if (completion->kind == COMPLETION_SEND_QUEUE)
-		return;
-	encode_sender(entry, completion);
+	if (completion->kind != COMPLETION_SEND_QUEUE)
+		encode_sender(entry, completion);
 	if (unlikely(completion->tag_event))
 		encode_tag(entry, completion);
 	if (completion->data)

@@ -112,6 +112,15 @@ static __noinline int peek_from_afar(struct rq_hold *hold, struct receive *recei
 	return err;
 }
 
+int rq_read_taken(struct rq_hold *hold, u16 index, struct receive *receive)
+{
+	receive->index = index;
+	if (!hold->rq->ring)
+		return peek_from_afar(hold, receive);
+	decode(hold->rq, entry_in_arena(hold->rq, index), receive);
+	return 0;
+}
+
 int rq_peek(struct rq_hold *hold, struct receive *receive)
 {
 	struct rq *rq = hold->rq;

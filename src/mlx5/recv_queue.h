@@ -48,6 +48,9 @@ static inline void rq_release(struct rq_hold *hold)
  */
 int rq_peek(struct rq_hold *hold, struct receive *receive);
 
+/* The same for a receive that has left the queue, and has yet to complete. */
+int rq_read_taken(struct rq_hold *hold, u16 index, struct receive *receive);
+
 /* How many receives wait, by the doorbell record itself. It needs no lock. */
 u32 rq_depth(struct thread_slot *thread, const struct rq *rq);
 

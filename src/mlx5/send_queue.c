@@ -147,23 +147,23 @@ static struct sge decode_sge(const struct mlx5_wqe_data_seg *segment)
 }
 
 /* libmlx5 writes a length of 2 GiB as it is, which is also the mark of no inline data. */
-static bool is_inline(struct sge sge)
+static bool is_inline(const struct qp *qp, struct sge sge)
 {
 	const struct mkey *mkey;
 
 	if (likely(sge.length != MLX5_INLINE_SEG))
 		return sge.length & MLX5_INLINE_SEG;
-	mkey = mkey_find(sge.key);
+	mkey = mkey_find(qp->node, sge.key);
 	return !mkey || !range_contains(mkey->iova, mkey->length, sge.address, sge.length);
 }
 
-static bool decode_data(struct wqe *wqe, struct segments *rest)
+static bool decode_data(const struct qp *qp, struct wqe *wqe, struct segments *rest)
 {
 	while (rest->at < rest->end) {
 		struct sge sge = decode_sge((const void *)rest->at);
 		size_t size = DS_BYTES;
 
-		if (is_inline(sge)) {
+		if (is_inline(qp, sge)) {
 			sge.length &= ~MLX5_INLINE_SEG;
 			sge.address = (uintptr_t)rest->at + sizeof(struct mlx5_wqe_inl_data_seg);
 			size = align_up(sge.length + sizeof(struct mlx5_wqe_inl_data_seg),
@@ -246,7 +246,7 @@ static bool decode_segments(const struct qp *qp, struct wqe *wqe, struct segment
 	if (likely(!wqe_is_local(wqe)))
 		return decode_destination(qp, wqe, rest) &&
 		       (wqe->opcode == WQE_SEND || decode_remote(wqe, rest)) &&
-		       decode_data(wqe, rest);
+		       decode_data(qp, wqe, rest);
 	if (wqe->opcode == WQE_BIND)
 		return decode_window(wqe, rest);
 	return wqe->opcode == WQE_NOP || decode_list_operation(wqe, rest);
@@ -268,7 +268,6 @@ static const struct opcode *decode_control(struct wqe *wqe)
 	wqe->has_immediate = opcode->has_immediate;
 	wqe->has_invalidate = opcode->has_invalidate;
 	wqe->immediate = control->imm;
-	wqe->invalidate_key = be32_to_cpu(control->imm);
 	wqe->length = wqe->inline_sges = wqe->num_sges = 0;
 	return opcode;
 }

@@ -1,7 +1,13 @@
-/* Work requests and completions, free of the ConnectX's formats. The transport sees only these. */
+/* WQEs and completions, decoded from the ConnectX's formats or yet to be encoded in them. */
 #pragma once
 
+#include "mem/key_check.h"
 #include "objects/qp.h"
+
+/* The firmware's log_max_msg is 30. */
+#define WQE_MAX_MESSAGE BIT(30)
+/* The most payload that a CQE of 128 bytes carries. */
+#define CQE_MAX_PAYLOAD 64
 
 /* What fits in the largest send request, of 63 data segments (DS) of 16 bytes. */
 #define WQE_MAX_SGES 62
@@ -9,11 +15,11 @@
 #define RECEIVE_MAX_BYTES 512
 
 enum wqe_opcode {
-	WQE_SEND,
-	WQE_WRITE,
-	WQE_READ,
-	WQE_COMPARE_SWAP,
-	WQE_FETCH_ADD,
+	WQE_SEND = OPERATION_SEND,
+	WQE_WRITE = OPERATION_WRITE,
+	WQE_READ = OPERATION_READ,
+	WQE_COMPARE_SWAP = OPERATION_COMPARE_SWAP,
+	WQE_FETCH_ADD = OPERATION_FETCH_ADD,
 	/* The rest put nothing on the wire. */
 	WQE_NOP,
 	WQE_BIND,
@@ -22,12 +28,6 @@ enum wqe_opcode {
 	WQE_TAG_DELETE,
 	WQE_TAG_SYNC,
 	WQE_UNKNOWN,
-};
-
-struct sge {
-	u64 address;
-	u32 length;
-	u32 key;
 };
 
 struct wqe {
@@ -39,8 +39,7 @@ struct wqe {
 
 	bool signaled, solicited, fenced;
 	bool has_immediate, has_invalidate;
-	__be32 immediate;
-	u32 invalidate_key;
+	__be32 immediate; /* or the key to invalidate */
 
 	u64 remote_address;
 	u32 rkey;

@@ -71,6 +71,10 @@ void port_changed(struct port *port, unsigned int changes)
 {
 	for_each_registered(struct port_observer, deriver, port_derivers)
 		deriver->changed(port, changes);
+	if (port->lid != port->announced_lid) {
+		port->former_lid = port->announced_lid ?: port->former_lid;
+		port->announced_lid = port->lid;
+	}
 	fabric_changed();
 	for_each_registered(struct port_observer, observer, port_observers)
 		observer->changed(port, changes);

@@ -104,9 +104,13 @@ struct port {
 	arena_ref pkeys; /* u16[PORT_PKEYS], or 0 for the default P_Key alone */
 	arena_ref gids;	 /* struct gid_entry[], or 0 for the subnet prefix and port GUID alone */
 	u16 gid_table_len;
+	/* u16[num_ports + 1]: the SLs that leave here on VL 15, by the port that they came in by. */
+	arena_ref discarded_sls;
 	u16 cap_mask2;
 	u16 lid; /* of a switch, only port 0 has a LID and an SM */
+	u16 announced_lid, former_lid; /* the latest that port_changed() saw, and the one before */
 	u16 sm_lid;
+	u8 link_layer; /* enum link_layer_type */
 	u8 num;
 	u8 lmc;
 	u8 sm_sl;

@@ -15,6 +15,12 @@ struct name port_name(const struct port *port);
 /* An adapter's host, or else its node_name(). */
 struct name node_owner_name(const struct node *node);
 
+/* The name of the host that an adapter belongs to. */
+static inline const char *host_of(u32 node)
+{
+	return host_at(node_at(node)->host)->name;
+}
+
 /* Returns the host's id, or -ENOENT. Letter case does not matter. */
 int host_find(const char *name);
 

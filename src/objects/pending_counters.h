@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "net/ib/route.h"
+#include "net/route.h"
 #include "shm/lock.h"
 
 enum pending_counter {

@@ -3,7 +3,9 @@
 #pragma once
 
 #include "objects/pending_counters.h"
+#include "objects/responder_state.h"
 #include "objects/rq.h"
+#include "net/link_layer.h"
 
 #include <infiniband/verbs.h>
 
@@ -16,20 +18,6 @@ enum qp_type {
 	QP_DCI,
 	QP_DCT,
 	QP_TYPES
-};
-
-/* An address vector. */
-struct path {
-	struct ib_gid dgid;
-	u32 flow_label;
-	u16 dlid;
-	u8 sl;
-	u8 path_bits;
-	u8 static_rate;
-	u8 sgid_index;
-	u8 hop_limit;
-	u8 traffic_class;
-	bool is_global;
 };
 
 /* All that migration replaces. */
@@ -49,7 +37,8 @@ struct qp {
 	u32 send_cq, recv_cq, srq;
 	u32 user_index; /* what libmlx5 wants back in each completion */
 	u8 type;
-	bool scatter_to_cqe;
+	bool scatter_to_cqe;	  /* a short message goes in its receive's completion */
+	bool scatter_to_send_cqe; /* and so does what a short read or an atomic brings */
 	bool block_loopback;
 
 	/*
@@ -78,27 +67,37 @@ struct qp {
 	/* Set by the daemon, and advanced by the owner. */
 	u32 sq_psn __cacheline;
 	u32 draining;
+	u32 owes_last_wqe_event;
 	struct pending_counters pending;
 
-	/* Set by the daemon, and advanced by the peer. */
-	u64 rq_psn __cacheline; /* with @reset_generation above it, so that a late peer cannot
-				   advance it */
-	u32 msn;		/* the MSN */
-	u32 established;
+	/* The owner's: a thread whose message shows at the peer, and whose completion is yet to. */
+	s32 completing __cacheline;
 
+	struct responder_state responder __cacheline;
 	struct rq rq;
 };
 _Static_assert(sizeof(struct qp) <= QP_RECORD_BYTES, "it fits");
 
-static inline struct qp *qp_find(u32 number)
+static inline struct qp *qp_find(u32 node, u32 number)
 {
-	return record_find(objects()->qps, QP_SLOTS, number, sizeof(struct qp));
+	return record_find_on(objects()->qps, QP_SLOTS, node, number, sizeof(struct qp));
 }
 
 static inline enum ibv_qp_state qp_state(const struct qp *qp)
 {
 	/* Acquire: the daemon stores the state after the attributes that go with it. */
 	return load_acquire(&qp->state);
+}
+
+/* Whether it has yet to be destroyed. */
+static inline bool qp_exists(const struct qp *qp)
+{
+	return qp_find(qp->node, qp->number) == qp;
+}
+
+static inline bool qp_is_reliable(const struct qp *qp)
+{
+	return qp->type != QP_UC && qp->type != QP_UD;
 }
 
 static inline bool qp_is_receiving(const struct qp *qp)

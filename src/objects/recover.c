@@ -21,18 +21,15 @@ static bool has_sound_redo(const struct thread_slot *thread)
 	return true;
 }
 
-/* Publishing the completion is the moment at which a receive is consumed. */
+/* A step that has a completion happens at the moment when that is published. */
 static void repair_completion(const struct thread_slot *thread)
 {
 	struct lock *cq_lock = held(thread, RANK_CQ), *rq_lock = held(thread, RANK_RQ);
-	struct cq *cq;
+	struct cq *cq = cq_lock ? container_of(cq_lock, struct cq, lock) : NULL;
 
-	if (!cq_lock)
-		return;
-	cq = container_of(cq_lock, struct cq, lock);
-	cq_repair(&cq->ring);
-
-	if (rq_lock && cq->ring.pi != thread->redo_cq_index && has_sound_redo(thread))
+	if (cq)
+		cq_repair(&cq->ring);
+	if (rq_lock && (!cq || cq->ring.pi != thread->redo_cq_index) && has_sound_redo(thread))
 		slot_redo(thread);
 }
 

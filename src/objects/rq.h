@@ -65,7 +65,7 @@ struct srq {
 };
 _Static_assert(sizeof(struct srq) <= SRQ_RECORD_BYTES, "it fits");
 
-static inline struct srq *srq_find(u32 number)
+static inline struct srq *srq_find(u32 node, u32 number)
 {
-	return record_find(objects()->srqs, SRQ_SLOTS, number, sizeof(struct srq));
+	return record_find_on(objects()->srqs, SRQ_SLOTS, node, number, sizeof(struct srq));
 }

@@ -6,7 +6,7 @@ struct self self;
 
 struct process *process_create(u32 host, s32 pid, s32 tid)
 {
-	struct process *process = record_alloc(RECORD_PROCESS);
+	struct process *process = record_alloc(RECORD_PROCESS, 0);
 
 	if (!process)
 		return NULL;

@@ -11,23 +11,21 @@ struct table {
 	size_t offset, record_size;
 	u32 slots;
 	u32 first; /* lower numbers mean something else, as QP0 and QP1 do */
-	u32 next;
+	bool per_adapter;
+	u32 *next; /* for each adapter, or for all */
 	u64 *used; /* a bit for each published slot, so that a walk is quick */
 	u64 *born; /* for each slot, the epoch when its record was made */
 };
 
-#define TABLE(member, TYPE, first)                                                                 \
-	{                                                                                          \
-		offsetof(struct objects, member), TYPE##_RECORD_BYTES, TYPE##_SLOTS, first, first, \
-			NULL, NULL                                                                 \
-	}
+#define TABLE(member, TYPE, first, per_adapter) \
+	{ offsetof(struct objects, member), TYPE##_RECORD_BYTES, TYPE##_SLOTS, first, per_adapter, NULL, NULL, NULL }
 
 static struct table tables[] = {
-	[RECORD_PROCESS] = TABLE(processes, PROCESS, 1),
-	[RECORD_QP] = TABLE(qps, QP, 0x48),
-	[RECORD_CQ] = TABLE(cqs, CQ, 0x10),
-	[RECORD_SRQ] = TABLE(srqs, SRQ, 0x10),
-	[RECORD_MKEY] = TABLE(mkeys, MKEY, 0x10),
+	[RECORD_PROCESS] = TABLE(processes, PROCESS, 1, false),
+	[RECORD_QP] = TABLE(qps, QP, 0x48, true),
+	[RECORD_CQ] = TABLE(cqs, CQ, 0x10, false),
+	[RECORD_SRQ] = TABLE(srqs, SRQ, 0x10, true),
+	[RECORD_MKEY] = TABLE(mkeys, MKEY, 0x10, true),
 };
 
 /* They are not static arrays, which every program would carry. */
@@ -35,12 +33,20 @@ static bool has_books(struct table *table)
 {
 	table->used = table->used ?: calloc(table->slots / 64, sizeof(*table->used));
 	table->born = table->born ?: calloc(table->slots, sizeof(*table->born));
-	return table->used && table->born;
+	table->next = table->next ?: calloc(NODE_SLOTS, sizeof(*table->next));
+	return table->used && table->born && table->next;
 }
 
 static u32 slot_index(const struct table *table, const void *record)
 {
-	return *(const u32 *)record & (table->slots - 1);
+	const u32 *words = record;
+
+	return record_slot_on(table->slots, table->per_adapter ? words[1] : 0, words[0]);
+}
+
+u32 record_slot(enum record_type type, const void *record)
+{
+	return slot_index(&tables[type], record);
 }
 
 static arena_ref *slot_at(const struct table *table, u32 index)
@@ -49,13 +55,13 @@ static arena_ref *slot_at(const struct table *table, u32 index)
 }
 
 /* The highest number is left out: as a QPN it means multicast. */
-static u32 take_number(struct table *table)
+static u32 take_number(struct table *table, u32 node)
 {
 	for (u32 tries = 0; tries < table->slots; tries++) {
-		u32 number = table->next;
+		u32 number = table->next[node] ?: table->first;
 
-		table->next = number + 2 == NUMBER_LIMIT ? table->first : number + 1;
-		if (!*slot_at(table, number & (table->slots - 1)))
+		table->next[node] = number + 2 == NUMBER_LIMIT ? table->first : number + 1;
+		if (!*slot_at(table, record_slot_on(table->slots, node, number)))
 			return number;
 	}
 	return 0;
@@ -68,23 +74,28 @@ static u32 take_process_number(struct table *table)
 		if (*slot_at(table, index))
 			continue;
 		objects()->process_slots_used = max(objects()->process_slots_used, index + 1);
-		table->next = table->next % (BIT(31) / table->slots - 1) + 1;
-		return table->next * table->slots + index;
+		*table->next = *table->next % (BIT(31) / table->slots - 1) + 1;
+		return *table->next * table->slots + index;
 	}
 	return 0;
 }
 
-void *record_alloc(enum record_type type)
+void *record_alloc(enum record_type type, u32 node)
 {
 	struct table *table = &tables[type];
-	u32 number = type == RECORD_PROCESS ? take_process_number(table) : take_number(table);
-	arena_ref ref = number && has_books(table) ? heap_alloc(table->record_size) : 0;
-	u32 *record;
+	u32 number, *record;
+	arena_ref ref;
 
+	if (!has_books(table))
+		return NULL;
+	number = type == RECORD_PROCESS ? take_process_number(table) :
+					  take_number(table, table->per_adapter ? node : 0);
+	ref = number ? heap_alloc(table->record_size) : 0;
 	if (!ref)
 		return NULL;
 	record = arena_at(ref, table->record_size);
-	*record = number;
+	record[0] = number;
+	record[1] = node;
 	table->born[slot_index(table, record)] = load_relaxed(&objects()->epoch);
 	return record;
 }

@@ -2,8 +2,12 @@
  * The shared records of processes, QPs, CQs, SRQs and memory keys, and how they are found.
  *
  * Each record starts with its number, whose low bits pick a slot in its table. Numbers are handed
- * out in turn and are not soon reused, so a stale one finds nothing. Only the daemon adds and
- * removes records. A program may use one only from within a read-side section (shm/slot.h).
+ * out in turn and are not soon reused, so a stale one finds nothing. Those that packets carry (of
+ * QPs, SRQs and keys) belong to an adapter, whose id follows the number: every adapter counts from
+ * the same start, in its own part of the table.
+ *
+ * Only the daemon adds and removes records. A program may use one only from within a read-side
+ * section (shm/slot.h).
  */
 #pragma once
 
@@ -72,6 +76,20 @@ static inline void *record_find(const arena_ref *table, u32 slots, u32 number, s
 	return likely(record && *record == number) ? record : NULL;
 }
 
+static inline u32 record_slot_on(u32 slots, u32 node, u32 number)
+{
+	/* The golden ratio spreads any number of adapters evenly. */
+	return (number + (node * 0x9e3779b9U >> (32 - __builtin_ctz(slots)))) & (slots - 1);
+}
+
+static inline void *record_find_on(const arena_ref *table, u32 slots, u32 node, u32 number,
+				   size_t size)
+{
+	u32 *record = record_in_slot(&table[record_slot_on(slots, node, number)], size);
+
+	return likely(record && record[0] == number && record[1] == node) ? record : NULL;
+}
+
 enum record_type {
 	RECORD_PROCESS,
 	RECORD_QP,
@@ -81,9 +99,11 @@ enum record_type {
 };
 
 /* For the daemon. A record is numbered and otherwise zero, and nobody finds it until published. */
-void *record_alloc(enum record_type type);
+void *record_alloc(enum record_type type, u32 node);
 void record_publish(enum record_type type, void *record);
 /* Published or not. Its memory is freed once no program can be looking at it. */
 void record_remove(enum record_type type, void *record);
+/* Its place in its table, for the daemon's own tables beside that. */
+u32 record_slot(enum record_type type, const void *record);
 /* The published record after @record, or the first if that is NULL. */
 void *record_next(enum record_type type, const void *record);

@@ -37,7 +37,7 @@ static __noinline int catch_up_with_consumer(struct thread_slot *thread, struct 
 /* A QP that has failed gets only error completions for its receives. */
 static bool still_wanted(const struct recipient *to, const struct completion *completion)
 {
-	if (qp_find(to->qp->number) != to->qp ||
+	if (!qp_exists(to->qp) ||
 	    load_relaxed(&to->qp->reset_generation) != to->reset_generation)
 		return false;
 	return completion->status || completion->kind == COMPLETION_SEND_QUEUE ||
@@ -110,15 +110,12 @@ static struct redo redo_of(const u16 *word, u16 value)
 	return (struct redo){ (const char *)word - arena_base, value };
 }
 
-/* If we die in here, the note in the slot lets the daemon make the queue agree with the CQ. */
-static int publish_and_take(struct rq_hold *hold, const struct recipient *to,
-			    const struct completion *completion, const struct cqe *cqe,
-			    const struct receive_step *step)
+/* If we die from here on, the note in the slot lets the daemon finish or forget the step. */
+static inline void note_step(struct rq_hold *hold, const struct receive_step *step)
 {
 	struct thread_slot *thread = hold->thread;
 	struct rq *rq = hold->rq;
 	u32 count = 0;
-	int err;
 
 	if (step->receive) {
 		thread->redo[count++] = redo_of(&rq->taken, rq->taken + 1);
@@ -126,15 +123,38 @@ static int publish_and_take(struct rq_hold *hold, const struct recipient *to,
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(step->stores); i++)
 		if (unlikely(step->stores[i].word))
-			thread->redo[count++] =
-				redo_of(step->stores[i].word, step->stores[i].value);
-	thread->redo_cq_index = to->cq->ring.pi;
+			thread->redo[count++] = redo_of(step->stores[i].word, step->stores[i].value);
 	store_release(&thread->num_redo, count);
+}
 
+static int publish_and_take(struct rq_hold *hold, const struct recipient *to,
+			    const struct completion *completion, const struct cqe *cqe,
+			    const struct receive_step *step)
+{
+	struct thread_slot *thread = hold->thread;
+	int err;
+
+	thread->redo_cq_index = to->cq->ring.pi;
+	note_step(hold, step);
 	err = publish(thread, to, completion, cqe, step);
 	if (!err)
 		slot_redo(thread);
 	store_release(&thread->num_redo, 0);
+	return err;
+}
+
+int reserve_receive(struct rq_hold *hold, const struct recipient *to,
+		    const struct receive_step *step)
+{
+	static const struct completion success = { .kind = COMPLETION_RECEIVE };
+	int err = !rq_make_firm(hold) ? -EAGAIN : still_wanted(to, &success) ? 0 : -ESRCH;
+
+	if (!err) {
+		note_step(hold, step);
+		slot_redo(hold->thread);
+		store_release(&hold->thread->num_redo, 0);
+	}
+	rq_release(hold);
 	return err;
 }
 

@@ -34,3 +34,7 @@ struct receive_step {
 /* The same, with the receive queue held. The hold is released in any case. */
 int complete_receive(struct rq_hold *hold, const struct recipient *to,
 		     const struct completion *completion, const struct receive_step *step);
+
+/* The same with no completion, for a message of which more is to come. */
+int reserve_receive(struct rq_hold *hold, const struct recipient *to,
+		    const struct receive_step *step);

@@ -1,22 +1,17 @@
 #include "transport/keys.h"
 
+#include "net/names.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
-#define REMOTE_ACCESS (IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
-
-static bool is_remote(const struct key_use *use)
-{
-	return use->access & REMOTE_ACCESS;
-}
-
 static const char *key_word(const struct key_use *use)
 {
-	return is_remote(use) ? "rkey" : "lkey";
+	return use->access & KEY_REMOTE_ACCESS ? "rkey" : "lkey";
 }
 
 /* "host1's region (rkey 0x1f03)" */
-static __cold struct name describe(const struct key_use *use, const struct mkey *mkey)
+static struct name describe(const struct key_use *use, const struct mkey *mkey)
 {
 	struct name name;
 
@@ -25,76 +20,40 @@ static __cold struct name describe(const struct key_use *use, const struct mkey 
 	return name;
 }
 
-/* The key must name a live region or a bound window of this adapter. */
-static bool check_exists(const struct key_use *use, const struct mkey *mkey, u32 key,
-			 struct cause *cause)
-{
-	const char *rule = is_remote(use) ? "unknown-rkey" : "unknown-lkey";
-
-	if (!mkey || (mkey->type == MKEY_REGION && mkey->key != key))
-		cause_set(
-			cause, rule,
-			"%s has no region with %s %#x, which %s uses: it was deregistered, or never existed",
-			host_of(use->node), key_word(use), key, use->what);
-	else if (mkey->node != use->node)
-		cause_set(cause, rule, "%s uses %s %#x, which belongs to %s and not to %s",
-			  use->what, key_word(use), key, node_name(node_at(mkey->node)).text,
-			  node_name(node_at(use->node)).text);
-	else if (!load_acquire(&mkey->valid))
-		cause_set(cause, "invalid-key", "%s is not bound: it was invalidated, or never was",
-			  describe(use, mkey).text);
-	else if (mkey->key != key)
-		cause_set(cause, "invalid-key", "%s has been bound again since it had key %#x",
-			  describe(use, mkey).text, key);
-	else
-		return true;
-	return false;
-}
-
-/* It must be of the queue's protection domain; and a type 2 window serves one QP. */
-static bool check_domain(const struct key_use *use, const struct mkey *mkey, struct cause *cause)
-{
-	if (mkey->pd != use->pd)
-		cause_set(cause, "wrong-pd",
-			  "%s is in protection domain %u, but qp %#x is in protection domain %u",
-			  describe(use, mkey).text, mkey->pd, use->qpn, use->pd);
-	else if (mkey->qpn != NO_QPN && mkey->qpn != use->qpn)
-		cause_set(cause, "wrong-qp", "%s is bound to qp %#x, but was used through qp %#x",
-			  describe(use, mkey).text, mkey->qpn, use->qpn);
-	else
-		return true;
-	return false;
-}
-
 static const char *access_name(u32 access)
 {
 	if (access & IBV_ACCESS_LOCAL_WRITE)
 		return "IBV_ACCESS_LOCAL_WRITE";
 	if (access & IBV_ACCESS_REMOTE_WRITE)
 		return "IBV_ACCESS_REMOTE_WRITE";
-	if (access & IBV_ACCESS_REMOTE_READ)
-		return "IBV_ACCESS_REMOTE_READ";
-	return access & IBV_ACCESS_REMOTE_ATOMIC ? "IBV_ACCESS_REMOTE_ATOMIC" :
-						   "IBV_ACCESS_MW_BIND";
+	return access & IBV_ACCESS_REMOTE_READ ? "IBV_ACCESS_REMOTE_READ" :
+						 "IBV_ACCESS_REMOTE_ATOMIC";
 }
 
-/* It must allow the access. A window allows only remote ones. */
-static bool check_access(const struct key_use *use, const struct mkey *mkey, struct cause *cause)
+static bool covers(const struct mkey *mkey, struct sge sge)
 {
-	if (use->access & ~mkey->access)
-		cause_set(cause, "access-denied", "%s lacks %s, which %s needs",
-			  describe(use, mkey).text, access_name(use->access & ~mkey->access),
-			  use->what);
-	else if (mkey->type != MKEY_REGION && !is_remote(use))
-		cause_set(cause, "access-denied", "%s is for remote access, but %s uses it",
-			  describe(use, mkey).text, use->what);
-	else
+	return mkey && mkey->key == sge.key && load_acquire(&mkey->valid) &&
+	       range_contains(mkey->iova, mkey->length, sge.address, sge.length);
+}
+
+/* Keys belong to an adapter, so one that fits these very bytes on another was meant for that. */
+static bool explain_other_adapter(struct cause *cause, const struct key_use *use, struct sge sge)
+{
+	for_each_node(node) {
+		if (node->host == NO_HOST || node_id(node) == use->node ||
+		    !covers(mkey_find(node_id(node), sge.key), sge))
+			continue;
+		cause_set(cause, use->access & KEY_REMOTE_ACCESS ? "unknown-rkey" : "unknown-lkey",
+			  "%s uses %s %#x, which belongs to %s and not to %s", use->what,
+			  key_word(use), sge.key, node_name(node).text,
+			  node_name(node_at(use->node)).text);
 		return true;
+	}
 	return false;
 }
 
-static __cold bool out_of_bounds(const struct key_use *use, const struct mkey *mkey, struct sge sge,
-				 struct cause *cause)
+static void explain_bounds(struct cause *cause, const struct key_use *use, const struct mkey *mkey,
+			   struct sge sge)
 {
 	u64 end = mkey->iova + mkey->length;
 	char how[96];
@@ -105,48 +64,77 @@ static __cold bool out_of_bounds(const struct key_use *use, const struct mkey *m
 	else if (sge.address >= mkey->iova && sge.address <= end)
 		snprintf(how, sizeof(how), "ends %" PRIu64 " bytes past it",
 			 sge.address + sge.length - end);
+	else if (explain_other_adapter(cause, use, sge))
+		return;
 	else
 		snprintf(how, sizeof(how), "is of %u bytes at 0x%" PRIx64 ", outside it",
 			 sge.length, sge.address);
 	cause_set(cause, "out-of-bounds", "%s covers 0x%" PRIx64 "..0x%" PRIx64 "; %s %s",
 		  describe(use, mkey).text, mkey->iova, end, use->what, how);
-	return false;
 }
 
-/* A window is a view of its region, which can be deregistered under it. */
-static bool resolve_in_region(const struct key_use *use, const struct mkey *window,
-			      struct span *span, struct cause *cause)
+static void explain_region(struct cause *cause, enum key_error error, const struct key_use *use,
+			   const struct mkey *window)
 {
-	const struct mkey *region = mkey_find(window->parent);
+	static const struct {
+		const char *rule, *what;
+	} reasons[] = {
+		[KEY_REGION_GONE] = { "invalid-key", "is gone" },
+		[KEY_REGION_WRONG_PD] = { "wrong-pd", "is in another protection domain" },
+		[KEY_REGION_READ_ONLY] = { "access-denied", "lacks IBV_ACCESS_LOCAL_WRITE" },
+		[KEY_REGION_TOO_SHORT] = { "out-of-bounds", "does not cover these bytes" },
+	};
 
-	if (!region || !load_acquire(&region->valid) ||
-	    !range_contains(region->iova, region->length, span->address, span->length)) {
-		cause_set(cause, "invalid-key", "%s is bound to a region (lkey %#x) that is gone",
-			  describe(use, window).text, window->parent);
-		return false;
-	}
-	span->address = region->address + (span->address - region->iova);
-	span->space = region->space;
-	return true;
+	cause_set(cause, reasons[error].rule, "%s is bound to a region (lkey %#x) that %s",
+		  describe(use, window).text, window->parent, reasons[error].what);
 }
 
-bool key_resolve(const struct key_use *use, struct sge sge, struct span *span, struct cause *cause)
+void key_explain(struct cause *cause, enum key_error error, const struct key_use *use,
+		 struct sge sge)
 {
-	const struct mkey *mkey = mkey_find(sge.key);
+	const struct mkey *mkey = mkey_find(use->node, sge.key);
 
-	if (unlikely(sge.key == MKEY_NULL && !(use->access & ~IBV_ACCESS_LOCAL_WRITE))) {
-		*span = (struct span){ 0, sge.length, SPACE_NULL };
-		return true;
+	switch (mkey ? error : KEY_UNKNOWN) {
+	case KEY_UNKNOWN:
+		if (!explain_other_adapter(cause, use, sge))
+			cause_set(
+				cause,
+				use->access & KEY_REMOTE_ACCESS ? "unknown-rkey" : "unknown-lkey",
+				"%s has no region with %s %#x, which %s uses: it was deregistered, or never existed",
+				host_of(use->node), key_word(use), sge.key, use->what);
+		break;
+	case KEY_UNBOUND:
+		cause_set(cause, "invalid-key", "%s is not bound: it was invalidated, or never was",
+			  describe(use, mkey).text);
+		break;
+	case KEY_REBOUND:
+		cause_set(cause, "invalid-key", "%s has been bound again since it had key %#x",
+			  describe(use, mkey).text, sge.key);
+		break;
+	case KEY_WRONG_PD:
+		cause_set(cause, "wrong-pd",
+			  "%s is in protection domain %u, but qp %#x is in protection domain %u",
+			  describe(use, mkey).text, mkey->pd, use->qpn, use->pd);
+		break;
+	case KEY_ACCESS_DENIED:
+		cause_set(cause, "access-denied", "%s lacks %s, which %s needs",
+			  describe(use, mkey).text, access_name(use->access & ~mkey->access),
+			  use->what);
+		break;
+	case KEY_OUT_OF_BOUNDS:
+		explain_bounds(cause, use, mkey, sge);
+		break;
+	case KEY_WRONG_QP:
+		cause_set(cause, "wrong-qp", "%s is bound to qp %#x, but was used through qp %#x",
+			  describe(use, mkey).text, mkey->qpn, use->qpn);
+		break;
+	case KEY_WINDOW_IS_REMOTE:
+		cause_set(cause, "access-denied", "%s is for remote access, but %s uses it",
+			  describe(use, mkey).text, use->what);
+		break;
+	default:
+		explain_region(cause, error, use, mkey);
 	}
-	if (unlikely(!check_exists(use, mkey, sge.key, cause) || !check_domain(use, mkey, cause) ||
-		     !check_access(use, mkey, cause)))
-		return false;
-	if (unlikely(!range_contains(mkey->iova, mkey->length, sge.address, sge.length)))
-		return out_of_bounds(use, mkey, sge, cause);
-
-	*span = (struct span){ mkey->address + (sge.address - mkey->iova), sge.length,
-			       mkey->space };
-	return likely(mkey->type == MKEY_REGION) || resolve_in_region(use, mkey, span, cause);
 }
 
 /* As on hardware, a key is checked only for the bytes that are really touched. */
@@ -169,4 +157,28 @@ bool keys_resolve(const struct key_use *use, const struct sge *sges, u32 count, 
 		spans_add(spans, span);
 	}
 	return true;
+}
+
+bool keys_are_plain(const struct spans *spans, const struct sge *sges, u32 space)
+{
+	for (u32 i = 0; i < spans->count; i++)
+		if (spans->span[i].space != space || spans->span[i].address != sges[i].address)
+			return false;
+	return true;
+}
+
+void copy_explain(struct cause *cause, struct copy_result result, u32 node)
+{
+	if (result.err == -ESRCH)
+		cause_set(cause, "peer-gone", "the process on %s that registered the memory has ended",
+			  host_of(node));
+	else if (result.err == -EPERM)
+		cause_set(cause, "no-access-to-process",
+			  "the process on %s may not be traced and has no /proc, so nothing can reach its memory",
+			  host_of(node));
+	else
+		cause_set(cause, "unmapped",
+			  "%s's memory at 0x%" PRIx64 " is registered, but is not %s now",
+			  host_of(node), result.address,
+			  result.end == COPY_SOURCE ? "mapped" : "mapped and writable");
 }

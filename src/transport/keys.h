@@ -1,33 +1,29 @@
-/* Memory protection: from a key and an address to bytes in some process. */
+/* Keys and copies (mem/), with the reasons for which they fail. */
 #pragma once
 
-#include "mem/mkey.h"
-#include "transport/request.h"
+#include "base/cause.h"
+#include "mem/copy.h"
+#include "mem/key_check.h"
 
-/* Who presents a key, and what for. */
-struct key_use {
-	u32 node, pd, qpn;
-	u32 access;	  /* enum ibv_access_flags; 0 for a local read */
-	const char *what; /* "the write", "the receive buffer" */
-};
+__cold void key_explain(struct cause *cause, enum key_error error, const struct key_use *use,
+			struct sge sge);
 
-/* The usual case of key_resolve(), without an explanation: a region that allows all this. */
-static inline bool key_in_region(const struct key_use *use, struct sge sge, struct span *span)
+static inline bool key_resolve(const struct key_use *use, struct sge sge, struct span *span,
+			       struct cause *cause)
 {
-	const struct mkey *mkey = mkey_find(sge.key);
+	enum key_error error = key_check(use, sge, span);
 
-	if (unlikely(!mkey || mkey->type != MKEY_REGION || !load_acquire(&mkey->valid) ||
-		     mkey->key != sge.key || mkey->node != use->node || mkey->pd != use->pd ||
-		     use->access & ~mkey->access ||
-		     !range_contains(mkey->iova, mkey->length, sge.address, sge.length)))
-		return false;
-	*span = (struct span){ mkey->address + (sge.address - mkey->iova), sge.length,
-			       mkey->space };
-	return true;
+	if (unlikely(error))
+		key_explain(cause, error, use, sge);
+	return !error;
 }
-
-bool key_resolve(const struct key_use *use, struct sge sge, struct span *span, struct cause *cause);
 
 /* Resolves the first @length bytes of a list, after @skip. The result is short if the list is. */
 bool keys_resolve(const struct key_use *use, const struct sge *sges, u32 count, u64 skip,
 		  u64 length, struct spans *spans, struct cause *cause);
+
+/* Whether libmlx5, which knows nothing of keys, would find the same bytes by the list's addresses. */
+bool keys_are_plain(const struct spans *spans, const struct sge *sges, u32 space);
+
+/* For a copy that has failed in memory that is registered with adapter @node. */
+__cold void copy_explain(struct cause *cause, struct copy_result result, u32 node);

@@ -8,28 +8,18 @@ bool migration_switch(struct qp *qp)
 		return false;
 	qp->path = qp->alt_path;
 	__atomic_fetch_add(&qp->attr_generation, 1, __ATOMIC_RELEASE);
-	raise_event(IBV_EVENT_PATH_MIG, qp->number);
+	raise_event(IBV_EVENT_PATH_MIG, qp->node, qp->number);
 	return true;
 }
 
-static bool came_by(const struct request *req, const struct qp_path *path)
+void migration_follow(struct qp *qp, const struct port *at, const struct net_header *net,
+		      bool migrated)
 {
-	return path->port == port_id(req->to) && path->av.dlid == req->slid;
-}
-
-/* Each packet's MigReq bit says whether its sender is in the migrated state. */
-void migration_follow(const struct request *req, struct qp *responder)
-{
-	struct qp *requester = req->qp;
-
-	if (!requester || responder->dest_qpn != requester->number)
-		return;
-	if (load_relaxed(&requester->migration) != IBV_MIG_MIGRATED) {
-		compare_exchange(&responder->migration, IBV_MIG_REARM, IBV_MIG_ARMED);
-		compare_exchange(&requester->migration, IBV_MIG_REARM, IBV_MIG_ARMED);
-	} else if (came_by(req, &responder->alt_path)) {
-		migration_switch(responder);
-	} else if (load_relaxed(&responder->migration) == IBV_MIG_ARMED) {
-		raise_event(IBV_EVENT_PATH_MIG_ERR, responder->number);
-	}
+	if (!migrated)
+		migration_arm(qp);
+	else if (qp->alt_path.port == port_id(at) &&
+		 link_layer_of(at)->is_from(net, at, &qp->alt_path.av))
+		migration_switch(qp);
+	else if (load_relaxed(&qp->migration) == IBV_MIG_ARMED)
+		raise_event(IBV_EVENT_PATH_MIG_ERR, qp->node, qp->number);
 }

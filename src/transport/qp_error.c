@@ -4,10 +4,11 @@
 #include "net/counters.h"
 #include "shm/process.h"
 #include "transport/complete.h"
+#include "transport/tag_list.h"
 
-void raise_event(enum ibv_event_type type, u32 number)
+void raise_event(enum ibv_event_type type, u32 node, u32 number)
 {
-	struct event_report event = { type, number };
+	struct event_report event = { type, node, number };
 
 	report_send(REPORT_EVENT, &event, sizeof(event));
 }
@@ -22,6 +23,14 @@ static void call_owner(const struct qp *qp)
 	process_wake_helper(owner);
 }
 
+/* No completion may follow this event, so it waits for a receive that a message has half filled. */
+static void tell_of_last_wqe(struct qp *qp)
+{
+	if (load_relaxed(&qp->owes_last_wqe_event) && !load_acquire(&qp->responder.reserved.held) &&
+	    exchange(&qp->owes_last_wqe_event, false))
+		raise_event(IBV_EVENT_QP_LAST_WQE_REACHED, qp->node, qp->number);
+}
+
 bool qp_fail(struct qp *qp, int event)
 {
 	u32 state;
@@ -33,9 +42,9 @@ bool qp_fail(struct qp *qp, int event)
 	} while (!compare_exchange(&qp->state, state, IBV_QPS_ERR));
 
 	if (event != NO_EVENT)
-		raise_event(event, qp->number);
-	if (qp->srq)
-		raise_event(IBV_EVENT_QP_LAST_WQE_REACHED, qp->number);
+		raise_event(event, qp->node, qp->number);
+	exchange(&qp->owes_last_wqe_event, !!qp->srq);
+	tell_of_last_wqe(qp);
 	call_owner(qp);
 	return true;
 }
@@ -73,7 +82,40 @@ void cq_fail(struct cq *cq, const char *rule, const char *detail)
 			"cq %#x was made for %u entries; %u had not been polled when one more came",
 			cq->number, cq->ring.buffer.nent - 1, cq->ring.buffer.nent);
 	failure_record(&failure, "completion", "CQ overrun");
-	raise_event(IBV_EVENT_CQ_ERR, cq->number);
+	raise_event(IBV_EVENT_CQ_ERR, cq->node, cq->number);
+}
+
+bool qp_abandon_reserved(struct thread_slot *thread, struct qp *qp, struct reservation *reserved,
+			 enum ibv_wc_status status)
+{
+	struct recipient to = { qp, load_acquire(&qp->reset_generation), cq_find(qp->recv_cq) };
+	struct srq *srq = reserved->srq ? srq_find(qp->node, reserved->srq) : NULL;
+	struct completion completion = {
+		.kind = COMPLETION_RECEIVE,
+		.status = status,
+		.index = reserved->index,
+		.qpn = qp->number,
+		.user_index = qp->user_index,
+	};
+	struct receive_step step = {};
+	struct rq_hold hold;
+	int err = 0;
+
+	if (!rq_acquire(&hold, thread, srq ? &srq->rq : &qp->rq))
+		return true;
+	if (reserved == &qp->responder.reserved)
+		step.stores[0] = (struct receive_store){ &reserved->held, false };
+	if (reserved->held && !reserved->is_tag) {
+		err = complete_receive(&hold, &to, &completion, &step);
+	} else {
+		if (reserved->held && srq && reserved->index < srq->num_tags)
+			tags_of(srq)[reserved->index].listed = true;
+		rq_release(&hold);
+	}
+	if (err == -EBUSY || err == -EAGAIN)
+		return true;
+	store_release(&reserved->held, false);
+	return false;
 }
 
 static int flush_one(struct thread_slot *thread, struct qp *qp, const struct recipient *to)
@@ -90,7 +132,10 @@ static int flush_one(struct thread_slot *thread, struct qp *qp, const struct rec
 
 	if (!rq_acquire(&hold, thread, &qp->rq))
 		return -EBUSY;
-	err = qp_state(qp) == IBV_QPS_ERR ? rq_peek(&hold, &receive) : -ENOENT;
+	if (qp->responder.reserved.held)
+		err = -EBUSY;
+	else
+		err = qp_state(qp) == IBV_QPS_ERR ? rq_peek(&hold, &receive) : -ENOENT;
 	if (err) {
 		rq_release(&hold);
 		return err;
@@ -102,8 +147,15 @@ static int flush_one(struct thread_slot *thread, struct qp *qp, const struct rec
 bool qp_flush_receives(struct thread_slot *thread, struct qp *qp)
 {
 	struct recipient to = { qp, load_acquire(&qp->reset_generation), cq_find(qp->recv_cq) };
-	int err = rq_depth(thread, &qp->rq) ? 0 : -ENOENT;
+	struct reservation *reserved = &qp->responder.reserved;
+	int err;
 
+	if (load_acquire(&reserved->held) &&
+	    qp_abandon_reserved(thread, qp, reserved, IBV_WC_WR_FLUSH_ERR))
+		return false;
+	tell_of_last_wqe(qp);
+
+	err = rq_depth(thread, &qp->rq) ? 0 : -ENOENT;
 	while (!err || err == -EAGAIN) {
 		err = flush_one(thread, qp, &to);
 		if (!err) {

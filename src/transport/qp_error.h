@@ -8,7 +8,7 @@
 #define NO_EVENT (-1)
 
 /* Raises an asynchronous event of the QP, CQ or SRQ with this number. */
-void raise_event(enum ibv_event_type type, u32 number);
+void raise_event(enum ibv_event_type type, u32 node, u32 number);
 
 /*
  * Moves a QP to ERR, with an event unless that is NO_EVENT, and has its owner flush it. Returns
@@ -21,6 +21,13 @@ void cq_fail(struct cq *cq, const char *rule, const char *detail);
 
 /* A failure record with the host, process and number of a QP filled in. */
 struct failure failure_of_qp(const struct qp *qp, enum failure_kind kind);
+
+/*
+ * Gives up the buffer that an unfinished message has taken: a receive completes with @status, and a
+ * tagged buffer goes back on its list. Returns true if it must be called again.
+ */
+bool qp_abandon_reserved(struct thread_slot *thread, struct qp *qp, struct reservation *reserved,
+			 enum ibv_wc_status status);
 
 /* Flushes the receives of a QP in ERR. Returns false if it must be called again. */
 bool qp_flush_receives(struct thread_slot *thread, struct qp *qp);

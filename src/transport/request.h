@@ -1,37 +1,114 @@
 /*
- * A request on its way, and what becomes of it.
+ * All that the two ends of a connection share: requests, and responses.
  *
- * One thread plays both adapters: it checks a request as the requester, follows the route, and
- * checks and executes it as the responder. Each step returns a verdict, and one that is not
- * VERDICT_OK ends the attempt.
+ *   WQE - requester - request -> carrier -> responder - receive queue, memory, CQE
+ *             ^                                 |
+ *             +-- completer <---- response -----+
+ *
+ * Either is a run of packets of one message. The local carrier passes a whole message as one run,
+ * whose payload is still where the program has it. A wire passes one packet at a time.
  */
 #pragma once
 
-#include "debug/failure.h"
-#include "mlx5/wqe.h"
-#include "net/names.h"
-#include "shm/slot.h"
+#include "base/cause.h"
+#include "mem/spans.h"
+#include "wire/packet.h"
+
+#define RUN_FIELDS                                                                   \
+	const struct net_header *net;                                                \
+	struct headers hdr; /* @first is of its first packet, and @last of its last */ \
+	u32 packets;                                                                 \
+	u32 mtu; /* the payload of each packet but the last, in bytes */             \
+	const struct spans *payload
+
+struct run {
+	RUN_FIELDS;
+};
+
+struct request {
+	union {
+		struct run run;
+		struct {
+			RUN_FIELDS;
+		};
+	};
+
+	/* What no wire would tell. All may be left zero. */
+	bool more;	     /* another request comes right behind it */
+	bool is_new;	     /* it has not been sent before */
+	bool may_pass_reads; /* it is executed before the reads ahead of it fetch their data */
+	bool unsequenced;    /* an adapter has made it by itself, and it uses up no PSN */
+	u8 injected_nak;     /* the responder refuses it with this syndrome, for this cause */
+	const struct cause *injected_cause;
+
+	/* DC's headers, which are not public. Each message has a connection of its own. */
+	u64 dc_key;
+	u32 dc_connection, dc_first_psn;
+};
+
+struct response {
+	union {
+		struct run run; /* an ACK's @packets is how many requests it answers */
+		struct {
+			RUN_FIELDS;
+		};
+	};
+
+	/* What no wire would tell, again. */
+	const struct cause *cause; /* of a NAK */
+	bool uses_no_retry;	   /* a sequence NAK for requests that arrived, but must come again */
+};
+
+/* Leaves the first @packets of a run. Its payload is then in @room, where it may be already. */
+static inline void run_keep_first(struct run *run, u32 packets, struct spans *room)
+{
+	spans_slice(room, run->payload, 0, (u64)packets * run->mtu);
+	run->payload = room;
+	run->hdr.last &= packets == run->packets;
+	run->packets = packets;
+}
+
+/* Leaves all but those. */
+static inline void run_skip(struct run *run, u32 packets, struct spans *room)
+{
+	spans_slice(room, run->payload, (u64)packets * run->mtu, UINT64_MAX);
+	run->payload = room;
+	run->hdr.first &= !packets;
+	run->hdr.psn = ib_psn_add(run->hdr.psn, packets);
+	run->packets -= packets;
+}
+
+/* Every packet of a message but the last is exactly one MTU long, by the receiver's measure. */
+static inline bool run_fits_mtu(const struct run *run, u32 mtu)
+{
+	if (run->packets == 1 && run->hdr.last)
+		return run->payload->length <= mtu;
+	return run->mtu == mtu;
+}
 
 enum verdict_kind {
 	VERDICT_OK,
-	VERDICT_AGAIN, /* something changed underfoot: start the attempt again, at once */
-	VERDICT_BUSY,  /* another process has a lock: try soon. Neither uses up a retry */
-	VERDICT_DROP,  /* the request, or its answer, was dropped */
-	VERDICT_RNR,   /* the responder has no receive */
-	VERDICT_NAK,   /* the responder refused it */
-	VERDICT_LOCAL, /* the requester refused it */
+	/* Nothing has happened, and no retry is used up. Only the local carrier can say these. */
+	VERDICT_AGAIN,	     /* something changed underfoot: start again, at once */
+	VERDICT_BUSY,	     /* another process has a lock: try soon */
+	VERDICT_BAD_PAYLOAD, /* the requester's memory cannot be read */
+
+	VERDICT_DROP,
+	VERDICT_NAK,   /* @code is the syndrome, of an RNR NAK too */
+	VERDICT_ERROR, /* of the requester's own: @code is an enum ibv_wc_status */
 };
 
+/* What becomes of a step. One that fails has left its reason in a struct cause. */
 struct verdict {
 	u8 kind;
-	u8 status; /* the requester's enum ibv_wc_status; for VERDICT_RNR, the responder's timer */
+	u8 code;
 };
 
-#define VERDICT(kind, status) ((struct verdict){ kind, status })
+#define VERDICT(kind, code) ((struct verdict){ kind, code })
 
 static inline struct verdict verdict_ok(void)
 {
-	return VERDICT(VERDICT_OK, IBV_WC_SUCCESS);
+	return VERDICT(VERDICT_OK, 0);
 }
 
 static inline bool failed(struct verdict verdict)
@@ -39,126 +116,8 @@ static inline bool failed(struct verdict verdict)
 	return unlikely(verdict.kind != VERDICT_OK);
 }
 
-/* These give the verdict, and leave the rule and the reason that `ibweave explain` prints. */
-#define because(request, verdict, ...) (cause_set((request)->cause, __VA_ARGS__), verdict)
-#define silence(request, ...) because(request, VERDICT(VERDICT_DROP, 0), __VA_ARGS__)
-#define nak(request, status, ...) because(request, VERDICT(VERDICT_NAK, status), __VA_ARGS__)
-#define local_error(request, status, ...) \
-	because(request, VERDICT(VERDICT_LOCAL, status), __VA_ARGS__)
-
-/* Where bytes are. @space is a process, or one of these. */
-#define SPACE_TRUSTED 0 /* our own buffer, which cannot fault */
-#define SPACE_NULL UINT32_MAX
-
-struct span {
-	u64 address;
-	u32 length;
-	u32 space;
-};
-
-struct spans {
-	u64 length;
-	u32 count;
-	struct span span[WQE_MAX_SGES + 1]; /* one more for a GRH */
-};
-
-static inline struct iovec span_iovec(struct span span)
-{
-	return (struct iovec){ u64_to_ptr(span.address), span.length };
-}
-
-static inline void spans_clear(struct spans *spans)
-{
-	spans->length = spans->count = 0;
-}
-
-static inline void spans_add(struct spans *spans, struct span span)
-{
-	spans->span[spans->count] = span;
-	spans->count += !!span.length;
-	spans->length += span.length;
-}
-
-/* @length bytes of a list, after @skip. */
-static inline void spans_slice(struct spans *part, const struct spans *whole, u64 skip, u64 length)
-{
-	spans_clear(part);
-	for (u32 i = 0; i < whole->count; i++) {
-		struct span span = whole->span[i];
-		u64 skipped = min(skip, span.length);
-
-		skip -= skipped;
-		span.address += skipped;
-		span.length = min(span.length - skipped, length - part->length);
-		spans_add(part, span);
-	}
-}
-
-static inline void spans_of_buffer(struct spans *spans, const void *buffer, u32 length)
-{
-	spans_clear(spans);
-	spans_add(spans, (struct span){ (uintptr_t)buffer, length, SPACE_TRUSTED });
-}
-
-/* What outlasts an attempt. */
-struct progress {
-	u64 moved;     /* bytes that need not be copied again */
-	u32 claim;     /* of the receive that they went into */
-	bool lost;     /* by an injected fault, on this attempt */
-	bool executed; /* so a retry is a duplicate */
-	bool tapped;   /* captures have seen this attempt */
-	u64 atomic_result;
-};
-
-struct request {
-	struct thread_slot *thread;
-	const struct wqe *wr;
-	struct qp *qp; /* the requester; NULL for QP1 */
-	struct progress *progress;
-	struct cause *cause;
-	/* If set, a responder that has more to send calls this first: its ACK would go ahead. */
-	void (*acknowledge)(struct request *req);
-
-	/* The headers. */
-	const struct path *av;
-	const struct port *from, *to;
-	u32 source_qpn, dest_qpn;
-	u32 qkey;
-	u32 psn, packets;
-	u16 slid, pkey;
-	u8 mtu;
-	u8 type;	   /* the requester's enum qp_type */
-	struct ib_grh grh; /* if av->is_global */
-
-	struct spans local; /* the payload, or where the answer goes */
-};
-
-static inline struct ib_grh grh_of_reply(const struct request *req)
-{
-	struct ib_grh grh = req->grh;
-
-	grh.sgid = req->grh.dgid;
-	grh.dgid = req->grh.sgid;
-	return grh;
-}
-
-/* The responder's side of a request. */
-struct target {
-	struct qp *qp;
-	struct srq *srq;
-	struct rq *rq;
-	u64 rq_psn;	     /* as it was when the request arrived */
-	u32 attr_generation; /* the QP's, likewise */
-	u32 pd, cq, user_index;
-};
-
-static inline bool type_is_reliable(enum qp_type type)
-{
-	return type != QP_UC && type != QP_UD;
-}
-
-/* The host that a node belongs to, for messages. */
-static inline const char *host_of(u32 node)
-{
-	return host_at(node_at(node)->host)->name;
-}
+/* These take the rule and the reason that `ibweave explain` prints. */
+#define because(cause, verdict, ...) (cause_set(cause, __VA_ARGS__), verdict)
+#define drop(cause, ...) because(cause, VERDICT(VERDICT_DROP, 0), __VA_ARGS__)
+#define nak(cause, syndrome, ...) because(cause, VERDICT(VERDICT_NAK, syndrome), __VA_ARGS__)
+#define local_error(cause, status, ...) because(cause, VERDICT(VERDICT_ERROR, status), __VA_ARGS__)

@@ -28,6 +28,7 @@ enum ib_service {
 	IB_SERVICE_UC = 0x20,
 	IB_SERVICE_UD = 0x60,
 	IB_SERVICE_XRC = 0xa0,
+	IB_SERVICE_DC = 0xc0, /* our own value, which no packet has */
 };
 
 enum ib_operation {
@@ -70,31 +71,7 @@ struct ib_bth {
 };
 _Static_assert(sizeof(struct ib_bth) == IB_BTH_BYTES, "BTH");
 
-struct ib_deth {
-	__be32 qkey;
-	__be32 source_qpn;
-};
-_Static_assert(sizeof(struct ib_deth) == IB_DETH_BYTES, "DETH");
-
-struct ib_reth {
-	__be64 address;
-	__be32 rkey;
-	__be32 length;
-};
-_Static_assert(sizeof(struct ib_reth) == IB_RETH_BYTES, "RETH");
-
-struct ib_atomic_eth {
-	__be64 address;
-	__be32 rkey;
-	__be64 swap_add;
-	__be64 compare;
-} __attribute__((packed));
-_Static_assert(sizeof(struct ib_atomic_eth) == IB_ATOMIC_ETH_BYTES, "AtomicETH");
-
-/*
- * The other extended headers are one number each: XRCETH an SRQ's, ImmDt the immediate data, IETH
- * a key, AtomicAckETH the old value, and AETH one of these syndromes above a 24-bit MSN.
- */
+/* The AETH has one of these above a 24-bit MSN. */
 enum ib_syndrome {
 	IB_ACK_WITHOUT_CREDITS = 0x1f,
 	IB_RNR_NAK = 0x20, /* with the timer's code */
@@ -103,6 +80,8 @@ enum ib_syndrome {
 	IB_NAK_REMOTE_ACCESS,
 	IB_NAK_REMOTE_OPERATION,
 };
+
+#define IB_RNR_TIMER_MASK 0x1f
 
 enum {
 	IB_XRCETH_BYTES = 4,

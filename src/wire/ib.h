@@ -86,6 +86,14 @@ static inline u32 ib_psn_add(u32 psn, u32 packets)
 	return (psn + packets) & IB_PSN_MASK;
 }
 
+/* How far @to is ahead of @from. Half of all PSNs are ahead, and half behind. */
+static inline u32 ib_psn_distance(u32 from, u32 to)
+{
+	return (to - from) & IB_PSN_MASK;
+}
+
+#define IB_PSN_WINDOW BIT(23)
+
 /* @mtu is PortInfo's code, and enum ibv_mtu: 1 for 256 bytes to 5 for 4096. */
 static inline u32 ib_mtu_bytes(u8 mtu)
 {

@@ -23,7 +23,6 @@ bool capture_find_audience(struct audience *audience, enum capture_kind kind, u3
 
 void capture_post(const struct audience *audience, struct wire_packet *packet, bool may_wait)
 {
-	wire_end(packet);
 	for (u32 i = 0; i < audience->count; i++)
 		capture_ring_post(&audience->captures[i]->ring, packet, may_wait);
 }

@@ -55,5 +55,5 @@ struct audience {
 /* Returns whether there are any. */
 bool capture_find_audience(struct audience *audience, enum capture_kind kind, u32 from, u32 to);
 
-/* Ends the packet and posts it to each. The daemon may not wait. */
+/* Posts a packet that has been ended to each. The daemon may not wait. */
 void capture_post(const struct audience *audience, struct wire_packet *packet, bool may_wait);

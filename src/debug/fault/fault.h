@@ -8,7 +8,7 @@
 #pragma once
 
 #include "debug/failure.h"
-#include "net/ib/route.h"
+#include "net/route.h"
 
 #define FAULTS_MAX 256
 #define FAULT_UNLIMITED UINT64_MAX

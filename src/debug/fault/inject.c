@@ -1,29 +1,21 @@
-/* The faults whose occasions are work requests. */
+/* The faults whose occasions are WQEs and messages. */
 #include "debug/fault/inject.h"
 
-#include "base/clock.h"
-#include "debug/fault/fault.h"
 #include "net/counters.h"
 #include "transport/qp_error.h"
-#include "transport/requester/sq.h"
 
 /*
- * A draw is named by the queue's place among its process's, the request's in the queue, and its own
- * among the request's. So it depends neither on other queues nor on who runs first.
+ * A draw is named by the queue's place among its process's, the WQE's in the queue, and its own
+ * among the WQE's. So it depends neither on other queues nor on who runs first.
  */
-static void begin_luck(struct sq *sq, const struct qp *qp)
+static u64 first_random(struct fault_state *state, const struct qp *qp)
 {
-	u64 luck = sq->fate.queue_luck;
 	static u32 queues;
 
-	if (!luck)
-		luck = fault_mix(qp->node, __atomic_fetch_add(&queues, 1, __ATOMIC_RELAXED));
-	sq->fate = (struct fate){ .queue_luck = luck + 1, .luck = fault_mix(luck, 0) };
-}
-
-u64 inject_luck(struct sq *sq)
-{
-	return ++sq->fate.luck;
+	if (!state->next_random)
+		state->next_random =
+			fault_mix(qp->node, __atomic_fetch_add(&queues, 1, __ATOMIC_RELAXED));
+	return fault_mix(state->next_random++, 0);
 }
 
 static bool needs_responder(enum ibv_wc_status status)
@@ -31,56 +23,40 @@ static bool needs_responder(enum ibv_wc_status status)
 	return status == IBV_WC_BAD_RESP_ERR || status >= IBV_WC_REM_INV_REQ_ERR;
 }
 
-/* A responder that sends one of these NAKs fails too. */
-static void fail_responder(const struct request *req, struct qp *peer, enum ibv_wc_status status)
+static u8 syndrome_for(enum ibv_wc_status status)
 {
-	if (!peer || peer->type == QP_DCT || peer->dest_qpn != req->qp->number)
-		return;
-	if (status == IBV_WC_REM_ACCESS_ERR) {
-		counter_add(port_at(peer->path.port), COUNTER_RESP_REMOTE_ACCESS_ERRORS, 1);
-		qp_fail(peer, IBV_EVENT_QP_ACCESS_ERR);
-	} else if (status == IBV_WC_REM_INV_REQ_ERR) {
-		qp_fail(peer, IBV_EVENT_QP_REQ_ERR);
-	} else if (status == IBV_WC_REM_OP_ERR) {
-		qp_fail(peer, IBV_EVENT_QP_FATAL);
+	switch (status) {
+	case IBV_WC_REM_INV_REQ_ERR:
+		return IB_NAK_INVALID_REQUEST;
+	case IBV_WC_REM_ACCESS_ERR:
+		return IB_NAK_REMOTE_ACCESS;
+	case IBV_WC_REM_OP_ERR:
+		return IB_NAK_REMOTE_OPERATION;
+	default:
+		return 0;
 	}
 }
 
-static bool fails_completion(struct sq *sq, struct request *req, struct qp *peer,
-			     struct fault *fault)
+static void meet_completion_fault(struct fault_state *state, struct sq *sq,
+				  const struct sent_wqe *sent, struct fault *fault)
 {
-	const struct qp *qp = req->qp;
+	struct posted *posted = backlog_at(state->backlog, sq->qp, sent->index);
+	const struct qp *qp = sq->qp;
 	const struct port *port = port_at(qp->path.port);
 
-	if (!fault_covers_node(fault, node_at(qp->node)) ||
-	    (needs_responder(fault->status) &&
-	     (!type_is_reliable(qp->type) || wqe_is_local(req->wr))) ||
-	    !fault_strikes(fault, inject_luck(sq)))
-		return false;
+	if (posted->injected_status || !fault_covers_node(fault, node_at(qp->node)) ||
+	    (needs_responder(fault->status) && (!qp_is_reliable(qp) || !sent->packets)) ||
+	    !fault_strikes(fault, ++posted->random))
+		return;
 
+	/* These two would take the retries, which may be endless. */
 	if (fault->status == IBV_WC_RETRY_EXC_ERR)
 		counter_add(port, COUNTER_LOCAL_ACK_TIMEOUT_ERR, qp->retry_count + 1);
 	if (fault->status == IBV_WC_RNR_RETRY_EXC_ERR)
 		counter_add(port, COUNTER_RNR_NAK_RETRY_ERR, qp->rnr_retry + 1);
-	fail_responder(req, peer, fault->status);
-	fault_cause(req->cause, fault, "the request was failed, and not carried out");
-	return true;
-}
-
-/* These hit whichever end of the request they cover; the requester, if both. */
-static void hit_an_end(struct sq *sq, struct qp *own, struct qp *peer, struct fault *fault)
-{
-	struct qp *qp = fault_covers_node(fault, node_at(own->node)) ? own : peer;
-	struct cq *cq = qp ? cq_find(qp == own ? qp->send_cq : qp->recv_cq) : NULL;
-
-	if (!qp || !fault_covers_node(fault, node_at(qp->node)) || qp_state(qp) == IBV_QPS_ERR ||
-	    (fault->kind == FAULT_CQ_OVERRUN && (!cq || load_relaxed(&cq->overrun))) ||
-	    !fault_strikes(fault, inject_luck(sq)))
-		return;
-	if (fault->kind == FAULT_CQ_OVERRUN)
-		inject_cq_overrun(cq, fault);
-	if (fault->kind == FAULT_QP_FATAL)
-		inject_qp_fatal(qp, fault);
+	fault_cause(&state->cause, fault, "the request was failed, and not carried out");
+	posted->injected_status = fault->status;
+	state->nak_asked_for = false;
 }
 
 void inject_qp_fatal(struct qp *qp, const struct fault *fault)
@@ -100,69 +76,148 @@ void inject_cq_overrun(struct cq *cq, const struct fault *fault)
 	cq_fail(cq, cause.rule, cause.detail);
 }
 
-static struct verdict begin(struct sq *sq, struct request *req, struct qp *peer)
+/* These hit whichever end of the request they cover; the requester, if both. */
+static void hit_an_end(struct posted *posted, struct qp *own, struct qp *peer, struct fault *fault)
 {
-	sq->current.fated = true;
-	begin_luck(sq, req->qp);
+	struct qp *qp = fault_covers_node(fault, node_at(own->node)) ? own : peer;
+	struct cq *cq = qp ? cq_find(qp == own ? qp->send_cq : qp->recv_cq) : NULL;
+
+	if (!qp || !fault_covers_node(fault, node_at(qp->node)) || qp_state(qp) == IBV_QPS_ERR ||
+	    (fault->kind == FAULT_CQ_OVERRUN && (!cq || load_relaxed(&cq->overrun))) ||
+	    !fault_strikes(fault, ++posted->random))
+		return;
+	if (fault->kind == FAULT_CQ_OVERRUN)
+		inject_cq_overrun(cq, fault);
+	if (fault->kind == FAULT_QP_FATAL)
+		inject_qp_fatal(qp, fault);
+}
+
+static void meet_wqe_faults(struct fault_state *state, struct sq *sq, const struct sent_wqe *sent)
+{
+	struct posted *posted = backlog_at(state->backlog, sq->qp, sent->index);
+	const struct port *to = sent->packets ? route_cache_peer(&sq->route, sq->qp) : NULL;
+	struct qp *peer = to ? qp_find(to->node, sq->route.hdr.dest_qpn) : NULL;
+
 	for_each_fault(fault) {
 		switch (fault->kind) {
 		case FAULT_COMPLETION:
-			if (fails_completion(sq, req, peer, fault))
-				return VERDICT(VERDICT_LOCAL, fault->status);
+			meet_completion_fault(state, sq, sent, fault);
 			break;
 		case FAULT_CQ_OVERRUN:
 		case FAULT_QP_FATAL:
 		case FAULT_DEVICE_FATAL:
 		case FAULT_HOST_CRASH:
-			hit_an_end(sq, req->qp, peer, fault);
+			if (!posted->injected_status)
+				hit_an_end(posted, sq->qp, peer, fault);
 			break;
 		default:
 			break;
 		}
 	}
-	return verdict_ok();
 }
 
-static struct qp *find_peer(const struct request *req)
+/* Each message is one occasion. A delay runs from the posting, so that the waits overlap. */
+static void meet_message_faults(struct fault_state *state, struct sq *sq, struct posted *posted)
 {
-	const struct qp *qp = req->qp;
+	const struct qp *qp = sq->qp;
+	u64 one_way = 0;
 
-	if (wqe_is_local(req->wr))
-		return NULL;
-	return qp_find(qp->type == QP_UD || qp->type == QP_DCI ? req->wr->dest_qpn : qp->dest_qpn);
+	for_each_fault(fault)
+		if (fault->kind != FAULT_DROP &&
+		    fault_on_route(fault, TRAFFIC_DATA, sq->route.from, &qp->pending.out) &&
+		    fault_strikes(fault, ++posted->random) && fault->kind == FAULT_DELAY) {
+			one_way += fault->time;
+			fault_cause(&state->cause, fault,
+				    "the round trip takes longer than the QP waits in all");
+		}
+	if (!one_way)
+		return;
+	posted->arrives = posted->time + one_way;
+	posted->answers = qp_is_reliable(qp) ? posted->time + 2 * one_way : 0;
+	posted->outwaited = posted->answers && qp->path.timeout &&
+			    2 * one_way > ib_timeout_ns(qp->path.timeout) * (qp->retry_count + 1);
 }
 
 /* It holds from the moment of the strike, before the daemon has taken any link down. */
-static bool is_silenced(struct request *req, const struct qp *qp)
+static bool peer_is_silenced(struct sq *sq)
 {
-	const struct fault *fault = qp ? fault_silencing(node_at(qp->node)) : NULL;
+	const struct port *to = route_cache_peer(&sq->route, sq->qp);
+	const struct node *node = to ? port_node(to) : NULL;
+	const struct fault *fault = node && node->host != NO_HOST ? fault_silencing(node) : NULL;
 
 	if (fault)
-		fault_cause(req->cause, fault, "%s %s", host_of(qp->node),
-			    fault->kind == FAULT_HOST_CRASH ? "has crashed" :
-							      "has lost its adapter");
+		fault_cause(&sq->scratch, fault, "%s %s", host_of(to->node),
+			    fault->kind == FAULT_HOST_CRASH ? "has crashed" : "has lost its adapter");
 	return fault;
 }
 
-struct verdict inject_attempt(struct sq *sq, struct request *req)
+/* A responder that can be reached is made to send its NAK. Otherwise the WQE fails here. */
+static u64 fail_wqe(struct fault_state *state, struct sq *sq, struct sent_wqe *sent, u8 status)
 {
-	struct qp *peer = find_peer(req);
-	struct verdict verdict = sq->current.fated ? verdict_ok() : begin(sq, req, peer);
-
-	if (failed(verdict))
-		return verdict;
-	if (qp_state(req->qp) == IBV_QPS_ERR)
-		return VERDICT(VERDICT_AGAIN, 0);
-	/* The daemon is about to fail the QP, or to end the process. */
-	if (is_silenced(req, req->qp)) {
-		sq->current.deadline = NEVER;
-		return VERDICT(VERDICT_AGAIN, 0);
+	if (sq->next != sq->unacked)
+		return NEVER;
+	if (!syndrome_for(status) || state->nak_asked_for || !sq->qp->path.timeout ||
+	    sq->qp->pending.out.end != ROUTE_ARRIVED) {
+		sent->status = status;
+		sq->scratch = state->cause;
 	}
-	if (wqe_is_local(req->wr))
-		return requester_attempt(&sq->way, req);
+	return 0;
+}
 
-	verdict = requester_prepare(req);
-	if (failed(verdict))
-		return verdict;
-	return is_silenced(req, peer) ? VERDICT(VERDICT_DROP, 0) : inject_on_wire(sq, req);
+u64 inject_wqe_fetched(struct fault_state *state, struct sq *sq, struct sent_wqe *sent)
+{
+	struct posted *posted = backlog_at(state->backlog, sq->qp, sent->index);
+
+	if (!posted->random) {
+		posted->random = first_random(state, sq->qp);
+		meet_wqe_faults(state, sq, sent);
+		if (sent->packets && !posted->injected_status && !sq->route.is_multicast)
+			meet_message_faults(state, sq, posted);
+	}
+	if (posted->injected_status)
+		return fail_wqe(state, sq, sent, posted->injected_status);
+	/* The QP has failed; or the daemon is about to fail it, or to end the process. */
+	if (qp_state(sq->qp) == IBV_QPS_ERR || fault_silencing(node_at(sq->node)))
+		return NEVER;
+	return posted->arrives && clock_now() < posted->arrives ? posted->arrives : 0;
+}
+
+u32 inject_request_sent(struct fault_state *state, struct sq *sq, struct request *req, bool *is_lost)
+{
+	const struct sent_wqe *sent = sq_wqe(sq, sq->next);
+	struct posted *posted = backlog_at(state->backlog, sq->qp, sent->index);
+
+	if (posted->injected_status) {
+		req->injected_nak = syndrome_for(posted->injected_status);
+		req->injected_cause = &state->cause;
+		state->nak_asked_for = true;
+		return req->packets;
+	}
+	*is_lost = !sq->route.is_multicast && peer_is_silenced(sq);
+	if (*is_lost || sq->route.is_multicast || sq->qp->pending.out.end != ROUTE_ARRIVED)
+		return req->packets;
+	return loss_of_request(state, sq, sent, req, is_lost);
+}
+
+u32 inject_response_received(struct fault_state *state, struct sq *sq, const struct response *resp,
+			     bool *is_lost)
+{
+	const struct sent_wqe *sent = sq_wqe_with_psn(sq, resp->hdr.psn);
+	struct posted *posted = sent ? backlog_at(state->backlog, sq->qp, sent->index) : NULL;
+
+	if (!posted || posted->injected_status || sq->qp->pending.back.end != ROUTE_ARRIVED)
+		return resp->packets;
+	if (posted->outwaited) {
+		*is_lost = true;
+		sq->scratch = state->cause;
+		return resp->packets;
+	}
+	return loss_of_response(state, sq, sent, resp, is_lost);
+}
+
+u64 inject_completing(struct fault_state *state, struct sq *sq, const struct sent_wqe *sent)
+{
+	u64 answers = backlog_at(state->backlog, sq->qp, sent->index)->answers;
+
+	return answers && clock_now() < answers ? answers : 0;
 }

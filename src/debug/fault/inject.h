@@ -1,44 +1,49 @@
-/* What injected faults (debug/fault/fault.h) do to work requests. */
+/*
+ * What injected faults (debug/fault/fault.h) do to a send queue. They hold WQEs back, fail them, and
+ * drop or alter requests and responses. The requester, completer and responder do the rest.
+ */
 #pragma once
 
-#include "transport/request.h"
+#include "debug/backlog.h"
+#include "debug/fault/fault.h"
+#include "objects/cq.h"
+#include "transport/requester/sq.h"
 
-struct cq;
-struct fault;
-struct sq;
-
-/* What faults have decided about the request in hand. */
-struct fate {
-	u64 queue_luck;	      /* names the next request */
-	u64 luck;	      /* names this one's latest draw */
-	u64 arrives, answers; /* when it may, if it is delayed */
-	u32 generation;	      /* the fabric's, when its packets were last sent; 0 to send again */
-	u32 sent, answered;   /* packets that have got through in order, each way */
-	bool outwaited;	      /* the answer takes longer than all the retries */
-	bool answer_lost;
-
-	/* Of the last loss. */
-	const struct fault *dropper;
-	const struct port *dropped_at;
-	u16 next_request;
-	struct cause cause;
+/* How far the loss of a packet has been played, in one direction. */
+struct loss {
+	enum {
+		LOSS_NONE,
+		LOSS_NEXT, /* the next packet has been drawn, and is lost */
+		LOSS_GAP,  /* nothing has got through since */
+		LOSS_SEEN, /* something has, and has shown the receiver the gap */
+	} phase;
+	u32 next_psn;
+	u32 fault_id;
+	const struct port *at; /* that it was to enter */
 };
 
-/* Stands in for requester_attempt(). To hold a request back, it sets the queue's deadline. */
-struct verdict inject_attempt(struct sq *sq, struct request *req);
+struct fault_state {
+	struct backlog *backlog;
+	u64 next_random; /* names the next WQE */
+	struct loss request_loss, response_loss;
+	struct cause cause; /* of a WQE that is to fail, or whose response comes too late */
+	bool nak_asked_for;
+};
 
-/* Whether a later request has shown up the loss that the one in hand is waiting out. */
-bool inject_loss_is_noticed(const struct sq *sq);
-
-/* Whether a multicast is lost on its way to one member's port. */
-bool inject_multicast_loss(const struct request *req, const struct port *to);
+/* As the tracepoints of the same names. */
+u64 inject_wqe_fetched(struct fault_state *state, struct sq *sq, struct sent_wqe *sent);
+u32 inject_request_sent(struct fault_state *state, struct sq *sq, struct request *req, bool *is_lost);
+u32 inject_response_received(struct fault_state *state, struct sq *sq, const struct response *resp,
+			     bool *is_lost);
+u64 inject_completing(struct fault_state *state, struct sq *sq, const struct sent_wqe *sent);
+bool inject_multicast_is_lost(struct sq *sq, const struct port *to);
 
 /* For the daemon too. */
 void inject_qp_fatal(struct qp *qp, const struct fault *fault);
 void inject_cq_overrun(struct cq *cq, const struct fault *fault);
 
-/* inject_wire.c: delays and losses, for a request whose headers are filled in. */
-struct verdict inject_on_wire(struct sq *sq, struct request *req);
-
-/* Names the next draw for the request in hand. */
-u64 inject_luck(struct sq *sq);
+/* loss.c: the part of the two tracepoints that draws for each packet. */
+u32 loss_of_request(struct fault_state *state, struct sq *sq, const struct sent_wqe *sent,
+		    const struct request *req, bool *is_lost);
+u32 loss_of_response(struct fault_state *state, struct sq *sq, const struct sent_wqe *sent,
+		     const struct response *resp, bool *is_lost);

@@ -3,11 +3,11 @@
  * afterwards, the peer's reply may rightly have told the program that the memory is free again.
  */
 #include "debug/strict/mark.h"
-#include "mem/access.h"
+#include "debug/strict/strict.h"
 #include "mlx5/recv_queue.h"
-#include "shm/process.h"
+#include "mem/access.h"
 #include "transport/qp_error.h"
-#include "transport/requester/sq.h"
+#include "transport/requester/requester.h"
 
 #include <inttypes.h>
 
@@ -30,51 +30,51 @@ static bool digest_span(struct thread_slot *thread, struct span span, u64 *diges
 	return true;
 }
 
-u64 strict_digest(const struct request *req)
+u64 strict_digest(struct thread_slot *thread, const struct spans *buffer)
 {
 	u64 digest = 1;
 
-	for (u32 i = 0; i < req->local.count; i++) {
-		struct span span = req->local.span[i];
-
-		if (span.space != SPACE_TRUSTED && span.space != SPACE_NULL &&
-		    !digest_span(req->thread, span, &digest))
+	for (const struct span *span = buffer->span; span < buffer->span + buffer->count; span++)
+		if (span->space != SPACE_TRUSTED && span->space != SPACE_NULL &&
+		    !digest_span(thread, *span, &digest))
 			return 0;
-	}
 	return digest;
 }
 
-static void check_unchanged(struct sq *sq, const struct request *req)
+static void check_unchanged(struct sq *sq, const struct wqe *wqe, struct posted *posted)
 {
-	struct posted *posted = backlog_at(&sq->backlog, req->qp, req->wr->index);
-	u64 then = exchange(&posted->digest, 0), now = then ? strict_digest(req) : 0;
-	const struct span *first = req->local.span;
+	u64 then = exchange(&posted->digest, 0), now;
+	struct spans buffer;
+	const struct span *first = buffer.span;
 	struct cause cause;
 
+	if (!then || !requester_find_buffer(sq->qp, wqe, &buffer, &cause))
+		return;
+	now = strict_digest(sq->thread, &buffer);
 	if (!now || now == then)
 		return;
-	while (first->space == SPACE_TRUSTED)
+	while (first->space == SPACE_TRUSTED && first + 1 < buffer.span + buffer.count)
 		first++;
 	cause_set(
 		&cause, "buffer-changed",
 		"its %" PRIu64 " bytes from 0x%" PRIx64
 		" changed after it was posted and before it completed, so the peer gets the new ones",
-		req->local.length, first->address);
-	sq_record(sq, req->qp, req->wr, FAILURE_MISUSE, "buffer changed", &cause);
+		buffer.length, first->address);
+	sq_record(sq, wqe->index, FAILURE_MISUSE, "buffer changed", &cause);
 }
 
 /* The region behind a key, if these bytes of it are no longer the memory that was registered. */
 static struct mkey *find_stale(struct sge sge, u32 node)
 {
-	struct mkey *mkey = mkey_find(sge.key);
+	struct mkey *mkey = mkey_find(node, sge.key);
 
-	if (!mkey || mkey->key != sge.key || mkey->node != node || !load_acquire(&mkey->valid) ||
+	if (!mkey || mkey->key != sge.key || !load_acquire(&mkey->valid) ||
 	    !sge.length || !range_contains(mkey->iova, mkey->length, sge.address, sge.length))
 		return NULL;
 	sge.address = mkey->address + (sge.address - mkey->iova);
 	if (mkey->type != MKEY_REGION) {
 		sge.key = mkey->parent;
-		mkey = mkey_find(sge.key);
+		mkey = mkey_find(node, sge.key);
 		return mkey && mkey->type == MKEY_REGION ? find_stale(sge, node) : NULL;
 	}
 	return !load_relaxed(&mkey->reported) && mark_is_lost(mkey, sge.address, sge.length) ?
@@ -83,7 +83,7 @@ static struct mkey *find_stale(struct sge sge, u32 node)
 }
 
 /* The record goes to whoever registered the memory. */
-static void report_stale(struct sq *sq, const struct request *req, const struct qp *qp,
+static void report_stale(struct sq *sq, const struct wqe *wqe, const struct qp *qp,
 			 struct mkey *region, const char *use)
 {
 	const struct process *owner = process_find(region->space);
@@ -98,13 +98,13 @@ static void report_stale(struct sq *sq, const struct request *req, const struct 
 		use, host_of(region->node), region->key, region->address,
 		region->address + region->length);
 	failure.pid = owner ? owner->pid : failure.pid;
-	if (qp == req->qp)
-		sq_record(sq, qp, req->wr, FAILURE_MISUSE, "stale registration", &failure.cause);
+	if (qp == sq->qp)
+		sq_record(sq, wqe->index, FAILURE_MISUSE, "stale registration", &failure.cause);
 	else
-		failure_record(&failure, wqe_name(req->wr), "stale registration");
+		failure_record(&failure, wqe_name(wqe), "stale registration");
 }
 
-bool strict_peek_receive(struct thread_slot *thread, struct rq *rq, struct receive *receive)
+static bool peek_receive(struct thread_slot *thread, struct rq *rq, struct receive *receive)
 {
 	struct rq_hold hold;
 	int err;
@@ -116,16 +116,16 @@ bool strict_peek_receive(struct thread_slot *thread, struct rq *rq, struct recei
 	return !err;
 }
 
-static void check_receive(struct sq *sq, const struct request *req, struct qp *peer)
+static void check_receive(struct sq *sq, const struct wqe *wqe, struct qp *peer)
 {
-	u32 srqn = peer->type == QP_XRC_TGT ? req->wr->srqn : peer->srq;
-	struct srq *srq = srqn ? srq_find(srqn) : NULL;
+	u32 srqn = peer->type == QP_XRC_TGT ? wqe->srqn : peer->srq;
+	struct srq *srq = srqn ? srq_find(peer->node, srqn) : NULL;
 	struct rq *rq = srq ? &srq->rq : &peer->rq;
-	u64 left = req->local.length + (peer->type == QP_UD ? IB_GRH_BYTES : 0);
+	u64 left = wqe->length + (peer->type == QP_UD ? IB_GRH_BYTES : 0);
 	u32 taken = load_acquire(&rq->taken);
 	struct receive receive;
 
-	if ((srq && srq->tags) || !strict_peek_receive(req->thread, rq, &receive))
+	if ((srq && srq->tags) || !peek_receive(sq->thread, rq, &receive))
 		return;
 	for (u32 i = 0; i < receive.num_sges && left; i++) {
 		struct sge sge = receive.sges[i];
@@ -135,36 +135,36 @@ static void check_receive(struct sq *sq, const struct request *req, struct qp *p
 		left -= sge.length;
 		region = find_stale(sge, peer->node);
 		/* Meanwhile the receive may have gone to another sender, or with its QP. */
-		if (region && taken == load_acquire(&rq->taken) && qp_find(peer->number) == peer)
-			report_stale(sq, req, peer, region, "the receive buffer");
+		if (region && taken == load_acquire(&rq->taken) && qp_exists(peer))
+			report_stale(sq, wqe, peer, region, "the receive buffer");
 	}
 }
 
 static bool is_receiving(const struct qp *qp)
 {
-	return qp_find(qp->number) == qp && qp_is_receiving(qp);
+	return qp_exists(qp) && qp_is_receiving(qp);
 }
 
-void strict_check(struct sq *sq, const struct request *req)
+void strict_check(struct sq *sq, const struct wqe *wqe, struct posted *posted)
 {
-	const struct wqe *wr = req->wr;
-	struct qp *peer = qp_find(req->dest_qpn);
+	const struct port *to = route_cache_peer(&sq->route, sq->qp);
+	struct qp *peer = to ? qp_find(to->node, sq->route.hdr.dest_qpn) : NULL;
 	struct mkey *region;
 
-	check_unchanged(sq, req);
-	for (u32 i = 0; i < wr->num_sges; i++) {
-		region = wr->inline_sges >> i & 1 ? NULL : find_stale(wr->sges[i], req->qp->node);
+	check_unchanged(sq, wqe, posted);
+	for (u32 i = 0; i < wqe->num_sges; i++) {
+		region = wqe->inline_sges >> i & 1 ? NULL : find_stale(wqe->sges[i], sq->qp->node);
 		if (region)
-			report_stale(sq, req, req->qp, region, "the local buffer");
+			report_stale(sq, wqe, sq->qp, region, "the local buffer");
 	}
 
 	if (!peer || !is_receiving(peer))
 		return;
-	if (wr->opcode == WQE_SEND) {
-		check_receive(sq, req, peer);
+	if (wqe->opcode == WQE_SEND) {
+		check_receive(sq, wqe, peer);
 		return;
 	}
-	region = find_stale((struct sge){ wr->remote_address, wr->length, wr->rkey }, peer->node);
+	region = find_stale((struct sge){ wqe->remote_address, wqe->length, wqe->rkey }, peer->node);
 	if (region && is_receiving(peer))
-		report_stale(sq, req, peer, region, "the peer's request");
+		report_stale(sq, wqe, peer, region, "the peer's request");
 }

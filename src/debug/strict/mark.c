@@ -10,25 +10,27 @@
 /* The keys that this process has marked. A child starts afresh: it may lack its parent's heap. */
 static struct {
 	u32 process;
-	u32 *keys;
+	struct marked_key {
+		u32 node, key;
+	} *keys;
 	size_t count, room;
 } marked;
 
 /* The number of the process that holds it, so that it is free in a child. */
 static u32 marked_lock;
 
-static struct mkey *find_marked(u32 key)
+static struct mkey *find_marked(struct marked_key key)
 {
-	struct mkey *region = mkey_find(key);
+	struct mkey *region = mkey_find(key.node, key.key);
 
 	return region && region->space == self.number && load_acquire(&region->marked) ? region :
 											 NULL;
 }
 
-static bool remember(u32 key)
+static bool remember(struct marked_key key)
 {
 	size_t kept = 0;
-	u32 *grown;
+	struct marked_key *grown;
 
 	if (marked.count == marked.room) {
 		for (size_t i = 0; i < marked.count; i++)
@@ -94,7 +96,7 @@ void mark_region(struct mkey *region)
 
 	mappings_walk(tid, region->address, region->address + region->length, mark_mapping, NULL);
 	region->lost_start = region->lost_end = region->page_faults = 0;
-	if (has_mark(tid, region->address, region->length) > 0 && remember(region->key))
+	if (has_mark(tid, region->address, region->length) > 0 && remember((struct marked_key){ region->node, region->key }))
 		store_release(&region->marked, true);
 	store_release(&marked_lock, 0);
 }

@@ -2,21 +2,22 @@
  * Strict mode: the adapter takes the liberties that the specification allows it, and reports the
  * mistakes which they expose.
  *
- * A request is executed only once its process has waited for something since posting it, and is
- * completed only after another wait. A process that waits where we cannot see gets a timer.
+ * A WQE is sent only once its process has waited for something since posting it, and is completed
+ * only after another wait. A process that waits where we cannot see gets a timer. Without a fence,
+ * a request is executed before the reads ahead of it fetch their data.
  */
 #pragma once
 
-#include "transport/request.h"
+#include "debug/backlog.h"
+#include "transport/requester/sq.h"
 
 #define STRICT_WAITS_TO_EXECUTE 1
 #define STRICT_WAITS_TO_COMPLETE 2
 
-struct sq;
-
 /* A send queue's own. */
 struct strict {
-	u32 unsignaled; /* requests since the last signalled one */
+	struct backlog *backlog;
+	u32 unsignaled; /* WQEs since the last signalled one */
 	u32 cq_index;	/* past that one's completion */
 	u16 last_fetch; /* the latest read or atomic, while @fetching */
 	bool fetching;
@@ -25,27 +26,21 @@ struct strict {
 
 /* Polling in vain for a while is one wait. */
 void strict_note_waits(u32 count);
-/* Whether the request in hand was held for waits that have now happened. */
-bool strict_is_released(const struct sq *sq);
 
-/* The request at @index has just been posted. */
-void strict_note_request(struct sq *sq, struct thread_slot *thread, struct qp *qp, u16 index);
+/* The WQE at @index has just been posted. */
+void strict_note_wqe(struct strict *strict, struct sq *sq, u16 index);
 
-/* Surrounds @attempt. To hold a request back, it sets the queue's deadline. */
-struct verdict strict_attempt(struct sq *sq, struct request *req,
-			      struct verdict (*attempt)(struct sq *sq, struct request *req));
+/* As the tracepoints of the same names. */
+u64 strict_wqe_fetched(struct strict *strict, struct sq *sq, const struct wqe *wqe);
+u64 strict_completing(struct strict *strict, struct sq *sq, const struct sent_wqe *sent);
 
-/* The program has been told that the queue is full. */
-void strict_queue_is_full(struct sq *sq, struct thread_slot *thread);
+/* The program has been told that the queue is full. Returns whether that is reported as a misuse. */
+bool strict_queue_is_full(struct strict *strict, struct sq *sq);
 
-/* strict_checks.c. Each takes a request that requester_prepare() has passed. */
-
-/* Sums up what it will send. Returns 0 if that cannot be read. */
-u64 strict_digest(const struct request *req);
+/* checks.c. Sums up what a WQE will send. Returns 0 if that cannot be read. */
+u64 strict_digest(struct thread_slot *thread, const struct spans *buffer);
 /* Reports a buffer that has changed, and keys whose memory has. */
-void strict_check(struct sq *sq, const struct request *req);
-/* Reads the receive that a send would consume. */
-bool strict_peek_receive(struct thread_slot *thread, struct rq *rq, struct receive *receive);
+void strict_check(struct sq *sq, const struct wqe *wqe, struct posted *posted);
 
-/* strict_order.c: before a read is executed, lets the requests behind it go first. */
-void strict_overtake(struct sq *sq, const struct request *read);
+/* fence.c. Reports a WQE that sends what a read ahead of it has yet to bring. */
+void strict_check_fence(struct sq *sq, const struct wqe *wqe);

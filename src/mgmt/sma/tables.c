@@ -1,5 +1,7 @@
 /* A port's tables: GUIDs, P_Keys, and the two that quality of service sets and nothing obeys. */
 #include "mgmt/sma/state.h"
+#include "net/ib/forwarding.h"
+#include "wire/headers.h"
 #include "net/change.h"
 #include "net/ib/guids.h"
 
@@ -98,10 +100,21 @@ int sma_get_sl2vl(const struct sma_access *access)
 	return 0;
 }
 
+/* Each byte has the VLs of two SLs, the even one's first. */
+static u16 sls_on_vl15(const u8 *table)
+{
+	u16 sls = 0;
+
+	for (unsigned int sl = 0; sl < 2 * SMA_SL2VL_BYTES; sl++)
+		if ((table[sl / 2] >> (sl % 2 ? 0 : 4) & 0xf) == IB_VL_MANAGEMENT)
+			sls |= BIT(sl);
+	return sls;
+}
+
 int sma_set_sl2vl(const struct sma_access *access)
 {
 	unsigned int input;
-	const struct port *port = select_sl2vl(access, &input);
+	struct port *port = select_sl2vl(access, &input);
 	struct sma_port *state;
 
 	if (!port)
@@ -109,8 +122,9 @@ int sma_set_sl2vl(const struct sma_access *access)
 	state = sma_state_for_writing(port);
 	if (state && !state->sl2vl)
 		state->sl2vl = calloc(access->node->num_ports + 1, sizeof(*state->sl2vl));
-	if (!state || !state->sl2vl)
+	if (!state || !state->sl2vl || sls_set_discarded(port, input, sls_on_vl15(access->data)))
 		return -ENOMEM;
+	fabric_changed();
 	memcpy(state->sl2vl[input], access->data, SMA_SL2VL_BYTES);
 	return 0;
 }

@@ -25,6 +25,19 @@ static void *writable(arena_ref *table, size_t size)
 	return *table ? arena_at(*table, size) : NULL;
 }
 
+int sls_set_discarded(struct port *out, unsigned int in, u16 sls)
+{
+	u16 *table;
+
+	if (!sls && !out->discarded_sls)
+		return 0;
+	table = writable(&out->discarded_sls, (port_node(out)->num_ports + 1) * sizeof(*table));
+	if (!table)
+		return -ENOMEM;
+	table[in] = sls;
+	return 0;
+}
+
 int lft_set(struct node *node, u16 first_lid, const u8 *ports, unsigned int count)
 {
 	u8 *table;

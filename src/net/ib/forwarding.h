@@ -31,6 +31,9 @@ static inline u8 lft_get(const struct node *node, u16 lid)
 
 struct port_mask mft_get(const struct node *node, u16 mlid);
 
+/* For the daemon: the SLs that @out maps to VL 15, for packets that came in by port @in. */
+int sls_set_discarded(struct port *out, unsigned int in, u16 sls);
+
 /* For the daemon. Both return -EINVAL for a LID beyond the table. */
 int lft_set(struct node *node, u16 first_lid, const u8 *ports, unsigned int count);
 int mft_set(struct node *node, u16 mlid, const struct port_mask *mask);

@@ -2,9 +2,6 @@
 
 #include "net/counters.h"
 #include "net/ib/forwarding.h"
-#include "net/names.h"
-
-#include <stdio.h>
 
 /* A port sends data only when ACTIVE, and takes it from ARMED on. */
 static bool cable_carries(const struct port *out, int pkey)
@@ -21,6 +18,16 @@ static bool filters(const struct port *port, bool enforcing, int pkey)
 	/* A switch lets a limited member's packets by: the destination judges membership. */
 	return enforcing && pkey != ROUTE_SMP &&
 	       port_match_pkey(port, pkey | IB_PKEY_FULL_MEMBER) < 0;
+}
+
+/* @in is the port that it entered the same node by, or that sends it. */
+static bool discards(const struct port *in, const struct port *out, u8 sl)
+{
+	arena_ref table = load_acquire(&out->discarded_sls);
+	const struct node *node = port_node(out);
+	const u16 *sls = arena_at(table, (node->num_ports + 1) * sizeof(*sls));
+
+	return table && sls[node->type == NODE_SWITCH ? in->num : 0] & BIT(sl);
 }
 
 static bool stop(struct route *route, const struct port *at, enum route_end end)
@@ -41,11 +48,13 @@ static const struct port *forward(const struct node *node, u16 dlid)
 	return num && num <= node->num_ports ? node_port(node, num) : NULL;
 }
 
-bool route_find(struct route *route, const struct port *from, u16 dlid, int pkey)
+bool route_find_on_sl(struct route *route, const struct port *from, u16 dlid, int pkey, u8 sl)
 {
 	const struct port *at = from;
 
-	route->dlid = dlid;
+	route->to = (struct net_addr){ .lid = dlid };
+	route->first = port_id(from);
+	route->sl = sl;
 	route->hops = 0;
 	route->mtu = from->mtu;
 	if (port_owns_lid(from, dlid))
@@ -58,7 +67,7 @@ bool route_find(struct route *route, const struct port *from, u16 dlid, int pkey
 			out = forward(port_node(at), dlid);
 		else if (route->hops)
 			return stop(route, at,
-				    port_owns_lid(at, dlid) ? ROUTE_ARRIVED : ROUTE_WRONG_LID);
+				    port_owns_lid(at, dlid) ? ROUTE_ARRIVED : ROUTE_WRONG_PORT);
 
 		if (!out)
 			return stop(route, at, ROUTE_NO_ENTRY);
@@ -68,6 +77,8 @@ bool route_find(struct route *route, const struct port *from, u16 dlid, int pkey
 			return stop(route, out, ROUTE_FILTERED_OUTBOUND);
 		if (!cable_carries(out, pkey))
 			return stop(route, out, ROUTE_PORT_DOWN);
+		if (pkey != ROUTE_SMP && discards(at, out, sl))
+			return stop(route, out, ROUTE_NO_DATA_VL);
 		if (route->hops == ROUTE_MAX_HOPS)
 			return stop(route, out, ROUTE_LOOP);
 
@@ -79,59 +90,9 @@ bool route_find(struct route *route, const struct port *from, u16 dlid, int pkey
 	}
 }
 
-void route_count(const struct route *route, u64 packets, u64 bytes)
-{
-	static const enum counter losses[] = {
-		[ROUTE_PORT_DOWN] = COUNTER_XMIT_DISCARDS,
-		[ROUTE_NO_ENTRY] = COUNTER_RCV_SWITCH_RELAY_ERRORS,
-		[ROUTE_LOOP] = COUNTER_XMIT_DISCARDS,
-		[ROUTE_WRONG_LID] = COUNTER_RCV_ERRORS,
-		[ROUTE_FILTERED_INBOUND] = COUNTER_RCV_CONSTRAINT_ERRORS,
-		[ROUTE_FILTERED_OUTBOUND] = COUNTER_XMIT_CONSTRAINT_ERRORS,
-	};
-
-	for (u32 i = 0; i < route->hops; i++)
-		counters_cross(port_at(route->out[i]), packets, bytes);
-	if (route->end != ROUTE_ARRIVED)
-		counter_add(port_at(route->last), losses[route->end], packets);
-}
-
-/* A subnet manager takes such a port's LID out of the tables. */
-static const struct port *find_downed_owner(u16 lid)
-{
-	for (u32 id = 1; id < fabric()->num_ports; id++)
-		if (port_at(id)->state == PORT_DOWN && port_owns_lid(port_at(id), lid))
-			return port_at(id);
-	return NULL;
-}
-
-char *route_describe_end(const struct route *route, char *text, size_t size)
-{
-	static const char *const reasons[] = {
-		[ROUTE_ARRIVED] = "its destination",
-		[ROUTE_PORT_DOWN] = "whose link is not active",
-		[ROUTE_NO_ENTRY] = "where the forwarding table has no entry for it",
-		[ROUTE_LOOP] = "after going round in a loop",
-		[ROUTE_WRONG_LID] = "which has another LID",
-		[ROUTE_FILTERED_INBOUND] = "which does not admit the partition",
-		[ROUTE_FILTERED_OUTBOUND] = "which does not admit the partition",
-	};
-	const struct port *last = port_at(route->last);
-	bool down = route->end == ROUTE_PORT_DOWN && last->state == PORT_DOWN;
-	const struct port *owner =
-		route->end == ROUTE_NO_ENTRY ? find_downed_owner(route->dlid) : NULL;
-
-	if (owner)
-		snprintf(text, size, "the route to LID %u ends at %s, since the link of %s is down",
-			 route->dlid, port_name(last).text, port_name(owner).text);
-	else
-		snprintf(text, size, "the route to LID %u ends at %s, %s", route->dlid,
-			 port_name(last).text, down ? "whose link is down" : reasons[route->end]);
-	return text;
-}
-
 struct flood {
 	u16 mlid, pkey;
+	u8 sl;
 	u64 bytes;
 	u32 budget; /* cables left to cross: a looped tree must end too */
 	void (*arrive)(const struct port *port, void *arg);
@@ -159,14 +120,15 @@ static void flood(struct flood *packet, const struct port *out, unsigned int hop
 		return;
 	mask = mft_get(port_node(in), packet->mlid);
 	for_each_port(next, port_node(in))
-		if (next != in && port_mask_has(&mask, next->num))
+		if (next != in && port_mask_has(&mask, next->num) && !discards(in, next, packet->sl))
 			flood(packet, next, hops + 1);
 }
 
-void route_multicast(const struct port *from, u16 mlid, u16 pkey, u64 bytes,
+void route_multicast_on_sl(const struct port *from, u16 mlid, u16 pkey, u8 sl, u64 bytes,
 		     void (*arrive)(const struct port *port, void *arg), void *arg)
 {
-	struct flood packet = { mlid, pkey, bytes, fabric()->num_ports, arrive, arg };
+	struct flood packet = { mlid, pkey, sl, bytes, fabric()->num_ports, arrive, arg };
 
-	flood(&packet, from, 0);
+	if (!discards(from, from, sl))
+		flood(&packet, from, 0);
 }

@@ -37,10 +37,10 @@ static int store_fd(struct rpc *rpc, const struct effect *effect)
 	return 0;
 }
 
-static void mark(u32 key)
+static void mark(u32 node, u32 key)
 {
 	struct thread_slot *thread = section_enter();
-	struct mkey *region = mkey_find(key);
+	struct mkey *region = mkey_find(node, key);
 
 	if (region)
 		mark_region(region);
@@ -72,7 +72,7 @@ static int apply(struct rpc *rpc, const struct effect *effect)
 				REQUEST_RANGE_BAD;
 		return 0;
 	case EFFECT_MARK:
-		mark(effect->value);
+		mark(effect->node, effect->value);
 		return 0;
 	case EFFECT_PREFETCH:
 		range_prefetch(effect->address, effect->length, effect->value);

@@ -1,20 +1,207 @@
 #include "transport/requester/completer.h"
 
-#include "base/clock.h"
-#include "base/sys.h"
 #include "mlx5/cqe.h"
+#include "mlx5/send_queue.h"
 #include "net/counters.h"
+#include "transport/keys.h"
 #include "transport/migration.h"
 #include "transport/qp_error.h"
+#include "transport/requester/requester.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #define RNR_RETRY_FOREVER 7
 #define STALL_NS NS_PER_S
-/* A lock's holder is first given the processor, and then ever more time, up to this. */
-#define BUSY_YIELDS 8
-#define BUSY_LONGEST_NS (4 * NS_PER_MS)
+
+static void count(const struct sq *sq, enum counter counter)
+{
+	counter_add(port_at(sq->qp->path.port), counter, 1);
+}
+
+static inline struct sent_wqe *oldest(struct sq *sq)
+{
+	return sq_wqe(sq, sq->unacked);
+}
+
+static inline u32 oldest_psn(struct sq *sq)
+{
+	return ib_psn_add(oldest(sq)->psn, sq->acked);
+}
+
+static const char *peer_host(const struct sq *sq)
+{
+	const struct port *peer = route_cache_peer(&sq->route, sq->qp);
+
+	return peer && port_node(peer)->host != NO_HOST ? host_of(peer->node) : "the peer";
+}
+
+static bool is_outstanding(struct sq *sq, u32 psn)
+{
+	return sq->unacked != sq->tail &&
+	       ib_psn_distance(oldest_psn(sq), psn) < ib_psn_distance(oldest_psn(sq), sq->end_psn);
+}
+
+/* What is dropped behind a gap is dropped because of it, so the first reason stands. */
+void completer_note_drop(struct sq *sq, u32 psn, int what)
+{
+	if (sq->has_cause > CAUSE_OLD || !is_outstanding(sq, psn))
+		return;
+	sq->cause = sq->scratch;
+	sq->cause_psn = psn;
+	sq->has_cause = what;
+}
+
+/* With PSNs that do not agree, a later request can draw the ACK for one that was dropped. */
+static __cold void drop_cause(struct sq *sq)
+{
+	const struct sent_wqe *sent = oldest(sq);
+
+	if (ib_psn_distance(sq->cause_psn, oldest_psn(sq)) - 1 >= IB_PSN_WINDOW)
+		return;
+	if (sq->has_cause == CAUSE_REQUEST_DROPPED)
+		sq_record(sq, sent->index, FAILURE_DROP,
+			  qp_is_reliable(sq->qp) ? "dropped, yet acknowledged" : "dropped", &sq->cause);
+	sq->has_cause = CAUSE_NONE;
+}
+
+/* The next @packets of the oldest WQE have been acknowledged. */
+static inline void advance(struct sq *sq, u32 packets)
+{
+	const struct sent_wqe *sent = oldest(sq);
+
+	sq->acked += packets;
+	sq->retries = sq->rnr_retries = 0;
+	sq->went_back = false;
+	sq->ack_deadline = 0;
+	if (unlikely(sq->has_cause))
+		drop_cause(sq);
+
+	/* A response to an earlier transmission can overtake the requester. */
+	if (unlikely(sq->next == sq->unacked)) {
+		sq->next += sq->acked == sent->packets;
+		sq->sent = sq->acked == sent->packets ? 0 : max(sq->sent, sq->acked);
+		sq->traced_packets = 0;
+		sq->times_gone_back++;
+	} else if (sq->acked == sent->packets) {
+		sq->rd_atomics -= operation_is_rd_atomic(sent->opcode);
+	}
+	if (sq->acked == sent->packets) {
+		sq->unacked++;
+		sq->acked = 0;
+	}
+}
+
+static void go_back(struct sq *sq)
+{
+	sq->next = sq->unacked;
+	sq->sent = sq->acked;
+	sq->rd_atomics = 0;
+	sq->ack_deadline = 0;
+	sq->traced_packets = 0;
+	sq->times_gone_back++;
+	if (sq->has_cause)
+		sq->has_cause = CAUSE_OLD;
+}
+
+void completer_finish(struct sq *sq, enum ibv_wc_status status)
+{
+	oldest(sq)->status = status;
+	oldest(sq)->data_size = 0;
+	sq->unacked++;
+	sq->acked = sq->retries = sq->rnr_retries = 0;
+	sq->rnr_until = 0;
+	sq->went_back = false;
+	sq->has_cause = CAUSE_NONE;
+	go_back(sq);
+}
+
+/* Nothing tells an unreliable requester of a loss, so only a record does. */
+void completer_finish_unreliable(struct sq *sq)
+{
+	advance(sq, oldest(sq)->packets);
+}
+
+/* An error stops only the send queue of an unreliable QP, and the whole of a reliable one. */
+void completer_fail(struct sq *sq, enum ibv_wc_status status, const struct cause *cause)
+{
+	struct qp *qp = sq->qp;
+
+	sq_record(sq, oldest(sq)->index, FAILURE_COMPLETION, completion_status_name(status), cause);
+	if (status == IBV_WC_REM_ACCESS_ERR)
+		count(sq, COUNTER_REQ_REMOTE_ACCESS_ERRORS);
+	if (status == IBV_WC_REM_INV_REQ_ERR)
+		count(sq, COUNTER_REQ_REMOTE_INVALID_REQUEST);
+	completer_finish(sq, status);
+	if (qp_is_reliable(qp))
+		qp_fail(qp, NO_EVENT);
+	else if (!compare_exchange(&qp->state, IBV_QPS_RTS, IBV_QPS_SQE))
+		compare_exchange(&qp->state, IBV_QPS_SQD, IBV_QPS_SQE);
+}
+
+/* The reason, with the attribute that sets the limit. */
+static struct cause cause_with_limit(const struct sq *sq, const char *limit, unsigned int value)
+{
+	struct cause cause;
+
+	if (sq->has_cause)
+		cause_set(&cause, sq->cause.rule, "%s (%s is %u)", sq->cause.detail, limit, value);
+	else
+		cause_set(&cause, "no-response", "%s's qp %#x does not answer (%s is %u)",
+			  peer_host(sq), sq->route.hdr.dest_qpn, limit, value);
+	return cause;
+}
+
+/* Retries that are used up start afresh on another path. */
+static void retry(struct sq *sq)
+{
+	struct cause cause;
+
+	go_back(sq);
+	if (sq->retries++ < sq->qp->retry_count)
+		return;
+	sq->retries = 0;
+	if (migration_switch(sq->qp))
+		return;
+	cause = cause_with_limit(sq, "retry_cnt", sq->qp->retry_count);
+	completer_fail(sq, IBV_WC_RETRY_EXC_ERR, &cause);
+}
+
+bool completer_time_out(struct sq *sq)
+{
+	if (clock_now() < sq->ack_deadline)
+		return false;
+	count(sq, COUNTER_LOCAL_ACK_TIMEOUT_ERR);
+	sq->went_back = false;
+	retry(sq);
+	return true;
+}
+
+/* A timeout of 0 means waiting for ever. */
+u64 completer_arm_timer(struct sq *sq)
+{
+	u8 timeout = sq->qp->path.timeout;
+	struct cause cause;
+
+	if (sq->ack_deadline || (sq->next == sq->unacked && sq->sent == sq->acked) ||
+	    !qp_is_reliable(sq->qp))
+		return sq->ack_deadline ?: NEVER;
+	sq->ack_deadline = timeout ? clock_now() + ib_timeout_ns(timeout) : NEVER;
+	if (!timeout && sq->has_cause > CAUSE_OLD) {
+		cause = cause_with_limit(sq, "timeout", 0);
+		sq_record(sq, oldest(sq)->index, FAILURE_DROP, "dropped, and never retried", &cause);
+	}
+	return sq->ack_deadline;
+}
+
+/* The responder has said, or shown, that it missed a packet. All that it answers after says so too. */
+static __cold void on_gap(struct sq *sq)
+{
+	if (sq->went_back)
+		return;
+	count(sq, COUNTER_PACKET_SEQ_ERR);
+	sq->went_back = true;
+	retry(sq);
+}
 
 /* The codes run 10, 20, 30, 40, 60, 80, 120... microseconds, and 0 is the longest. */
 static u64 rnr_delay(u8 code)
@@ -26,131 +213,213 @@ static u64 rnr_delay(u8 code)
 	return (step % 2 ? 15 : 10) * NS_PER_US << (step / 2);
 }
 
-static void pause_for(struct sq *sq, u64 ns)
-{
-	sq->current.deadline = ns == NEVER ? NEVER : clock_now() + ns;
-}
-
-void retry_after_lock(struct sq *sq)
-{
-	u8 times = sq->current.times_busy;
-
-	sq->current.times_busy = min(times + 1, BUSY_YIELDS + 16);
-	if (times < BUSY_YIELDS)
-		sys_yield();
-	else
-		pause_for(sq, min(10 * NS_PER_US << (times - BUSY_YIELDS), BUSY_LONGEST_NS));
-}
-
-void sq_record(struct sq *sq, const struct qp *qp, const struct wqe *wr, enum failure_kind kind,
-	       const char *outcome, const struct cause *cause)
-{
-	struct failure failure = failure_of_qp(qp, kind);
-
-	failure.cause = *cause;
-	failure.has_wr_id = wr_ids_find(&sq->wr_ids, qp, wr->index, &failure.wr_id);
-	failure_record(&failure, wqe_name(wr), outcome);
-}
-
-static void record(struct sq *sq, const struct qp *qp, const struct wqe *wr, enum failure_kind kind,
-		   const char *outcome)
-{
-	sq_record(sq, qp, wr, kind, outcome, &sq->cause);
-}
-
-/* An error stops only the send queue of an unreliable QP, and the whole of a reliable one. */
-void retry_give_up(struct sq *sq, struct qp *qp, const struct wqe *wr, enum ibv_wc_status status)
-{
-	const struct port *port = port_at(qp->path.port);
-
-	record(sq, qp, wr, FAILURE_COMPLETION, completion_status_name(status));
-	counter_add(port, COUNTER_REQ_REMOTE_ACCESS_ERRORS, status == IBV_WC_REM_ACCESS_ERR);
-	counter_add(port, COUNTER_REQ_REMOTE_INVALID_REQUEST, status == IBV_WC_REM_INV_REQ_ERR);
-	sq_finish(sq, status);
-	if (type_is_reliable(qp->type))
-		qp_fail(qp, NO_EVENT);
-	else if (!compare_exchange(&qp->state, IBV_QPS_RTS, IBV_QPS_SQE))
-		compare_exchange(&qp->state, IBV_QPS_SQD, IBV_QPS_SQE);
-}
-
-static void add_to_cause(struct sq *sq, const char *limit, unsigned int value)
-{
-	size_t used = strlen(sq->cause.detail);
-
-	snprintf(sq->cause.detail + used, sizeof(sq->cause.detail) - used, " (%s is %u)", limit,
-		 value);
-}
-
 /* The program hears nothing of such a wait, and a long one is usually its hang. */
-static void note_endless_wait(struct sq *sq, const struct qp *qp, const struct wqe *wr)
+static void note_endless_wait(struct sq *sq)
 {
-	if (!sq->current.rnr_retries) {
-		sq->current.rnr_retries = 1;
+	struct cause cause;
+
+	if (!sq->rnr_retries) {
+		sq->rnr_retries = 1;
 		sq->stalls_at = clock_now() + STALL_NS;
 	} else if (clock_now() > sq->stalls_at) {
 		sq->stalls_at = NEVER;
-		add_to_cause(sq, "rnr_retry", qp->rnr_retry);
-		record(sq, qp, wr, FAILURE_STALL, "still retrying after a second");
+		cause = cause_with_limit(sq, "rnr_retry", RNR_RETRY_FOREVER);
+		sq_record(sq, oldest(sq)->index, FAILURE_STALL, "still retrying after a second",
+			  &cause);
 	}
 }
 
-static void on_rnr(struct sq *sq, struct qp *qp, const struct wqe *wr, u8 timer)
+static void on_rnr_nak(struct sq *sq, u8 timer)
 {
-	counter_add(port_at(qp->path.port), COUNTER_RNR_NAK_RETRY_ERR, 1);
-	sq->current.retries = 0;
-	if (qp->rnr_retry == RNR_RETRY_FOREVER)
-		note_endless_wait(sq, qp, wr);
-	if (qp->rnr_retry == RNR_RETRY_FOREVER || sq->current.rnr_retries++ < qp->rnr_retry) {
-		pause_for(sq, rnr_delay(timer));
+	u8 limit = sq->qp->rnr_retry;
+	struct cause cause;
+
+	count(sq, COUNTER_RNR_NAK_RETRY_ERR);
+	go_back(sq);
+	sq->retries = 0;
+	sq->went_back = false;
+	if (limit == RNR_RETRY_FOREVER)
+		note_endless_wait(sq);
+	if (limit == RNR_RETRY_FOREVER || sq->rnr_retries++ < limit) {
+		sq->rnr_until = clock_now() + rnr_delay(timer);
 		return;
 	}
-	add_to_cause(sq, "rnr_retry", qp->rnr_retry);
-	retry_give_up(sq, qp, wr, IBV_WC_RNR_RETRY_EXC_ERR);
+	cause = cause_with_limit(sq, "rnr_retry", limit);
+	completer_fail(sq, IBV_WC_RNR_RETRY_EXC_ERR, &cause);
 }
 
-/* The wait for an answer has run out. Retries that are used up start afresh on another path. */
-void retry_after_timeout(struct sq *sq, struct qp *qp, const struct wqe *wr)
+static enum ibv_wc_status status_of_nak(u8 syndrome)
 {
-	counter_add(port_at(qp->path.port),
-		    inject_loss_is_noticed(sq) ? COUNTER_PACKET_SEQ_ERR :
-						 COUNTER_LOCAL_ACK_TIMEOUT_ERR,
-		    1);
-	sq->current.lost_by_chance = false;
-	sq->current.phase = SQ_WAITING;
-	if (sq->current.retries++ < qp->retry_count)
-		return;
-	sq->current.retries = 0;
-	if (migration_switch(qp))
-		return;
-	add_to_cause(sq, "retry_cnt", qp->retry_count);
-	retry_give_up(sq, qp, wr, IBV_WC_RETRY_EXC_ERR);
-}
-
-/* Nothing tells an unreliable requester of a loss. A timeout of 0 means waiting for ever. */
-static void on_silence(struct sq *sq, struct qp *qp, const struct request *req)
-{
-	if (!type_is_reliable(qp->type)) {
-		record(sq, qp, req->wr, FAILURE_DROP, "dropped");
-		sq_succeed(sq, req);
-		return;
-	}
-	sq->current.phase = SQ_UNANSWERED;
-	pause_for(sq, qp->path.timeout ? ib_timeout_ns(qp->path.timeout) : NEVER);
-	if (!qp->path.timeout) {
-		add_to_cause(sq, "timeout", 0);
-		record(sq, qp, req->wr, FAILURE_DROP, "dropped, and never retried");
+	switch (syndrome) {
+	case IB_NAK_INVALID_REQUEST:
+		return IBV_WC_REM_INV_REQ_ERR;
+	case IB_NAK_REMOTE_ACCESS:
+		return IBV_WC_REM_ACCESS_ERR;
+	case IB_NAK_REMOTE_OPERATION:
+		return IBV_WC_REM_OP_ERR;
+	default:
+		return IBV_WC_BAD_RESP_ERR;
 	}
 }
 
-void retry_after_verdict(struct sq *sq, const struct request *req, struct verdict verdict)
+/* For the oldest unacknowledged packet. */
+static __cold void on_nak(struct sq *sq, const struct response *resp)
 {
-	sq->current.phase = SQ_WAITING;
-	if (verdict.kind == VERDICT_BUSY)
-		retry_after_lock(sq);
-	else if (verdict.kind == VERDICT_RNR)
-		on_rnr(sq, req->qp, req->wr, verdict.status);
-	else if (verdict.kind == VERDICT_DROP)
-		on_silence(sq, req->qp, req);
-	else if (verdict.kind != VERDICT_AGAIN)
-		retry_give_up(sq, req->qp, req->wr, verdict.status);
+	u8 syndrome = resp->hdr.syndrome;
+
+	if (sq->rnr_until)
+		return;
+	if (syndrome == IB_NAK_SEQUENCE) {
+		if (resp->uses_no_retry)
+			go_back(sq);
+		else
+			on_gap(sq);
+		return;
+	}
+
+	if (resp->cause)
+		sq->cause = *resp->cause;
+	else
+		cause_set(&sq->cause, syndrome_is_rnr(syndrome) ? "no-receive" : "nak",
+			  "%s's qp %#x answered with syndrome %#x", peer_host(sq),
+			  sq->route.hdr.dest_qpn, syndrome);
+	sq->has_cause = CAUSE_OLD;
+	sq->cause_psn = resp->hdr.psn;
+	if (syndrome_is_rnr(syndrome))
+		on_rnr_nak(sq, syndrome & IB_RNR_TIMER_MASK);
+	else
+		completer_fail(sq, status_of_nak(syndrome), &sq->cause);
+}
+
+/* Any response acknowledges the packets before it, but only its own data answers a read or atomic. */
+static inline bool acknowledge(struct sq *sq, u32 packets)
+{
+	while (packets) {
+		const struct sent_wqe *sent = oldest(sq);
+		u32 part = min(packets, sent->packets - sq->acked);
+
+		if (unlikely(operation_is_rd_atomic(sent->opcode))) {
+			on_gap(sq);
+			return false;
+		}
+		advance(sq, part);
+		packets -= part;
+	}
+	return true;
+}
+
+static __cold struct copy_result bad_response(struct sq *sq, const struct response *resp)
+{
+	const struct sent_wqe *sent = oldest(sq);
+	u32 mtu = ib_mtu_bytes(sq->route.mtu);
+
+	if (sent->opcode == WQE_READ && resp->hdr.operation == OPERATION_READ_RESPONSE)
+		cause_set(
+			&sq->scratch, "mtu-mismatch",
+			"the path MTU is %u here, but %u on %s's qp %#x, and the message is %u bytes",
+			mtu, resp->mtu, peer_host(sq), sq->route.hdr.dest_qpn, sent->length);
+	else
+		cause_set(&sq->scratch, "bad-response", "%s's qp %#x answered another operation",
+			  peer_host(sq), sq->route.hdr.dest_qpn);
+	completer_fail(sq, IBV_WC_BAD_RESP_ERR, &sq->scratch);
+	return (struct copy_result){};
+}
+
+/* A ConnectX puts a short answer in the completion itself, and libmlx5 copies it out. */
+static bool fits_in_completion(const struct sq *sq, const struct sent_wqe *sent,
+			       const struct wqe *wqe, const struct spans *buffer)
+{
+	const struct cq *cq = sq->qp->scatter_to_send_cqe ? cq_find(sq->qp->send_cq) : NULL;
+
+	return cq && sent->signaled && sent->length <= cqe_payload_room(cq) &&
+	       keys_are_plain(buffer, wqe->sges, cq->owner);
+}
+
+static struct copy_result store(struct sq *sq, const struct response *resp, const struct spans *data)
+{
+	struct sent_wqe *sent = oldest(sq);
+	struct copy_result result;
+	struct spans buffer;
+	struct wqe wqe;
+
+	if (!send_queue_read(sq->qp, sent->index, &wqe, &sq->scratch) || wqe.length != sent->length ||
+	    wqe.opcode != sent->opcode || wqe.inline_sges) {
+		cause_set(&sq->scratch, "malformed-request",
+			  "the entry in the send queue changed before it was completed");
+		completer_fail(sq, IBV_WC_LOC_QP_OP_ERR, &sq->scratch);
+		return (struct copy_result){};
+	}
+	if (!requester_find_buffer(sq->qp, &wqe, &buffer, &sq->scratch)) {
+		completer_fail(sq, IBV_WC_LOC_PROT_ERR, &sq->scratch);
+		return (struct copy_result){};
+	}
+
+	if (sq->moved_psn != resp->hdr.psn)
+		sq->moved = 0;
+	sq->moved_psn = resp->hdr.psn;
+	if (fits_in_completion(sq, sent, &wqe, &buffer)) {
+		result = copy_to_buffer(sq->thread, sent->data, data);
+		sent->data_size = result.err ? 0 : sent->length;
+	} else {
+		if (sq->acked)
+			spans_slice(&buffer, &buffer, (u64)sq->acked * resp->mtu, UINT64_MAX);
+		result = copy_spans(sq->thread, &buffer, data, &sq->moved);
+	}
+	if (result.err == -EAGAIN)
+		return result;
+
+	sq->moved = 0;
+	if (!result.err) {
+		advance(sq, resp->packets);
+	} else if (result.end == COPY_TARGET) {
+		copy_explain(&sq->scratch, result, sq->node);
+		completer_fail(sq, IBV_WC_LOC_PROT_ERR, &sq->scratch);
+		result.err = 0;
+	}
+	return result;
+}
+
+/* For a response to the oldest unacknowledged packet. */
+static __noinline struct copy_result take_data(struct sq *sq, const struct response *resp)
+{
+	const struct sent_wqe *sent = oldest(sq);
+	u64 mtu = ib_mtu_bytes(sq->route.mtu), left = sent->length - sq->acked * mtu;
+	struct response sized = *resp;
+	struct spans original;
+
+	if (resp->hdr.operation == OPERATION_ATOMIC_ACK && operation_is_atomic(sent->opcode)) {
+		spans_of_buffer(&original, &resp->hdr.atomic_original, sizeof(u64));
+		return store(sq, resp, &original);
+	}
+	if (resp->hdr.operation != OPERATION_READ_RESPONSE || sent->opcode != WQE_READ ||
+	    !run_fits_mtu(&resp->run, mtu) ||
+	    resp->payload->length != min(resp->packets * mtu, left))
+		return bad_response(sq, resp);
+	sized.mtu = mtu;
+	return store(sq, &sized, resp->payload);
+}
+
+struct copy_result completer_receive(struct sq *sq, const struct response *resp)
+{
+	const struct headers *hdr = &resp->hdr;
+	bool is_ack = hdr->operation == OPERATION_ACK && syndrome_is_ack(hdr->syndrome);
+	enum ibv_qp_state state = qp_state(sq->qp);
+
+	if (unlikely(!hdr->migrated))
+		migration_arm(sq->qp);
+	if (unlikely(state != IBV_QPS_RTS && state != IBV_QPS_SQD) ||
+	    unlikely(sq->reset_generation != load_relaxed(&sq->qp->reset_generation)))
+		return (struct copy_result){};
+	if (unlikely(!is_outstanding(sq, hdr->psn))) {
+		if (hdr->operation == OPERATION_ACK && hdr->syndrome == IB_NAK_SEQUENCE)
+			count(sq, COUNTER_PACKET_SEQ_ERR);
+		return (struct copy_result){};
+	}
+
+	if (!acknowledge(sq, ib_psn_distance(oldest_psn(sq), hdr->psn) + is_ack) || likely(is_ack))
+		return (struct copy_result){};
+	if (hdr->operation != OPERATION_ACK)
+		return take_data(sq, resp);
+	on_nak(sq, resp);
+	return (struct copy_result){};
 }

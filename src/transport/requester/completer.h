@@ -1,13 +1,35 @@
-/* What a send queue does when the request in hand has not succeeded: wait, try again or fail. */
+/*
+ * The completer: takes responses, and decides what becomes of each WQE. All retries are here: it
+ * goes back to the oldest unacknowledged packet on a sequence NAK, an RNR NAK or a timeout.
+ */
 #pragma once
 
+#include "mem/copy.h"
 #include "transport/requester/sq.h"
 
-__cold void retry_after_verdict(struct sq *sq, const struct request *req, struct verdict verdict);
-/* Another process has a lock that the request needs. */
-__cold void retry_after_lock(struct sq *sq);
-/* The pause of a request in SQ_UNANSWERED has ended. */
-__cold void retry_after_timeout(struct sq *sq, struct qp *qp, const struct wqe *wr);
-/* For the cause in sq->cause. */
-__cold void retry_give_up(struct sq *sq, struct qp *qp, const struct wqe *wr,
-			  enum ibv_wc_status status);
+/*
+ * For a response that has reached the queue's QP. If its data could not be read, the result says
+ * why, and nothing has changed.
+ */
+struct copy_result completer_receive(struct sq *sq, const struct response *resp);
+
+/* The request or the response with @psn was dropped, for the reason in sq->scratch. */
+__cold void completer_note_drop(struct sq *sq, u32 psn, int what);
+
+/* The oldest unacknowledged WQE is over. */
+void completer_finish(struct sq *sq, enum ibv_wc_status status);
+/* It has been sent, and nothing will answer it. */
+void completer_finish_unreliable(struct sq *sq);
+/* It has failed, and takes the QP with it. */
+__cold void completer_fail(struct sq *sq, enum ibv_wc_status status, const struct cause *cause);
+
+__cold bool completer_time_out(struct sq *sq);
+
+/* Returns whether the wait for a response has run out. */
+static inline bool completer_check_timer(struct sq *sq)
+{
+	return unlikely(sq->ack_deadline) && completer_time_out(sq);
+}
+
+/* The queue is about to rest. Returns until when it waits for a response, or NEVER. */
+u64 completer_arm_timer(struct sq *sq);

@@ -1,156 +1,342 @@
 #include "transport/requester/requester.h"
 
-#include "carrier/datagram.h"
-#include "debug/capture/tap.h"
-#include "mem/access.h"
+#include "mlx5/send_queue.h"
 #include "transport/keys.h"
-#include "transport/responder/atomic.h"
-#include "transport/responder/responder.h"
-#include "transport/responder/tags.h"
-#include "transport/window.h"
+#include "transport/memory_window.h"
+#include "transport/requester/completer.h"
+#include "transport/tag_list.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
-static void fill_headers(struct request *req)
+static __cold bool grow_window(struct sq *sq)
 {
-	const struct wqe *wr = req->wr;
-	const struct qp *qp = req->qp;
-	bool addressed = qp->type == QP_UD || qp->type == QP_DCI;
+	struct sent_wqe *window = sq->window ? NULL : malloc(SQ_WINDOW * sizeof(*window));
 
-	req->type = qp->type;
-	req->from = port_at(qp->path.port);
-	req->av = addressed ? &wr->av : &qp->path.av;
-	req->source_qpn = qp->number;
-	req->dest_qpn = addressed ? wr->dest_qpn : qp->dest_qpn;
-	req->mtu = qp->type == QP_UD ? req->from->mtu : qp->mtu;
-	req->psn = qp->sq_psn;
-	req->packets = ib_packets(wr->length, req->mtu);
-	if (qp->type == QP_UD)
-		req->qkey = wr->qkey & IB_QKEY_CONTROLLED ? qp->qkey : wr->qkey;
+	if (window) {
+		window[sq->head % SQ_WINDOW] = sq->only;
+		sq->window = window;
+	}
+	return window;
 }
 
-static struct verdict check_length(struct request *req)
+/* A message has at most half of the PSNs that may be outstanding. */
+static inline bool window_has_room(struct sq *sq)
 {
-	const struct wqe *wr = req->wr;
-	u64 most = req->type == QP_UD ? ib_mtu_bytes(req->mtu) : IB_MAX_MESSAGE;
+	if (likely(sq->head == sq->tail))
+		return true;
+	if ((u16)(sq->tail - sq->head) == (sq->window ? SQ_WINDOW : 1) && !grow_window(sq))
+		return false;
+	return ib_psn_distance(sq_wqe(sq, sq->head)->psn, sq->qp->sq_psn) < IB_PSN_WINDOW / 2;
+}
 
-	if (unlikely(wr->length > most))
-		return local_error(req, IBV_WC_LOC_LEN_ERR, "message-too-long",
+/* Adds a WQE to the window. A list operation that succeeds is completed on its SRQ's behalf. */
+static inline struct sent_wqe *begin(struct sq *sq, const struct wqe *wqe, u32 packets)
+{
+	struct sent_wqe *sent = sq_wqe(sq, sq->tail);
+	struct qp *qp = sq->qp;
+
+	sent->psn = qp->sq_psn;
+	sent->packets = packets;
+	sent->length = wqe->length;
+	sent->index = wqe->index;
+	sent->opcode = wqe->opcode;
+	sent->device_opcode = wqe->device_opcode;
+	sent->status = IBV_WC_SUCCESS;
+	sent->signaled = wqe->signaled && wqe->opcode < WQE_TAG_ADD;
+	sent->waits_for_reads = wqe->fenced;
+	sent->waits_for_all = !packets || qp->type == QP_DCI;
+	sent->data_size = 0;
+
+	if (likely(sq->unacked == sq->tail))
+		sq->end_psn = sent->psn;
+	store_relaxed(&qp->sq_psn, ib_psn_add(sent->psn, packets));
+	sq->fetched += min(wqe->wqebbs, (u16)(sq->posted - sq->fetched));
+	sq->tail++;
+	return sent;
+}
+
+bool requester_flush_one(struct sq *sq)
+{
+	struct wqe wqe;
+
+	if (sq->unacked == sq->tail) {
+		if (sq->fetched == sq->posted || !window_has_room(sq))
+			return false;
+		send_queue_read(sq->qp, sq->fetched, &wqe, &sq->scratch);
+		begin(sq, &wqe, 0);
+	}
+	completer_finish(sq, IBV_WC_WR_FLUSH_ERR);
+	return true;
+}
+
+static inline struct verdict check_length(struct sq *sq, const struct wqe *wqe)
+{
+	u64 most = sq->qp->type == QP_UD ? ib_mtu_bytes(sq->route.mtu) : WQE_MAX_MESSAGE;
+
+	if (unlikely(wqe->length > most))
+		return local_error(&sq->scratch, IBV_WC_LOC_LEN_ERR, "message-too-long",
 				   "the message is %" PRIu64
 				   " bytes, but %s messages have at most %" PRIu64,
-				   wr->length, qp_type_name(req->type), most);
-	if (unlikely(wqe_is_atomic(wr) && wr->length != sizeof(u64)))
-		return local_error(req, IBV_WC_LOC_LEN_ERR, "atomic-length",
+				   wqe->length, qp_type_name(sq->qp->type), most);
+	if (likely(!wqe_is_rd_atomic(wqe)))
+		return verdict_ok();
+	if (wqe_is_atomic(wqe) && wqe->length != sizeof(u64))
+		return local_error(&sq->scratch, IBV_WC_LOC_LEN_ERR, "atomic-length",
 				   "an atomic returns 8 bytes, but its buffer has %" PRIu64,
-				   wr->length);
-	if (unlikely(wqe_is_rd_atomic(wr) && wr->inline_sges))
-		return local_error(req, IBV_WC_LOC_QP_OP_ERR, "inline-read",
+				   wqe->length);
+	if (wqe->inline_sges)
+		return local_error(&sq->scratch, IBV_WC_LOC_QP_OP_ERR, "inline-read",
 				   "the %s brings data back, so it cannot have IBV_SEND_INLINE",
-				   wqe_name(wr));
+				   wqe_name(wqe));
 	return verdict_ok();
 }
 
-/* L_Key validation. Inline data needs no key. */
-static struct verdict check_lkeys(struct request *req)
+bool requester_find_buffer(const struct qp *qp, const struct wqe *wqe, struct spans *buffer,
+			   struct cause *cause)
 {
-	const struct wqe *wr = req->wr;
-	struct key_use use = { req->qp->node, req->qp->pd, req->qp->number,
-			       wqe_is_rd_atomic(wr) ? IBV_ACCESS_LOCAL_WRITE : 0,
+	struct key_use use = { qp->node, qp->pd, qp->number,
+			       wqe_is_rd_atomic(wqe) ? IBV_ACCESS_LOCAL_WRITE : 0,
 			       "the local buffer" };
 
-	spans_clear(&req->local);
-	for (u32 i = 0; i < wr->num_sges; i++) {
-		struct span span = { wr->sges[i].address, wr->sges[i].length, SPACE_TRUSTED };
+	spans_clear(buffer);
+	for (u32 i = 0; i < wqe->num_sges; i++) {
+		struct span span = { wqe->sges[i].address, wqe->sges[i].length, SPACE_TRUSTED };
 
-		if (span.length && !(wr->inline_sges >> i & 1) &&
-		    unlikely(!key_resolve(&use, wr->sges[i], &span, req->cause)))
-			return VERDICT(VERDICT_LOCAL, IBV_WC_LOC_PROT_ERR);
-		spans_add(&req->local, span);
+		if (span.length && !(wqe->inline_sges >> i & 1) &&
+		    unlikely(!key_resolve(&use, wqe->sges[i], &span, cause)))
+			return false;
+		spans_add(buffer, span);
 	}
+	return true;
+}
+
+static __cold struct verdict execute_locally(struct sq *sq, const struct wqe *wqe)
+{
+	struct verdict verdict = verdict_ok();
+
+	if (wqe->opcode == WQE_BIND)
+		verdict = window_bind(sq->qp, wqe, &sq->scratch);
+	else if (wqe->opcode == WQE_INVALIDATE)
+		verdict = window_invalidate(sq->qp, wqe, &sq->scratch);
+	else if (wqe->opcode != WQE_NOP)
+		verdict = tag_list_operate(sq->thread, sq->qp, wqe, &sq->scratch);
+	if (!failed(verdict))
+		completer_finish(sq, IBV_WC_SUCCESS);
+	return verdict;
+}
+
+static inline void build_request(struct request *req, const struct sq *sq,
+				 const struct sent_wqe *sent, const struct wqe *wqe)
+{
+	struct headers *hdr = &req->hdr;
+
+	req->net = &sq->route.net;
+	req->packets = sent->packets;
+	req->mtu = ib_mtu_bytes(sq->route.mtu);
+	req->more = sq->fetched != sq->posted || (u16)(sq->next + 1) != sq->tail;
+	req->is_new = sent->psn == sq->end_psn;
+	req->may_pass_reads = req->unsequenced = false;
+	req->injected_nak = 0;
+
+	*hdr = sq->route.hdr;
+	hdr->operation = wqe->opcode;
+	hdr->has_immediate = wqe->has_immediate;
+	hdr->has_invalidate = wqe->has_invalidate;
+	hdr->solicited = wqe->solicited && (wqe->opcode == WQE_SEND || wqe->has_immediate);
+	hdr->psn = sent->psn;
+	hdr->immediate = wqe->immediate;
+	hdr->length = sent->length;
+	if (wqe->opcode != WQE_SEND) {
+		hdr->address = wqe->remote_address;
+		hdr->rkey = wqe->rkey;
+	}
+	if (unlikely(hdr->service >= IB_SERVICE_XRC)) {
+		hdr->srqn = hdr->service == IB_SERVICE_XRC ? wqe->srqn : 0;
+		req->dc_key = hdr->service == IB_SERVICE_DC ? wqe->dc_key : 0;
+		req->dc_connection = sq->route.attr_generation << 16 | sq->next;
+		req->dc_first_psn = sent->psn;
+	}
+}
+
+/* It is one packet, which takes the PSNs of its response. A retry asks for what is missing. */
+static void make_rd_atomic(struct request *req, const struct sq *sq, const struct wqe *wqe)
+{
+	u32 offset = sq->sent * req->mtu;
+
+	req->packets = 1;
+	req->hdr.psn = ib_psn_add(req->hdr.psn, sq->sent);
+	req->hdr.address += offset;
+	req->hdr.length -= offset;
+	if (wqe_is_atomic(wqe)) {
+		req->hdr.swap_add = wqe->swap_add;
+		req->hdr.compare = wqe->compare;
+	}
+}
+
+/* A run that meets a lock is sent again, but is on the wire only once. */
+static __cold bool trace_request(struct sq *sq, struct request *req, struct spans *room)
+{
+	if (!sq->traced_packets || sq->traced_packets > req->packets)
+		sq->traced_packets = sq->trace->request_sent(sq, req, &sq->traced_as_lost);
+	if (sq->traced_packets < req->packets)
+		run_keep_first(&req->run, sq->traced_packets, room);
+	return sq->traced_as_lost;
+}
+
+/* Where the requester is. Responses may come before the carrier returns, so it moves on first. */
+struct position {
+	u32 sent, end_psn, times_gone_back;
+	u16 next;
+};
+
+static inline void move_past(struct sq *sq, const struct sent_wqe *sent, const struct request *req)
+{
+	bool is_rd_atomic = operation_is_rd_atomic(req->hdr.operation);
+	u32 end = is_rd_atomic ? sent->packets : sq->sent + req->packets;
+
+	if (ib_psn_distance(sq->end_psn, sent->psn + end) <= IB_PSN_WINDOW)
+		sq->end_psn = ib_psn_add(sent->psn, end);
+	sq->rd_atomics += is_rd_atomic;
+	sq->next += end == sent->packets;
+	sq->sent = end == sent->packets ? 0 : end;
+}
+
+static __cold void move_back(struct sq *sq, struct position before)
+{
+	if (sq->times_gone_back != before.times_gone_back)
+		return;
+	/* What was answered meanwhile was ahead of this request. */
+	sq->rd_atomics -= operation_is_rd_atomic(sq_wqe(sq, before.next)->opcode);
+	sq->next = before.next;
+	sq->sent = before.sent;
+	sq->end_psn = before.end_psn;
+}
+
+static inline struct verdict transmit(struct sq *sq, struct sent_wqe *sent, const struct wqe *wqe)
+{
+	struct position before = { sq->sent, sq->end_psn, sq->times_gone_back, sq->next };
+	struct verdict verdict;
+	struct request req;
+	struct spans payload;
+	bool is_lost = false;
+
+	/* A read or an atomic meets its lkey only when the response comes. */
+	build_request(&req, sq, sent, wqe);
+	req.payload = &payload;
+	if (wqe_is_rd_atomic(wqe)) {
+		spans_clear(&payload);
+		make_rd_atomic(&req, sq, wqe);
+	} else if (unlikely(!requester_find_buffer(sq->qp, wqe, &payload, &sq->scratch))) {
+		return VERDICT(VERDICT_ERROR, IBV_WC_LOC_PROT_ERR);
+	} else if (unlikely(sq->sent)) {
+		run_skip(&req.run, sq->sent, &payload);
+	}
+	if (unlikely(sq->watched))
+		is_lost = trace_request(sq, &req, &payload);
+
+	move_past(sq, sent, &req);
+	verdict = sq->carrier->send(sq, &req, is_lost);
+	if (failed(verdict) && verdict.kind != VERDICT_DROP) {
+		move_back(sq, before);
+		return verdict;
+	}
+
+	sq->traced_packets = 0;
+	if (failed(verdict))
+		completer_note_drop(sq, req.hdr.psn, CAUSE_REQUEST_DROPPED);
+	if (unlikely(!req.hdr.ack_request) && req.hdr.last)
+		completer_finish_unreliable(sq);
 	return verdict_ok();
 }
 
-struct verdict requester_prepare(struct request *req)
+static inline bool must_wait(const struct sq *sq, const struct sent_wqe *sent)
 {
-	struct verdict verdict;
-
-	fill_headers(req);
-	verdict = check_length(req);
-	return failed(verdict) ? verdict : check_lkeys(req);
+	if (likely(sq->next == sq->unacked))
+		return false;
+	return sent->waits_for_all || (sent->waits_for_reads && sq->rd_atomics) ||
+	       (operation_is_rd_atomic(sent->opcode) && sq->rd_atomics >= sq->qp->max_rd_atomic);
 }
 
-static __cold struct verdict execute_locally(struct request *req)
+/* Returns whether it is held back. */
+static __cold bool trace_wqe(struct sq *sq, struct sent_wqe *sent, const struct wqe *wqe,
+			     struct verdict *verdict)
 {
-	req->packets = 0;
-	switch (req->wr->opcode) {
-	case WQE_NOP:
+	u64 until = sq->trace->wqe_fetched(sq, sent, wqe);
+
+	if (sent->status)
+		*verdict = VERDICT(VERDICT_ERROR, sent->status);
+	sent->status = IBV_WC_SUCCESS;
+	if (until)
+		sq->held_until = min(sq->held_until, until);
+	return until;
+}
+
+/* The queue is the program's memory, and is read afresh for a retry. */
+static __cold struct verdict check_unchanged(struct sq *sq, const struct sent_wqe *sent,
+					     const struct wqe *wqe)
+{
+	if (wqe->opcode == sent->opcode && (u32)wqe->length == sent->length &&
+	    (sent->packets || wqe_is_local(wqe)))
 		return verdict_ok();
-	case WQE_BIND:
-		return window_bind(req);
-	case WQE_INVALIDATE:
-		return window_invalidate(req);
-	default:
-		return tags_operate(req);
+	return local_error(&sq->scratch, IBV_WC_LOC_QP_OP_ERR, "malformed-request",
+			   "the entry in the send queue changed before it was completed");
+}
+
+/* A WQE fails only when it is the oldest, so that those ahead of it have their own outcomes. */
+static __cold bool on_verdict(struct sq *sq, struct sent_wqe *sent, struct verdict verdict)
+{
+	if (verdict.kind == VERDICT_BUSY)
+		sq_back_off(sq);
+	else if (verdict.kind != VERDICT_AGAIN && sent != sq_wqe(sq, sq->unacked))
+		sent->waits_for_all = true;
+	else if (verdict.kind != VERDICT_AGAIN)
+		completer_fail(sq, verdict.kind == VERDICT_ERROR ? verdict.code : IBV_WC_LOC_PROT_ERR,
+			       &sq->scratch);
+	return true;
+}
+
+bool requester_step(struct sq *sq, bool may_begin)
+{
+	bool is_new = sq->next == sq->tail;
+	struct verdict verdict = verdict_ok();
+	struct sent_wqe *sent = NULL;
+	struct wqe wqe;
+
+	if (unlikely(sq->rnr_until))
+		return false;
+	if (likely(is_new)) {
+		if (!may_begin || sq->fetched == sq->posted || !window_has_room(sq))
+			return false;
+	} else {
+		sent = sq_wqe(sq, sq->next);
+		if (must_wait(sq, sent))
+			return false;
 	}
-}
 
-/* These verdicts mean that nothing has happened on the wire, or not yet. */
-static bool was_sent(struct verdict verdict)
-{
-	return verdict.kind != VERDICT_AGAIN && verdict.kind != VERDICT_BUSY &&
-	       verdict.kind != VERDICT_LOCAL;
-}
-
-static struct verdict take_answer(struct way *way, struct request *req, const struct target *target,
-				  struct verdict answer)
-{
-	struct verdict verdict = way_back(req, target);
-
-	if (failed(verdict)) {
-		/* The data of a read is lost with the answer. */
-		req->progress->moved = 0;
-		return verdict;
+	/* In this order: a record is removed first, and copies that use it are revoked after. */
+	memory_begin(sq->thread);
+	if (unlikely(!send_queue_read(sq->qp, sent ? sent->index : sq->fetched, &wqe, &sq->scratch))) {
+		verdict = VERDICT(VERDICT_ERROR, IBV_WC_LOC_QP_OP_ERR);
+	} else if (likely(!wqe_is_local(&wqe))) {
+		if (unlikely(!route_cache_update(&sq->route, sq->thread, sq->qp, &wqe)))
+			return on_verdict(sq, sent, VERDICT(VERDICT_BUSY, 0));
+		verdict = check_length(sq, &wqe);
 	}
-	if (failed(answer))
-		return answer;
-	if (req->type == QP_RC)
-		express_open(way, req, target);
-	return wqe_is_atomic(req->wr) ? atomic_store_result(req) : answer;
-}
+	if (likely(is_new)) {
+		sent = begin(sq, &wqe,
+			     failed(verdict) || wqe_is_local(&wqe) ?
+				     0 :
+				     ib_packets(wqe.length, sq->route.mtu));
+		if (must_wait(sq, sent))
+			return false;
+	} else if (!failed(verdict)) {
+		verdict = check_unchanged(sq, sent, &wqe);
+	}
 
-static struct verdict transmit(struct way *way, struct request *req)
-{
-	struct verdict verdict = way_out(way, req);
-	struct target target;
-
-	if (unlikely(fabric_is_watched(WATCHED_CAPTURE)))
-		tap_request(req, verdict);
-	if (unlikely(req->progress->lost) && !failed(verdict))
-		verdict = VERDICT(VERDICT_DROP, 0);
+	if (unlikely(sq->watched) && !failed(verdict) && trace_wqe(sq, sent, &wqe, &verdict))
+		return false;
 	if (!failed(verdict))
-		verdict = req->type == QP_UD ? datagram_respond(req) : respond(req, &target);
-	if (unlikely(!was_sent(verdict)))
-		return verdict;
-
-	if (unlikely(req->progress->tapped))
-		tap_answer(req, &target, verdict);
-	way_count(req, verdict);
-	if (verdict.kind == VERDICT_DROP || !type_is_reliable(req->type))
-		return verdict;
-	return take_answer(way, req, &target, verdict);
-}
-
-struct verdict requester_attempt(struct way *way, struct request *req)
-{
-	struct verdict verdict;
-
-	memory_begin(req->thread);
-	if (unlikely(wqe_is_local(req->wr)))
-		return execute_locally(req);
-	verdict = requester_prepare(req);
-	if (failed(verdict))
-		return verdict;
-	if (unlikely(req->type == QP_UD && ib_lid_is_multicast(req->av->dlid)))
-		return datagram_multicast(req);
-	return transmit(way, req);
+		verdict = likely(sent->packets) ? transmit(sq, sent, &wqe) : execute_locally(sq, &wqe);
+	return !failed(verdict) || on_verdict(sq, sent, verdict);
 }

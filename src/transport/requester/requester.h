@@ -1,10 +1,14 @@
-/* One attempt at a work request, from the requester's own checks to the responder's answer. */
+/* The requester: fetches WQEs, gives them their PSNs, checks them, and sends their requests. */
 #pragma once
 
-#include "transport/requester/route_cache.h"
+#include "transport/requester/sq.h"
 
-/* Checks the request and its local keys, and fills in all but its route. */
-struct verdict requester_prepare(struct request *req);
+/* Sends one run of packets, of a new WQE only if @may_begin. Returns false if it must wait. */
+bool requester_step(struct sq *sq, bool may_begin);
 
-/* The caller has set req->slot, wr, qp, progress and cause. */
-struct verdict requester_attempt(struct way *way, struct request *req);
+/* Gives the oldest unacknowledged WQE the status of a flush. Returns false if there is none. */
+bool requester_flush_one(struct sq *sq);
+
+/* L_Key validation: finds all of a WQE's own memory. Inline data needs no key. */
+bool requester_find_buffer(const struct qp *qp, const struct wqe *wqe, struct spans *buffer,
+			   struct cause *cause);

@@ -1,34 +1,45 @@
-/* The way from a QP to its destination and back, remembered until something changes. */
+/* The route from a QP to its destination and back, remembered until something changes. */
 #pragma once
 
-#include "carrier/local.h"
+#include "mlx5/wqe.h"
+#include "shm/slot.h"
 
-/* What the routes in the QP's pending were found for. */
-struct way {
-	u32 generation, attr_generation;
-	u16 dlid;
-	u8 path_bits;
-	u16 pkey;
-	struct express express; /* what is at its end */
+/* The routes themselves are in the QP's pending counters, where the daemon needs them. */
+struct route_cache {
+	/* What it was found for. */
+	u32 fabric_generation, attr_generation;
+	struct path av;
+
+	const struct link_layer *layer;
+	const struct port *from;
+	struct net_header net;
+	struct headers hdr; /* all that a QP's requests have in common */
+	u32 overhead;	    /* the link layer's, for each packet */
+	u8 mtu;
+	bool is_multicast;
+	bool is_fresh; /* for the carrier to clear, when it has dropped what it knew of the old one */
 };
 
-static inline bool way_is_current(const struct way *way, const struct qp *qp)
+bool route_cache_fill(struct route_cache *cache, struct thread_slot *thread, struct qp *qp,
+		      const struct path *av);
+
+/* Returns false if the daemon has a lock that it needs. */
+static inline bool route_cache_update(struct route_cache *cache, struct thread_slot *thread,
+				      struct qp *qp, const struct wqe *wqe)
 {
-	return way->generation == load_acquire(&fabric()->generation) &&
-	       way->attr_generation == load_acquire(&qp->attr_generation);
+	bool is_current = cache->fabric_generation == load_acquire(&fabric()->generation) &&
+			  cache->attr_generation == load_acquire(&qp->attr_generation);
+
+	if (likely(qp->type != QP_UD && qp->type != QP_DCI))
+		return likely(is_current) || route_cache_fill(cache, thread, qp, &qp->path.av);
+
+	if ((!is_current || !path_equal(&cache->av, &wqe->av)) &&
+	    !route_cache_fill(cache, thread, qp, &wqe->av))
+		return false;
+	cache->hdr.dest_qpn = wqe->dest_qpn;
+	cache->hdr.qkey = wqe->qkey & IB_QKEY_CONTROLLED ? qp->qkey : wqe->qkey;
+	return true;
 }
 
-/* Fills in the request's addresses, P_Key and GRH. */
-void way_address(struct request *req, u16 pkey);
-
-/* The same, and follows the route, setting req->to. VERDICT_DROP if the request is lost. */
-struct verdict way_out(struct way *way, struct request *req);
-
-/* Whether the responder's answer reaches the requester: VERDICT_OK, or VERDICT_DROP. */
-struct verdict way_back(struct request *req, const struct target *target);
-
-/* The bytes of a request's packets on the wire, as port counters count them. */
-u64 way_request_bytes(const struct request *req);
-
-/* Counts the request's packets, and those of the responder's answer, if it gave one. */
-void way_count(const struct request *req, struct verdict answer);
+/* The port that a QP's latest request was for, whether or not it got there; or NULL. */
+const struct port *route_cache_peer(const struct route_cache *cache, const struct qp *qp);

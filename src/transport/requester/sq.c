@@ -1,223 +1,232 @@
 #include "transport/requester/sq.h"
 
-#include "base/clock.h"
-#include "debug/fault/fault.h"
+#include "base/sys.h"
 #include "mlx5/send_queue.h"
 #include "net/counters.h"
 #include "transport/complete.h"
 #include "transport/qp_error.h"
 #include "transport/requester/completer.h"
-#include "transport/responder/write_batch.h"
+#include "transport/requester/requester.h"
 
-/* A list operation that succeeds has been completed on its SRQ's behalf. */
-static bool wants_completion(const struct sq *sq, const struct wqe *wr)
+#include <stdlib.h>
+
+/* A lock's holder is first given the processor, and then ever more time, up to this. */
+#define BUSY_YIELDS 8
+#define BUSY_LONGEST_NS (4 * NS_PER_MS)
+
+void sq_back_off(struct sq *sq)
 {
-	return sq->current.status ||
-	       (wr->signaled && wr->opcode < WQE_TAG_ADD && !sq->current.completed);
+	u8 times = sq->times_busy;
+
+	sq->times_busy = min(times + 1, BUSY_YIELDS + 16);
+	if (times < BUSY_YIELDS)
+		sys_yield();
+	else
+		sq->busy_until =
+			clock_now() + min(10 * NS_PER_US << (times - BUSY_YIELDS), BUSY_LONGEST_NS);
 }
 
-static bool post_completion(struct sq *sq, struct thread_slot *thread, struct qp *qp,
-			    const struct wqe *wr)
+void sq_record(struct sq *sq, u16 index, enum failure_kind kind, const char *outcome,
+	       const struct cause *cause)
 {
+	struct failure failure = failure_of_qp(sq->qp, kind);
+	struct cause ignored;
+	struct wqe wqe;
+
+	send_queue_read(sq->qp, index, &wqe, &ignored);
+	failure.cause = *cause;
+	failure.has_wr_id = wr_ids_find(&sq->wr_ids, sq->qp, index, &failure.wr_id);
+	failure_record(&failure, wqe_name(&wqe), outcome);
+}
+
+struct sent_wqe *sq_wqe_with_psn(struct sq *sq, u32 psn)
+{
+	for (u16 n = sq->unacked; n != sq->tail; n++)
+		if (ib_psn_distance(sq_wqe(sq, n)->psn, psn) < sq_wqe(sq, n)->packets)
+			return sq_wqe(sq, n);
+	return NULL;
+}
+
+static __cold void count_error(const struct qp *qp, enum ibv_wc_status status)
+{
+	counter_add(port_at(qp->path.port), COUNTER_REQ_CQE_ERROR, 1);
+	counter_add(port_at(qp->path.port), COUNTER_REQ_CQE_FLUSH_ERROR,
+		    status == IBV_WC_WR_FLUSH_ERR);
+}
+
+/* Returns false if it must be tried again. */
+static inline bool post_completion(struct sq *sq, const struct sent_wqe *sent)
+{
+	struct qp *qp = sq->qp;
 	struct recipient to = { qp, sq->reset_generation, cq_find(qp->send_cq) };
 	struct completion completion = {
 		.kind = COMPLETION_SEND_QUEUE,
-		.status = sq->current.status,
-		.device_opcode = wr->device_opcode,
-		.index = wr->index,
+		.status = sent->status,
+		.device_opcode = sent->device_opcode,
+		.index = sent->index,
 		.qpn = qp->number,
 		.user_index = qp->user_index,
-		.length = wr->length,
+		.length = sent->length,
 	};
-	int err = complete(thread, &to, &completion);
+	int err;
+
+	if (unlikely(sent->data_size))
+		completion_carry(&completion, sent->data, sent->data_size);
+	do
+		err = complete(sq->thread, &to, &completion);
+	while (unlikely(err == -EAGAIN));
 
 	if (unlikely(err == -EBUSY))
-		retry_after_lock(sq);
-	if (unlikely(err == -EBUSY || err == -EAGAIN))
 		return false;
-	if (unlikely(sq->watched) && !err)
-		sq->strict.cq_index = load_relaxed(&to.cq->ring.pi);
 	if (unlikely(err == -EOVERFLOW))
 		qp_fail(qp, IBV_EVENT_QP_FATAL);
-	if (unlikely(completion.status)) {
-		counter_add(port_at(qp->path.port), COUNTER_REQ_CQE_ERROR, 1);
-		counter_add(port_at(qp->path.port), COUNTER_REQ_CQE_FLUSH_ERROR,
-			    completion.status == IBV_WC_WR_FLUSH_ERR);
-	}
+	if (unlikely(sent->status))
+		count_error(qp, sent->status);
 	return true;
 }
 
-static __cold void complete_early(struct request *req)
+static __cold bool is_held(struct sq *sq, const struct sent_wqe *sent)
 {
-	struct sq *sq = container_of(req->progress, struct sq, current.progress);
+	u64 until = sent->status ? 0 : sq->trace->completing(sq, sent);
 
-	while (wants_completion(sq, req->wr) && !sq->current.deadline)
-		sq->current.completed = post_completion(sq, req->thread, req->qp, req->wr);
+	if (until)
+		sq->held_until = min(sq->held_until, until);
+	return until;
 }
 
-static struct verdict attempt_with_faults(struct sq *sq, struct request *req)
+bool sq_complete(struct sq *sq)
 {
-	if (!load_relaxed(&faults()->on_data))
-		return requester_attempt(&sq->way, req);
-	return inject_attempt(sq, req);
-}
+	u16 head = sq->head;
 
-/* A request may be held back before it is executed, and again before it is completed. */
-static __cold struct verdict attempt_watched(struct sq *sq, struct request *req)
-{
-	if (fabric()->options.strict)
-		return strict_attempt(sq, req, attempt_with_faults);
-	return attempt_with_faults(sq, req);
-}
+	for (; sq->head != sq->unacked; sq->head++) {
+		const struct sent_wqe *sent = sq_wqe(sq, sq->head);
 
-static void attempt(struct sq *sq, struct thread_slot *thread, struct qp *qp, const struct wqe *wr)
-{
-	struct verdict verdict;
-	struct request req;
-
-	req.thread = thread;
-	req.wr = wr;
-	req.qp = qp;
-	req.progress = &sq->current.progress;
-	req.cause = &sq->cause;
-	req.acknowledge = unlikely(sq->watched) ? NULL : complete_early;
-	if (sq->current.phase == SQ_FRESH && express_attempt(&sq->way, &req))
-		verdict = verdict_ok();
-	else if (unlikely(sq->watched))
-		verdict = attempt_watched(sq, &req);
-	else
-		verdict = requester_attempt(&sq->way, &req);
-	if (failed(verdict))
-		retry_after_verdict(sq, &req, verdict);
-	else
-		sq_succeed(sq, &req);
-}
-
-static bool is_flushing(enum ibv_qp_state state)
-{
-	return state == IBV_QPS_ERR || state == IBV_QPS_SQE;
-}
-
-/* Takes the request in hand as far as it goes. */
-static void step(struct sq *sq, struct thread_slot *thread, struct qp *qp, enum ibv_qp_state state,
-		 u16 posted)
-{
-	struct wqe wr;
-	bool well_formed = send_queue_read(qp, sq->next, &wr, &sq->cause);
-
-	if (sq->current.phase == SQ_FRESH && sq->executed_ahead) {
-		sq->executed_ahead--;
-		sq_finish(sq, IBV_WC_SUCCESS);
-	} else if (sq->current.phase == SQ_FRESH && state == IBV_QPS_RTS &&
-		   wr.opcode == WQE_WRITE && wr.wqebbs < (u16)(posted - sq->next) &&
-		   burst_writes(sq, thread, qp, posted)) {
-		return;
+		if (unlikely(sq->watched) && is_held(sq, sent))
+			break;
+		while ((sent->signaled || sent->status) && unlikely(!post_completion(sq, sent))) {
+			sq_back_off(sq);
+			if (sq->busy_until)
+				goto out;
+		}
+		sq->times_busy = 0;
 	}
-	if (unlikely(sq->current.phase == SQ_UNANSWERED) && !is_flushing(state))
-		retry_after_timeout(sq, qp, &wr);
-	if (likely(sq->current.phase != SQ_EXECUTED)) {
-		if (unlikely(is_flushing(state)))
-			sq_finish(sq, IBV_WC_WR_FLUSH_ERR);
-		else if (unlikely(!well_formed))
-			retry_give_up(sq, qp, &wr, IBV_WC_LOC_QP_OP_ERR);
-		else
-			attempt(sq, thread, qp, &wr);
+out:
+	if (sq->is_completing) {
+		/* Release: a peer that waited for this completes its reply after ours. */
+		store_release(&sq->qp->completing, 0);
+		sq->is_completing = false;
 	}
-
-	if (sq->current.phase != SQ_EXECUTED || unlikely(sq->current.deadline) ||
-	    (wants_completion(sq, &wr) && !post_completion(sq, thread, qp, &wr)))
-		return;
-	sq->next += min(wr.wqebbs, (u16)(posted - sq->next));
-	sq->current = (struct sq_request){};
-}
-
-/* A flush does not wait for the timers of the request that it overtakes. */
-static bool is_paused(struct sq *sq, enum ibv_qp_state state)
-{
-	if (likely(!sq->current.deadline))
-		return false;
-	if (clock_now() < sq->current.deadline && !strict_is_released(sq) &&
-	    !inject_loss_is_noticed(sq) &&
-	    (!is_flushing(state) || sq->current.phase == SQ_EXECUTED))
-		return true;
-	sq->current.deadline = sq->current.until_waits = 0;
-	return false;
-}
-
-/* In SQD a request that has started is finished, and no other begins. */
-static bool may_run(const struct sq *sq, struct qp *qp, enum ibv_qp_state state)
-{
-	if (likely(state == IBV_QPS_RTS) || is_flushing(state))
-		return true;
-	if (state != IBV_QPS_SQD)
-		return false;
-	if (sq->current.phase != SQ_FRESH || sq->executed_ahead)
-		return true;
-	if (exchange(&qp->draining, false) && qp->notify_drained)
-		raise_event(IBV_EVENT_SQ_DRAINED, qp->number);
-	return false;
+	return sq->head != head;
 }
 
 /* Nothing in the queue can be trusted then, so it is not even flushed. */
-static __cold void on_wild_doorbell(struct sq *sq, struct qp *qp, u16 posted)
+static __cold void on_wild_doorbell(struct sq *sq)
 {
-	struct failure failure = failure_of_qp(qp, FAILURE_EVENT);
+	struct failure failure = failure_of_qp(sq->qp, FAILURE_EVENT);
 
 	cause_set(&failure.cause, "malformed-request",
-		  "the doorbell record offers %u blocks, but the send queue has %u",
-		  (u16)(posted - sq->next), qp->sq_wqebbs);
+		  "the doorbell record offers %u WQEBBs, but the send queue has %u",
+		  (u16)(sq->posted - sq->fetched), sq->qp->sq_wqebbs);
 	failure_record(&failure, "doorbell", "QP fatal error");
-	qp_fail(qp, IBV_EVENT_QP_FATAL);
-	sq->next = posted;
-	sq->current = (struct sq_request){};
+	qp_fail(sq->qp, IBV_EVENT_QP_FATAL);
+	sq->fetched = sq->posted;
 }
 
 static __cold void restart(struct sq *sq, u32 reset_generation)
 {
+	sq->carrier->flush(sq);
+	store_release(&sq->qp->completing, 0);
 	sq_destroy(sq);
-	*sq = (struct sq){ .qpn = sq->qpn, .reset_generation = reset_generation };
+	*sq = (struct sq){
+		.node = sq->node,
+		.qpn = sq->qpn,
+		.trace = sq->trace,
+		.carrier = sq->carrier,
+		.thread = sq->thread,
+		.qp = sq->qp,
+		.reset_generation = reset_generation,
+	};
 }
 
-static __cold void note_new_requests(struct sq *sq, struct thread_slot *thread, struct qp *qp,
-				     u16 posted)
+/* In SQD the WQEs that have begun are finished, and no other begins. */
+static __cold bool step_outside_rts(struct sq *sq, enum ibv_qp_state state)
 {
-	u16 index;
+	struct qp *qp = sq->qp;
 
-	while (backlog_note(&sq->backlog, qp, sq->next, posted, &index))
-		if (fabric()->options.strict)
-			strict_note_request(sq, thread, qp, index);
+	if (state == IBV_QPS_ERR || state == IBV_QPS_SQE)
+		return sq->carrier->flush(sq) || requester_flush_one(sq);
+	if (state != IBV_QPS_SQD)
+		return false;
+	if (sq->head == sq->tail && exchange(&qp->draining, false) && qp->notify_drained)
+		raise_event(IBV_EVENT_SQ_DRAINED, qp->node, qp->number);
+	return completer_check_timer(sq) || requester_step(sq, false) || sq->carrier->flush(sq);
 }
 
-__flatten u64 sq_run(struct sq *sq, struct thread_slot *thread)
+static bool has_passed(u64 *deadline)
 {
+	if (*deadline && clock_now() >= *deadline)
+		*deadline = 0;
+	return !*deadline;
+}
+
+static inline u64 next_deadline(struct sq *sq, enum ibv_qp_state state)
+{
+	u64 deadline = sq->held_until;
+
+	if (state != IBV_QPS_RTS && state != IBV_QPS_SQD)
+		return deadline;
+	deadline = min(deadline, sq->rnr_until ?: NEVER);
+	return min(deadline, completer_arm_timer(sq));
+}
+
+u64 sq_run(struct sq *sq, struct thread_slot *thread, const struct carrier *carrier)
+{
+	sq->thread = thread;
+	sq->carrier = carrier;
 	for (;;) {
-		struct qp *qp = qp_find(sq->qpn);
+		struct qp *qp = sq->qp = qp_find(sq->node, sq->qpn);
 		enum ibv_qp_state state;
-		u16 posted;
+		bool progress;
 
 		if (unlikely(!qp || !qp->sq_wqebbs))
 			return NEVER;
 		state = qp_state(qp);
 		if (unlikely(sq->reset_generation != qp->reset_generation))
 			restart(sq, qp->reset_generation);
+		store_relaxed(&sq->posted, send_queue_posted(qp->sq_doorbell));
+		if (unlikely((u16)(sq->posted - sq->fetched) > qp->sq_wqebbs) && state >= IBV_QPS_RTS) {
+			on_wild_doorbell(sq);
+			continue;
+		}
+		if (unlikely(sq->busy_until) && !has_passed(&sq->busy_until)) {
+			carrier->flush(sq);
+			sq_complete(sq);
+			return sq->busy_until;
+		}
+		sq->held_until = NEVER;
+		sq->watched = fabric_is_watched(WATCHED_CAPTURE | WATCHED_FAULTS);
+		if (unlikely(sq->watched) && state >= IBV_QPS_RTS)
+			sq->trace->doorbell(sq, sq->posted);
 
-		posted = send_queue_posted(qp->sq_doorbell);
-		if (!may_run(sq, qp, state) || posted == sq->next)
-			return NEVER;
-		sq->watched = fabric_is_watched(WATCHED_FAULTS);
-		if (unlikely(sq->watched))
-			note_new_requests(sq, thread, qp, posted);
-		if (is_paused(sq, state))
-			return sq->current.deadline;
-		if (unlikely((u16)(posted - sq->next) > qp->sq_wqebbs))
-			on_wild_doorbell(sq, qp, posted);
+		if (unlikely(sq->rnr_until))
+			has_passed(&sq->rnr_until);
+		if (unlikely(state != IBV_QPS_RTS))
+			progress = step_outside_rts(sq, state);
 		else
-			step(sq, thread, qp, state, posted);
+			progress = completer_check_timer(sq) || requester_step(sq, true) ||
+				   carrier->flush(sq);
+		progress |= sq_complete(sq);
+
+		if (likely(sq_is_idle(sq) && state == IBV_QPS_RTS))
+			return NEVER;
+		if (!progress && !sq->busy_until && qp_state(qp) == state)
+			return next_deadline(sq, state);
 	}
 }
 
 void sq_destroy(struct sq *sq)
 {
 	wr_ids_free(&sq->wr_ids);
-	backlog_free(&sq->backlog);
+	free(sq->window);
+	sq->window = NULL;
 }

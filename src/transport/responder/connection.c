@@ -2,157 +2,283 @@
 
 #include "ipc/report.h"
 #include "net/counters.h"
-#include "shm/process.h"
 #include "transport/migration.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
-static const u8 responder_types[QP_TYPES] = {
-	[QP_RC] = QP_RC,	   [QP_UC] = QP_UC,   [QP_UD] = QP_UD,
-	[QP_XRC_INI] = QP_XRC_TGT, [QP_DCI] = QP_DCT,
-};
-
-static __cold struct verdict no_such_qp(struct request *req, const struct qp *qp)
+static enum qp_type responder_type(enum ib_service service, enum qp_type *requester_type)
 {
-	if (qp && qp->node != req->to->node)
-		return silence(req, "wrong-lid", "LID %u is %s, but qp %#x is on %s", req->av->dlid,
-			       port_name(req->to).text, qp->number,
-			       node_name(node_at(qp->node)).text);
-	return silence(
-		req, "no-such-qp",
-		"%s (LID %u) has no qp %#x: it was destroyed, its process has ended, or it never existed",
-		node_owner_name(port_node(req->to)).text, req->av->dlid, req->dest_qpn);
+	switch (service) {
+	case IB_SERVICE_XRC:
+		*requester_type = QP_XRC_INI;
+		return QP_XRC_TGT;
+	case IB_SERVICE_DC:
+		*requester_type = QP_DCI;
+		return QP_DCT;
+	case IB_SERVICE_UD:
+		return *requester_type = QP_UD;
+	default:
+		return *requester_type = service == IB_SERVICE_UC ? QP_UC : QP_RC;
+	}
+}
+
+struct name qp_name(const struct qp *qp)
+{
+	struct name name;
+
+	snprintf(name.text, sizeof(name.text), "%s's qp %#x", host_of(qp->node), qp->number);
+	return name;
+}
+
+static struct name addr_name(const struct responder *responder, const struct net_addr *addr)
+{
+	return link_layer_of(responder->port)->name(addr);
+}
+
+/* A QP of the request's number on another adapter, which is connected to its sender; or NULL. */
+static const struct qp *find_intended(const struct responder *responder, const struct request *req)
+{
+	const struct link_layer *layer = link_layer_of(responder->port);
+
+	for_each_node(node) {
+		const struct qp *qp = qp_find(node_id(node), req->hdr.dest_qpn);
+
+		if (qp && qp->node != responder->port->node && qp_is_receiving(qp) &&
+		    qp->dest_qpn == req->hdr.source_qpn && qp->type != QP_UD &&
+		    layer->is_from(req->net, port_at(qp->path.port), &qp->path.av))
+			return qp;
+	}
+	return NULL;
+}
+
+static __cold struct verdict no_such_qp(struct responder *responder, const struct request *req)
+{
+	const struct qp *intended = find_intended(responder, req);
+	struct name to = addr_name(responder, &req->net->dst);
+
+	if (intended)
+		return drop(responder->cause, "wrong-lid", "%s is %s, but qp %#x is on %s", to.text,
+			    port_name(responder->port).text, intended->number,
+			    node_name(node_at(intended->node)).text);
+	return drop(
+		responder->cause, "no-such-qp",
+		"%s (%s) has no qp %#x: it was destroyed, its process has ended, or it never existed",
+		node_owner_name(port_node(responder->port)).text, to.text, req->hdr.dest_qpn);
 }
 
 /* The QP must exist on this adapter, offer the same service, and be ready to receive. */
-static struct verdict check_qp(struct request *req, const struct qp *qp)
+static struct verdict check_qp(struct responder *responder, const struct request *req,
+			       const struct qp *qp)
 {
+	enum qp_type requester_type;
 	enum ibv_qp_state state;
 
-	if (!qp || qp->node != req->to->node || (qp->owner && !process_find_alive(qp->owner)))
-		return no_such_qp(req, qp);
-	if (qp->type != responder_types[req->type])
-		return silence(req, "wrong-qp-type",
-			       "%s's qp %#x is of type %s, which %s QPs cannot reach",
-			       host_of(qp->node), qp->number, qp_type_name(qp->type),
-			       qp_type_name(req->type));
+	if (!qp || (qp->owner && !process_find_alive(qp->owner)))
+		return no_such_qp(responder, req);
+	if (qp->type != responder_type(req->hdr.service, &requester_type))
+		return drop(responder->cause, "wrong-qp-type",
+			    "%s is of type %s, which %s QPs cannot reach", qp_name(qp).text,
+			    qp_type_name(qp->type), qp_type_name(requester_type));
 
 	state = qp_state(qp);
 	if (state == IBV_QPS_ERR)
-		return silence(req, "peer-in-error", "%s's qp %#x is in ERR", host_of(qp->node),
-			       qp->number);
+		return drop(responder->cause, "peer-in-error", "%s is in ERR", qp_name(qp).text);
 	if (state < IBV_QPS_RTR)
-		return silence(req, "peer-not-ready",
-			       "%s's qp %#x is still in %s, and takes nothing before RTR",
-			       host_of(qp->node), qp->number, qp_state_name(state));
+		return drop(responder->cause, "peer-not-ready",
+			    "%s is still in %s, and takes nothing before RTR", qp_name(qp).text,
+			    qp_state_name(state));
 	return verdict_ok();
 }
 
 /* It must be bound to this port, and a GRH must name the port too. */
-static struct verdict check_port(struct request *req, const struct qp *qp)
+static struct verdict check_addr(struct responder *responder, const struct request *req,
+				 const struct qp *qp)
 {
-	const struct ib_gid *dgid = &req->av->dgid;
+	const struct port *port = responder->port;
+	const struct net_addr *dst = &req->net->dst;
 
-	if (qp->path.port != port_id(req->to))
-		return silence(req, "wrong-port",
-			       "%s's qp %#x is on port %u, but LID %u is port %u",
-			       host_of(qp->node), qp->number, port_at(qp->path.port)->num,
-			       req->av->dlid, req->to->num);
-	if (req->av->is_global && !ib_lid_is_multicast(req->av->dlid) &&
-	    port_find_gid(req->to, dgid) < 0)
-		return silence(req, "wrong-gid",
-			       "the GRH is for GID %016" PRIx64 ":%016" PRIx64
-			       ", which %s does not have",
-			       be64_to_cpu(dgid->prefix), be64_to_cpu(dgid->guid),
-			       port_name(req->to).text);
+	if (qp->path.port != port_id(port))
+		return drop(responder->cause, "wrong-port", "%s is on port %u, but %s is port %u",
+			    qp_name(qp).text, port_at(qp->path.port)->num,
+			    addr_name(responder, dst).text, port->num);
+	if (req->net->has_grh && !link_layer_of(port)->is_multicast(dst) &&
+	    port_find_gid(port, &dst->gid) < 0)
+		return drop(responder->cause, "wrong-gid",
+			    "the GRH is for GID %016" PRIx64 ":%016" PRIx64
+			    ", which %s does not have",
+			    be64_to_cpu(dst->gid.prefix), be64_to_cpu(dst->gid.guid),
+			    port_name(port).text);
 	return verdict_ok();
 }
 
-static __cold void count_violation(const struct request *req, bool is_qkey)
+static __cold void count_violation(const struct responder *responder, const struct request *req,
+				   bool is_qkey)
 {
 	struct violation_report report = {
-		.port = port_id(req->to),
-		.key = is_qkey ? req->qkey : req->pkey,
-		.source_qpn = req->source_qpn,
-		.dest_qpn = req->dest_qpn,
-		.slid = req->slid,
-		.dlid = req->av->dlid,
-		.sl = req->av->sl,
+		.port = port_id(responder->port),
+		.key = is_qkey ? req->hdr.qkey : req->hdr.pkey,
+		.source_qpn = req->hdr.source_qpn,
+		.dest_qpn = req->hdr.dest_qpn,
+		.slid = req->net->src.lid,
+		.dlid = req->net->dst.lid,
+		.sl = req->net->sl,
 		.is_qkey = is_qkey,
 	};
 
-	counter_add(req->to, is_qkey ? COUNTER_QKEY_VIOLATIONS : COUNTER_PKEY_VIOLATIONS, 1);
+	counter_add(responder->port, is_qkey ? COUNTER_QKEY_VIOLATIONS : COUNTER_PKEY_VIOLATIONS, 1);
 	report_send(REPORT_VIOLATION, &report, sizeof(report));
 }
 
 /* Both ends must be in one partition, and one of them a full member. */
-static struct verdict check_pkey(struct request *req, const struct qp *qp)
+static struct verdict check_pkey(struct responder *responder, const struct request *req,
+				 const struct qp *qp)
 {
-	u16 pkey = port_pkey(req->to, qp->path.pkey_index);
+	u16 pkey = port_pkey(responder->port, qp->path.pkey_index);
 
-	if (likely(ib_pkeys_match(req->pkey, pkey)))
+	if (likely(ib_pkeys_match(req->hdr.pkey, pkey)))
 		return verdict_ok();
-	count_violation(req, false);
-	return silence(req, "pkey-mismatch", "the P_Key is %#06x, but %s's qp %#x has %#06x%s",
-		       req->pkey, host_of(qp->node), qp->number, pkey,
-		       pkey == req->pkey ? ": both are limited members" : "");
+	count_violation(responder, req, false);
+	return drop(responder->cause, "pkey-mismatch", "the P_Key is %#06x, but %s has %#06x%s",
+		    req->hdr.pkey, qp_name(qp).text, pkey,
+		    pkey == req->hdr.pkey ? ": both are limited members" : "");
 }
 
-static struct verdict check_qkey(struct request *req, const struct qp *qp)
+static struct verdict check_qkey(struct responder *responder, const struct request *req,
+				 const struct qp *qp)
 {
-	if (likely(req->qkey == qp->qkey))
+	if (likely(req->hdr.qkey == qp->qkey))
 		return verdict_ok();
-	count_violation(req, true);
-	return silence(req, "qkey-mismatch", "the Q_Key is %#x, but %s's qp %#x has %#x", req->qkey,
-		       host_of(qp->node), qp->number, qp->qkey);
+	count_violation(responder, req, true);
+	return drop(responder->cause, "qkey-mismatch", "the Q_Key is %#x, but %s has %#x",
+		    req->hdr.qkey, qp_name(qp).text, qp->qkey);
 }
 
 /* A connected QP listens only to the port that it is connected to. */
-static struct verdict check_source(struct request *req, const struct qp *qp)
+static struct verdict check_source(struct responder *responder, const struct request *req,
+				   const struct qp *qp)
 {
-	if (likely(port_owns_lid(req->from, qp->path.av.dlid)))
+	const struct link_layer *layer = link_layer_of(responder->port);
+	struct net_header own;
+
+	if (likely(layer->is_from(req->net, responder->port, &qp->path.av)))
 		return verdict_ok();
-	return silence(req, "wrong-lid",
-		       "%s's qp %#x is connected to LID %u, but this side has LID %u",
-		       host_of(qp->node), qp->number, qp->path.av.dlid, req->slid);
+	layer->address(&own, responder->port, &qp->path.av);
+	return drop(responder->cause, "wrong-lid", "%s is connected to %s, but this side has %s",
+		    qp_name(qp).text, layer->name(&own.dst).text, layer->name(&req->net->src).text);
 }
 
-static struct verdict check_sender(struct request *req, const struct qp *qp)
+static struct verdict check_header(struct responder *responder, const struct request *req,
+				   struct qp *qp)
 {
-	if (qp->type == QP_UD)
-		return check_qkey(req, qp);
-	return qp->type == QP_DCT ? verdict_ok() : check_source(req, qp);
-}
-
-static void aim(struct target *target, struct qp *qp)
-{
-	target->qp = qp;
-	target->srq = qp->srq ? srq_find(qp->srq) : NULL;
-	target->rq = target->srq ? &target->srq->rq : &qp->rq;
-	target->pd = qp->pd;
-	target->cq = qp->recv_cq;
-	target->user_index = qp->user_index;
-}
-
-struct verdict admit(struct request *req, struct target *target)
-{
-	struct qp *qp = qp_find(req->dest_qpn);
 	struct verdict verdict;
 
+	if (unlikely(qp->migration != IBV_MIG_MIGRATED))
+		migration_follow(qp, responder->port, req->net, req->hdr.migrated);
+	verdict = check_addr(responder, req, qp);
+	if (!failed(verdict))
+		verdict = check_pkey(responder, req, qp);
+	if (failed(verdict) || qp->type == QP_DCT)
+		return verdict;
+	return qp->type == QP_UD ? check_qkey(responder, req, qp) : check_source(responder, req, qp);
+}
+
+/* An XRC target has no queues, and takes its PD and CQ from the SRQ. */
+void connection_use_srq(struct connection *connection, struct srq *srq)
+{
+	struct qp *qp = connection->qp;
+	bool is_xrc = srq && qp->type == QP_XRC_TGT;
+
+	connection->srq = srq;
+	connection->rq = srq ? &srq->rq : &qp->rq;
+	connection->pd = is_xrc ? srq->pd : qp->pd;
+	connection->cq = cq_find(is_xrc ? srq->cq : qp->recv_cq);
+	connection->arrival.user_index = is_xrc ? srq->user_index : qp->user_index;
+}
+
+/* A connected responder answers the QP that it was connected to, whoever asked. */
+static void describe(struct responder *responder, const struct request *req, struct qp *qp)
+{
+	struct connection *connection = responder->connection;
+	bool is_connected = qp->type != QP_UD && qp->type != QP_DCT;
+	u32 peer = is_connected ? qp->dest_qpn : req->hdr.source_qpn;
+
+	connection->qp = qp;
+	connection->owner = process_find(qp->owner);
+	connection->state = &qp->responder;
+	connection->mtu = ib_mtu_bytes(qp->type == QP_UD ? responder->port->mtu : qp->mtu);
+	if (qp->type == QP_DCT)
+		connection->mtu = min(connection->mtu, req->mtu);
+	connection->arrival = (struct completion){
+		.kind = COMPLETION_RECEIVE,
+		.qpn = qp->number,
+		.immediate = cpu_to_be32(qp->path.pkey_index),
+		.source_qpn = peer,
+		.slid = req->net->src.lid,
+		.sl = req->net->sl,
+		.path_bits = link_layer_of(responder->port)->path_bits(req->net, responder->port),
+		.has_grh = req->net->has_grh && !is_connected,
+	};
+	connection_use_srq(connection, qp->srq ? srq_find(qp->node, qp->srq) : NULL);
+	if (!qp_is_reliable(qp))
+		return;
+	connection->reply_net = net_header_of_reply(req->net);
+	connection->reply = (struct headers){
+		.service = req->hdr.service,
+		.operation = OPERATION_ACK,
+		.first = true,
+		.last = true,
+		.migrated = load_relaxed(&qp->migration) == IBV_MIG_MIGRATED,
+		.pkey = port_pkey(responder->port, qp->path.pkey_index),
+		.dest_qpn = peer,
+		.syndrome = IB_ACK_WITHOUT_CREDITS,
+	};
+}
+
+static void open_dc(struct responder *responder, const struct request *req, const struct qp *dct)
+{
+	struct dc_connection *dc = responder->dc;
+
+	if (!dc->is_open || dc->id != req->dc_connection || dc->node != dct->node ||
+	    dc->qpn != dct->number) {
+		responder_close_dc(responder->thread, dc);
+		responder_reset(&dc->state, 0);
+		responder_expect_psn(&dc->state, 0, req->dc_first_psn);
+		dc->id = req->dc_connection;
+		dc->node = dct->node;
+		dc->qpn = dct->number;
+		dc->is_open = true;
+	}
+	responder->connection->state = &dc->state;
+	responder->sequence = dc->state.sequence;
+}
+
+struct verdict connection_check(struct responder *responder, const struct request *req)
+{
+	struct connection *connection = responder->connection;
+	u64 epoch = load_acquire(&objects()->epoch);
+	struct qp *qp = qp_find(responder->port->node, req->hdr.dest_qpn);
+	struct verdict verdict;
+
+	connection->epoch = 0;
+	connection->times_checked++;
 	/* Before the state: if the QP is reset after this, all that we then do to it fails. */
-	target->rq_psn = qp ? load_acquire(&qp->rq_psn) : 0;
-	target->attr_generation = qp ? load_acquire(&qp->attr_generation) : 0;
-	verdict = check_qp(req, qp);
+	if (qp) {
+		responder->sequence = load_acquire(&qp->responder.sequence);
+		connection->reset_generation = load_acquire(&qp->reset_generation);
+		connection->attr_generation = load_acquire(&qp->attr_generation);
+	}
+	verdict = check_qp(responder, req, qp);
 	if (failed(verdict) || !qp)
 		return verdict;
-	if (unlikely(qp->migration != IBV_MIG_MIGRATED))
-		migration_follow(req, qp);
+	verdict = check_header(responder, req, qp);
+	if (failed(verdict))
+		return verdict;
 
-	verdict = check_port(req, qp);
-	if (!failed(verdict))
-		verdict = check_pkey(req, qp);
-	if (!failed(verdict))
-		verdict = check_sender(req, qp);
-	aim(target, qp);
+	describe(responder, req, qp);
+	if (qp->type == QP_DCT)
+		open_dc(responder, req, qp);
+	else if (qp->type != QP_UD && load_relaxed(&qp->migration) == IBV_MIG_MIGRATED)
+		connection->epoch = epoch;
 	return verdict;
 }

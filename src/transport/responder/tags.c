@@ -1,191 +1,132 @@
 #include "transport/responder/tags.h"
 
-#include "carrier/rendezvous.h"
-#include "mem/copy.h"
+#include "transport/responder/receive.h"
+#include "transport/responder/respond.h"
 
-static struct tag *tags_of(const struct srq *srq)
+static struct verdict read_headers(struct responder *responder, const struct request *req,
+				   struct tag_headers *headers)
 {
-	return arena_at(srq->tags, srq->num_tags * sizeof(struct tag));
-}
-
-struct list_operation {
-	const struct wqe *wr;
-	struct srq *srq;
-};
-
-static void apply(void *arg)
-{
-	const struct list_operation *operation = arg;
-	const struct wqe *wr = operation->wr;
-	struct srq *srq = operation->srq;
-	struct tag *tags = tags_of(srq);
-
-	if (wr->list.has_handled)
-		srq->unexpected_handled = wr->list.handled;
-	if (wr->opcode == WQE_TAG_DELETE)
-		tags[wr->list.index].listed = false;
-	if (wr->opcode != WQE_TAG_ADD)
-		return;
-
-	/* libmlx5 names the entry that will follow. The one to fill is what it named last time. */
-	tags[srq->next_tag] = (struct tag){
-		.tag = wr->list.tag,
-		.mask = wr->list.mask,
-		.address = wr->sges[0].address,
-		.length = wr->sges[0].length,
-		.lkey = wr->sges[0].key,
-		.order = srq->next_order++,
-		.listed = true,
-		.confirmed = srq->unexpected == srq->unexpected_handled,
-	};
-	srq->next_tag = wr->list.index;
-}
-
-static struct completion list_completion(const struct request *req, const struct srq *srq)
-{
-	const struct wqe *wr = req->wr;
-	bool deletes = wr->opcode == WQE_TAG_DELETE;
-
-	return (struct completion){
-		.kind = COMPLETION_NO_PACKET,
-		.qpn = req->qp->number,
-		.user_index = srq->user_index,
-		.tag_event = deletes		       ? TAG_DELETED :
-			     wr->opcode == WQE_TAG_ADD ? TAG_ADDED :
-							 TAG_SYNCED,
-		.tag_found = !deletes || tags_of(srq)[wr->list.index].listed,
-		.tag_phase = srq->unexpected,
-	};
-}
-
-struct verdict tags_operate(struct request *req)
-{
-	const struct wqe *wr = req->wr;
-	struct srq *srq = srq_find(req->qp->srq);
-	struct list_operation operation = { wr, srq };
-	struct completion completion;
-	struct recipient to;
-	struct rq_hold hold;
-	int err;
-
-	if (!srq || !srq->tags || (wr->opcode != WQE_TAG_SYNC && wr->list.index >= srq->num_tags))
-		return local_error(req, IBV_WC_LOC_QP_OP_ERR, "malformed-request",
-				   "the QP's SRQ has no tag list, or none with an entry %u",
-				   wr->list.index);
-	if (!rq_acquire(&hold, req->thread, &srq->rq))
-		return VERDICT(VERDICT_BUSY, 0);
-	if (!wr->signaled) {
-		apply(&operation);
-		rq_release(&hold);
-		return verdict_ok();
-	}
-
-	to = (struct recipient){ req->qp, req->qp->reset_generation, cq_find(srq->cq) };
-	completion = list_completion(req, srq);
-	err = complete_receive(&hold, &to, &completion,
-			       &(struct receive_step){ .prepare = apply, .arg = &operation });
-	return VERDICT(err == -EBUSY  ? VERDICT_BUSY :
-		       err == -EAGAIN ? VERDICT_AGAIN :
-					VERDICT_OK,
-		       0);
-}
-
-/*
- * A buffer that was added while an unexpected message was still on its way to the program may be
- * the one that the program is about to give that message. It matches nothing until the program has
- * caught up, and nor may any buffer behind it.
- */
-static struct tag *find_match(const struct srq *srq, u64 wanted)
-{
-	bool in_step = srq->unexpected == srq->unexpected_handled;
-	struct tag *tags = tags_of(srq), *first = NULL;
-
-	for (struct tag *tag = tags; tag < tags + srq->num_tags; tag++) {
-		tag->confirmed |= in_step;
-		if (tag->listed && !((wanted ^ tag->tag) & tag->mask) &&
-		    (!first || (s32)(tag->order - first->order) < 0))
-			first = tag;
-	}
-	return first && first->confirmed ? first : NULL;
-}
-
-static struct verdict read_headers(struct request *req, struct tag_headers *headers)
-{
-	struct spans start, buffer;
 	struct copy_result result;
-	u64 moved = 0;
+	struct spans start;
 
 	*headers = (struct tag_headers){};
-	spans_slice(&start, &req->local, 0, sizeof(*headers));
-	spans_of_buffer(&buffer, headers, sizeof(*headers));
-	result = copy_spans(req->thread, &buffer, &start, &moved);
-	if (req->local.length < sizeof(headers->tmh))
+	spans_slice(&start, req->payload, 0, sizeof(*headers));
+	result = copy_to_buffer(responder->thread, headers, &start);
+	result.end = COPY_SOURCE;
+	if (start.length < sizeof(headers->tmh))
 		headers->tmh.opcode = IBV_TMH_NO_TAG;
-	return result.err ? copy_verdict(req, result, COPY_SOURCE, IBV_WC_REM_OP_ERR) :
-			    verdict_ok();
+	return result.err ? copy_verdict(responder, result, COPY_TARGET, 0) : verdict_ok();
 }
 
-static struct verdict deliver_matched(struct delivery *delivery, struct tag_headers *headers,
-				      struct tag *tag)
+/* What the adapter cannot finish by itself, it leaves in the buffer for the program. */
+static bool can_offload(const struct delivery *delivery, const struct tag_headers *headers,
+			const struct tag *tag)
 {
-	struct request *req = delivery->req;
+	const struct request *req = delivery->req;
+
+	return delivery->responder->ops->may_rendezvous && req->hdr.service == IB_SERVICE_RC &&
+	       req->payload->length >= offsetof(struct tag_headers, private) &&
+	       req->payload->length <= sizeof(*headers) &&
+	       be32_to_cpu(headers->rvh.len) <= tag->length;
+}
+
+/* The buffer gets what follows the tag's header; of a rendezvous request, as much as fits. */
+static struct verdict deliver_to_tag(struct delivery *delivery, struct tag *tag)
+{
 	struct completion *completion = &delivery->completion;
-	bool eager = headers->tmh.opcode == IBV_TMH_EAGER;
-	bool offloaded = !eager && rendezvous_is_possible(req, headers, tag);
-	struct verdict verdict =
-		offloaded ? rendezvous_check_room(req, delivery->target) : verdict_ok();
+	u32 skip = delivery->req->hdr.first ? sizeof(struct ibv_tmh) : 0;
+	u32 offset = delivery->offset + skip - sizeof(struct ibv_tmh);
+	u64 most = UINT64_MAX;
 	struct spans payload;
 
+	if (completion->tag_event != TAG_MATCHED_WITH_DATA) {
+		offset = min(offset, tag->length);
+		most = completion->tag_event == TAG_MATCHED ? 0 : tag->length - offset;
+	}
+	spans_slice(&payload, delivery->req->payload, skip, most);
+
+	delivery->tag = tag;
+	delivery->step.stores[0] = (struct receive_store){ &tag->listed, false };
+	delivery->receive.num_sges = 1;
+	delivery->receive.sges[0] = (struct sge){ tag->address, tag->length, tag->lkey };
+	completion->tag_index = tag - tags_of(delivery->responder->connection->srq);
+	completion->data_size = sizeof(struct ibv_tmh);
+	completion->length = offset + payload.length;
+	return delivery_to_buffer(delivery, &payload);
+}
+
+static struct verdict begin_rendezvous(struct delivery *delivery, const struct tag_headers *headers,
+				       struct tag *tag)
+{
+	struct responder *responder = delivery->responder;
+	struct verdict verdict;
+
+	rq_make_stealable(&delivery->hold);
+	verdict = responder->ops->may_rendezvous(responder);
 	if (failed(verdict)) {
 		rq_release(&delivery->hold);
 		return verdict;
 	}
-	delivery->step = (struct receive_step){ .stores = { { &tag->listed, false } } };
-	delivery->receive.num_sges = 1;
-	delivery->receive.sges[0] = (struct sge){ tag->address, tag->length, tag->lkey };
-	spans_slice(&payload, &req->local, sizeof(headers->tmh),
-		    offloaded ? 0 :
-		    eager     ? req->local.length :
-				tag->length);
-
-	completion->tag_index = tag - tags_of(delivery->target->srq);
-	completion->tag_event = eager	  ? TAG_MATCHED_WITH_DATA :
-				offloaded ? TAG_MATCHED :
-					    TAG_MATCHED_UNFINISHED;
-	completion->length = payload.length;
-	if (offloaded)
-		completion->kind = COMPLETION_NO_PACKET;
-
-	verdict = delivery_to_buffer(delivery, &payload);
-	if (offloaded && !failed(verdict))
-		rendezvous_finish(req, delivery->target, headers, delivery);
+	delivery->completion.kind = COMPLETION_NO_PACKET;
+	delivery->completion.tag_event = TAG_MATCHED;
+	verdict = deliver_to_tag(delivery, tag);
+	if (!failed(verdict))
+		*responder->rendezvous =
+			(struct rendezvous){ true, delivery->req->payload->length, *headers,
+					     delivery->receive.sges[0], delivery->completion };
 	return verdict;
 }
 
-struct verdict tags_receive(struct request *req, struct target *target)
+static struct verdict deliver_unmatched(struct delivery *delivery)
 {
+	struct srq *srq = delivery->responder->connection->srq;
+
+	if (delivery->completion.tag_event == TAG_UNEXPECTED)
+		delivery->step.stores[0] =
+			(struct receive_store){ &srq->unexpected, srq->unexpected + 1 };
+	return delivery_to_queue(delivery, delivery->req->payload);
+}
+
+/* Its first run has chosen the buffer. */
+static struct verdict deliver_rest(struct delivery *delivery)
+{
+	const struct connection *connection = delivery->responder->connection;
+	const struct reservation *reserved = &connection->state->reserved;
+
+	delivery->completion.tag_event = reserved->tag_event;
+	delivery->completion.data = reserved->tag_header;
+	if (!reserved->is_tag)
+		return deliver_unmatched(delivery);
+	return deliver_to_tag(delivery,
+			      &tags_of(connection->srq)[reserved->index % connection->srq->num_tags]);
+}
+
+struct verdict tags_receive(struct responder *responder, const struct request *req)
+{
+	struct tag_headers headers = {};
+	struct verdict verdict = req->hdr.first ? read_headers(responder, req, &headers) : verdict_ok();
 	struct delivery delivery;
-	struct tag_headers headers;
-	struct verdict verdict = read_headers(req, &headers);
+	bool is_eager = headers.tmh.opcode == IBV_TMH_EAGER;
 	struct tag *tag;
 
 	if (!failed(verdict))
-		verdict = delivery_begin(&delivery, req, target);
+		verdict = delivery_begin(&delivery, responder, req);
 	if (failed(verdict))
 		return verdict;
+	if (!req->hdr.first)
+		return deliver_rest(&delivery);
 
-	delivery.completion.tag_event = TAG_ABSENT;
 	delivery.completion.data = &headers.tmh;
-	if (headers.tmh.opcode != IBV_TMH_EAGER && headers.tmh.opcode != IBV_TMH_RNDV)
-		return delivery_to_queue(&delivery, &req->local);
-
-	tag = find_match(target->srq, be64_to_cpu(headers.tmh.tag));
-	if (tag) {
-		delivery.completion.data_size = sizeof(headers.tmh);
-		return deliver_matched(&delivery, &headers, tag);
-	}
+	delivery.completion.tag_event = TAG_ABSENT;
+	if (!is_eager && headers.tmh.opcode != IBV_TMH_RNDV)
+		return deliver_unmatched(&delivery);
 	delivery.completion.tag_event = TAG_UNEXPECTED;
-	delivery.step.stores[0] =
-		(struct receive_store){ &target->srq->unexpected, target->srq->unexpected + 1 };
-	return delivery_to_queue(&delivery, &req->local);
+	tag = tag_list_match(responder->connection->srq, be64_to_cpu(headers.tmh.tag));
+	if (!tag)
+		return deliver_unmatched(&delivery);
+
+	if (!is_eager && can_offload(&delivery, &headers, tag))
+		return begin_rendezvous(&delivery, &headers, tag);
+	delivery.completion.tag_event = is_eager ? TAG_MATCHED_WITH_DATA : TAG_MATCHED_UNFINISHED;
+	return deliver_to_tag(&delivery, tag);
 }

@@ -1,13 +1,25 @@
-/* Tag-matching SRQs: the list of tagged buffers, and matching messages against it. */
+/* Sends to a tag-matching SRQ. */
 #pragma once
 
-#include "transport/request.h"
+#include "transport/responder/responder.h"
+#include "transport/tag_list.h"
 
-/* The most that a rendezvous request may carry, with its two headers. */
-#define TAGS_MAX_RENDEZVOUS_BYTES 64
+#include <infiniband/tm_types.h>
 
-/* Adds to the list of the QP's SRQ, deletes from it, or synchronises it; and completes that. */
-struct verdict tags_operate(struct request *req);
+/* The start of such a send. */
+struct tag_headers {
+	struct ibv_tmh tmh;
+	struct ibv_rvh rvh;
+	u8 private[TAGS_MAX_RENDEZVOUS_BYTES - sizeof(struct ibv_tmh) - sizeof(struct ibv_rvh)];
+};
 
-/* The responder's part of a send to a tag-matching SRQ. */
-struct verdict tags_receive(struct request *req, struct target *target);
+/* A request that has matched, and whose data the adapter is to fetch. The carrier does that. */
+struct rendezvous {
+	bool has_matched;
+	u32 length; /* of @headers */
+	struct tag_headers headers;
+	struct sge buffer;
+	struct completion completion; /* that has told of the match */
+};
+
+struct verdict tags_receive(struct responder *responder, const struct request *req);

@@ -1,111 +1,92 @@
-#include "transport/responder/write_batch.h"
+/* A run of short RDMA writes, in one system call. They land in order. */
+#include "transport/responder/deferred.h"
+#include "transport/responder/respond.h"
 
-#include "mem/access.h"
-#include "mem/copy.h"
-#include "mlx5/send_queue.h"
-
-#include <string.h>
-
-/* Each may take two local entries. */
-#define MAX_WRITES (SLOT_IOVECS / 2)
-#define INLINE_BYTES 2048
-
-struct burst {
-	struct request req;
-	struct wqe wr;
-	u32 space;
-	u32 count;
-	int num_local, num_remote;
-	struct write {
-		u32 length;
-		u8 wqebbs;
-		bool signaled;
-	} writes[MAX_WRITES];
-	/* Inline data is in the request, which the next one replaces. */
-	u32 staged;
-	u8 stage[INLINE_BYTES];
-};
-
-static bool stage(struct burst *burst, struct span *source)
+static bool stage(struct deferred *deferred, struct span *source)
 {
-	u8 *copy = burst->stage + burst->staged;
+	u8 *copy = deferred->stage + deferred->staged;
 
-	if (source->length > sizeof(burst->stage) - burst->staged)
+	if (source->length > sizeof(deferred->stage) - deferred->staged)
 		return false;
-	burst->staged += source->length;
+	deferred->staged += source->length;
 	source->address = (uintptr_t)memcpy(copy, u64_to_ptr(source->address), source->length);
 	return true;
 }
 
-static void add_target(struct burst *burst, struct iovec *remote, struct span target)
+bool write_batch_add(struct responder *responder, const struct request *req,
+		     const struct spans *where)
 {
-	struct iovec *last = burst->num_remote ? &remote[burst->num_remote - 1] : NULL;
+	struct deferred *deferred = responder->deferred;
+	struct span source = req->payload->span[0], target = where->span[0];
 
-	if (last && (uintptr_t)last->iov_base + last->iov_len == target.address)
-		last->iov_len += target.length;
-	else
-		remote[burst->num_remote++] = span_iovec(target);
-}
-
-static bool add_write(struct burst *burst, const struct way *way)
-{
-	struct thread_slot *thread = burst->req.thread;
-	struct span source, target;
-
-	if (burst->wr.opcode != WQE_WRITE || !express_resolve(way, &burst->req, &source, &target) ||
-	    (burst->count && target.space != burst->space) ||
-	    (source.space == SPACE_TRUSTED && !stage(burst, &source)))
+	if (req->payload->count != 1 || source.length > BATCH_MOST_BYTES ||
+	    (source.space != SPACE_TRUSTED && source.space != self.number))
 		return false;
-
-	burst->space = target.space;
-	burst->writes[burst->count++] =
-		(struct write){ target.length, burst->wr.wqebbs, burst->wr.signaled };
-	thread->local[burst->num_local++] = span_iovec(source);
-	burst->num_local = copy_split_last_bytes(thread->local, burst->num_local);
-	add_target(burst, thread->remote, target);
+	if (!deferred->num_writes) {
+		deferred->space = target.space;
+		deferred->revocations = responder->thread->revocations;
+		deferred->staged = 0;
+	}
+	if (deferred->num_writes == BATCH_WRITES || target.space != deferred->space ||
+	    (source.space == SPACE_TRUSTED && !stage(deferred, &source)))
+		return false;
+	deferred->writes[deferred->num_writes++] =
+		(struct batched_write){ source.address, target.address, source.length, req->packets };
+	deferred->packets += req->packets;
 	return true;
 }
 
-/* Counts the writes that @copied covers whole, and returns whether there are any. */
-static bool account(struct burst *burst, struct sq *sq, long copied)
+static long copy_writes(struct thread_slot *thread, const struct deferred *deferred,
+			const struct batched_write *write)
 {
-	static const struct wqe plain = { .opcode = WQE_WRITE };
-	const struct write *write = burst->writes;
-	struct request *req = &burst->req;
+	int num_local = 0, num_remote = 0;
+	u64 end = 0;
 
-	req->wr = &plain;
-	for (; write < burst->writes + burst->count && copied >= write->length; write++) {
-		copied -= write->length;
-		express_count(&sq->way, req, write->length);
-		req->psn = ib_psn_add(req->psn, req->packets);
-		if (sq->executed_ahead || write->signaled)
-			sq->executed_ahead++;
+	for (; write < deferred->writes + deferred->num_writes; write++) {
+		num_local = copy_add_last_source(thread, num_local, write->source, write->length);
+		if (num_remote && write->target == end)
+			thread->remote[num_remote - 1].iov_len += write->length;
 		else
-			sq->next += write->wqebbs;
+			thread->remote[num_remote++] =
+				(struct iovec){ u64_to_ptr(write->target), write->length };
+		end = write->target + write->length;
 	}
-	store_relaxed(&req->qp->sq_psn, req->psn);
-	return write > burst->writes;
+	return memory_copy(thread, deferred->space, num_local, num_remote, OUTWARD);
 }
 
-bool burst_writes(struct sq *sq, struct thread_slot *thread, struct qp *qp, u16 posted)
+/* What a revocation or a fault leaves uncopied was never executed, and the requester sends it again. */
+bool write_batch_flush(struct responder *responder)
 {
-	struct burst burst;
+	struct deferred *deferred = responder->deferred;
+	struct thread_slot *thread = responder->thread;
+	const struct batched_write *write = deferred->writes, *end = write + deferred->num_writes;
+	u32 revocations = thread->revocations, packets = 0, done;
+	struct response resp;
 
-	burst.req.thread = thread;
-	burst.req.wr = &burst.wr;
-	burst.req.qp = qp;
-	burst.count = burst.num_local = burst.num_remote = burst.staged = 0;
-	if (!express_begin(&sq->way, &burst.req))
-		return false;
+	thread->revocations = deferred->revocations;
+	for (const struct batched_write *first = NULL; write != end && write != first;) {
+		long copied = copy_writes(thread, deferred, first = write);
 
-	for (u16 index = sq->next; index != posted && burst.count < MAX_WRITES;
-	     index += burst.wr.wqebbs)
-		if (!send_queue_read(qp, index, &burst.wr, &sq->cause) ||
-		    burst.wr.wqebbs > (u16)(posted - index) || !add_write(&burst, &sq->way))
-			break;
-	if (!burst.count)
-		return false;
-	return account(
-		&burst, sq,
-		memory_copy(thread, burst.space, burst.num_local, burst.num_remote, OUTWARD));
+		for (; write != end && copied >= write->length; write++) {
+			copied -= write->length;
+			packets += write->packets;
+		}
+	}
+	thread->revocations = revocations;
+	deferred->num_writes = deferred->packets = 0;
+
+	done = write - deferred->writes;
+	if (done) {
+		responder_advance(responder, packets, done);
+		count_requests(responder, COUNT_WRITES, done);
+		respond_ack(responder, done);
+	}
+	if (write == end)
+		return true;
+	deferred->last_failed = true;
+	response_init(&resp, responder, expected_psn(responder));
+	resp.hdr.syndrome = IB_NAK_SEQUENCE;
+	resp.uses_no_retry = true;
+	responder->ops->respond(responder, &resp);
+	return false;
 }

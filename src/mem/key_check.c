@@ -1,0 +1,29 @@
+#include "mem/key_check.h"
+
+/*
+ * A ConnectX's window is a pointer to a region's key, which the bind does not follow. So the region
+ * is checked here, at each use, as for a local access.
+ */
+enum key_error key_check_window(const struct key_use *use, const struct mkey *window,
+				struct span *span)
+{
+	const struct mkey *region = mkey_find(use->node, window->parent);
+	bool writes = use->access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC);
+
+	if (window->qpn != NO_QPN && window->qpn != use->qpn)
+		return KEY_WRONG_QP;
+	if (!(use->access & KEY_REMOTE_ACCESS))
+		return KEY_WINDOW_IS_REMOTE;
+	if (!region || region->type != MKEY_REGION || !load_acquire(&region->valid) ||
+	    region->key != window->parent)
+		return KEY_REGION_GONE;
+	if (region->pd != window->pd)
+		return KEY_REGION_WRONG_PD;
+	if (writes && !(region->access & IBV_ACCESS_LOCAL_WRITE))
+		return KEY_REGION_READ_ONLY;
+	if (!range_contains(region->iova, region->length, span->address, span->length))
+		return KEY_REGION_TOO_SHORT;
+	span->address = region->address + (span->address - region->iova);
+	span->space = region->space;
+	return KEY_OK;
+}

@@ -1,0 +1,64 @@
+/* Lists of bytes, which may be in any process. */
+#pragma once
+
+#include "base/util.h"
+
+/* As many as a WQE can name, and one more for a GRH. */
+#define SPANS_MAX 63
+
+/* A span's @space is a process, or one of these. */
+#define SPACE_TRUSTED 0 /* our own buffer, which cannot fault */
+#define SPACE_NULL UINT32_MAX
+
+struct span {
+	u64 address;
+	u32 length;
+	u32 space;
+};
+
+struct spans {
+	u64 length;
+	u32 count;
+	struct span span[SPANS_MAX];
+};
+
+static inline void spans_clear(struct spans *spans)
+{
+	spans->length = spans->count = 0;
+}
+
+static inline void spans_add(struct spans *spans, struct span span)
+{
+	spans->span[spans->count] = span;
+	spans->count += !!span.length;
+	spans->length += span.length;
+}
+
+static inline void spans_of_span(struct spans *spans, struct span span)
+{
+	spans->span[0] = span;
+	spans->count = !!span.length;
+	spans->length = span.length;
+}
+
+static inline void spans_of_buffer(struct spans *spans, const void *buffer, u32 length)
+{
+	spans_of_span(spans, (struct span){ (uintptr_t)buffer, length, SPACE_TRUSTED });
+}
+
+/* At most @length bytes of a list, after @skip. @part may be @whole. */
+static inline void spans_slice(struct spans *part, const struct spans *whole, u64 skip, u64 length)
+{
+	u32 count = whole->count;
+
+	spans_clear(part);
+	for (u32 i = 0; i < count; i++) {
+		struct span span = whole->span[i];
+		u64 skipped = min(skip, span.length);
+
+		skip -= skipped;
+		span.address += skipped;
+		span.length = min(span.length - skipped, length - part->length);
+		spans_add(part, span);
+	}
+}

@@ -1,0 +1,21 @@
+#include "net/route.h"
+
+#include "net/counters.h"
+
+void route_count(const struct route *route, u64 packets, u64 bytes)
+{
+	static const enum counter losses[] = {
+		[ROUTE_PORT_DOWN] = COUNTER_XMIT_DISCARDS,
+		[ROUTE_NO_ENTRY] = COUNTER_RCV_SWITCH_RELAY_ERRORS,
+		[ROUTE_LOOP] = COUNTER_XMIT_DISCARDS,
+		[ROUTE_WRONG_PORT] = COUNTER_RCV_ERRORS,
+		[ROUTE_FILTERED_INBOUND] = COUNTER_RCV_CONSTRAINT_ERRORS,
+		[ROUTE_FILTERED_OUTBOUND] = COUNTER_XMIT_CONSTRAINT_ERRORS,
+		[ROUTE_NO_DATA_VL] = COUNTER_XMIT_DISCARDS,
+	};
+
+	for (u32 i = 0; i < route->hops; i++)
+		counters_cross(port_at(route->out[i]), packets, bytes);
+	if (route->end != ROUTE_ARRIVED)
+		counter_add(port_at(route->last), losses[route->end], packets);
+}

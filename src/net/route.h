@@ -1,0 +1,32 @@
+/* Where a packet goes: the cables that it crosses, and where it ends. */
+#pragma once
+
+#include "net/fabric.h"
+#include "wire/packet.h"
+
+#define ROUTE_MAX_HOPS 64
+
+enum route_end {
+	ROUTE_ARRIVED,
+	ROUTE_PORT_DOWN, /* @last, or the far end of its cable, is in no state to carry it */
+	ROUTE_NO_ENTRY,	 /* the switch that it entered by @last has no route */
+	ROUTE_LOOP,
+	ROUTE_WRONG_PORT,	/* it reached an adapter's port, @last, that has another address */
+	ROUTE_FILTERED_INBOUND, /* by partition enforcement at @last */
+	ROUTE_FILTERED_OUTBOUND,
+	ROUTE_NO_DATA_VL, /* @last maps its service level to no virtual lane for data */
+};
+
+struct route {
+	struct net_addr to;
+	u32 first; /* the port that sent it */
+	u32 last;  /* the port that takes it (0 of a switch), or where it was lost */
+	u8 sl;
+	u8 end;
+	u8 mtu;			 /* the smallest on the way */
+	u32 hops;		 /* cables crossed: none if a port sends to itself */
+	u32 out[ROUTE_MAX_HOPS]; /* the port that it left by, for each */
+};
+
+/* Adds packets to the counters along a route, and to the error counter where it ends early. */
+void route_count(const struct route *route, u64 packets, u64 bytes);
