@@ -90,7 +90,7 @@ static int create(u32 file, enum queue_type type, const struct effect *effect)
 
 	queue->handle = effect->handle;
 	queue->number = queue->local.sq.qpn = effect->value;
-	queue->node = queue->local.sq.node = effect->node;
+	queue->node = queue->local.sq.node = effect->length;
 	queue->local.sq.trace = &queue_tracepoints;
 	list_init(&queue->paused);
 	queue->file = file;

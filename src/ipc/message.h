@@ -157,10 +157,8 @@ struct effect {
 	u32 kind;
 	u32 handle;
 	u64 address;
-	u64 length;
+	u64 length; /* or, where @value is a number or a key, its adapter */
 	u64 value;
-	u32 node; /* the adapter, where @value is a number or a key */
-	u32 reserved;
 };
 
 /*

@@ -72,7 +72,7 @@ static int apply(struct rpc *rpc, const struct effect *effect)
 				REQUEST_RANGE_BAD;
 		return 0;
 	case EFFECT_MARK:
-		mark(effect->node, effect->value);
+		mark(effect->length, effect->value);
 		return 0;
 	case EFFECT_PREFETCH:
 		range_prefetch(effect->address, effect->length, effect->value);
