@@ -93,7 +93,8 @@ static void draft_driver(union driver_request *driver, enum hca_type type, u8 ch
 			.buf_addr = buffer,
 			.db_addr = doorbell,
 			.sq_wqe_count = QUEUE_ENTRIES,
-			.rq_wqe_count = choice & BIT(3) ? 0 : QUEUE_ENTRIES,
+			.rq_wqe_count =
+				choice & BIT(3) || choice % 8 == QP_XRC_INI ? 0 : QUEUE_ENTRIES,
 			.rq_wqe_shift = 6,
 			.flags = MLX5_QP_FLAG_SCATTER_CQE |
 				 (choice % 8 == QP_DCI ? MLX5_QP_FLAG_TYPE_DCI : 0) |

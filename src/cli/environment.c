@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define PRELOAD_SPECIALS " :$"
@@ -86,6 +87,17 @@ static int name_place(const char *fabric, const char *host)
 	return err ?: set(ENV_FABRIC, fabric, true) ?: set(ENV_HOST, host, true);
 }
 
+/* The fabric ignores the limit that the machine gives, and honours one that a program lowers. */
+static int note_memlock(void)
+{
+	struct rlimit limit = {};
+	char text[24];
+
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	snprintf(text, sizeof(text), "%lu", limit.rlim_cur);
+	return set(ENV_MACHINE_MEMLOCK, text, false);
+}
+
 /* Each gives way to the user's own setting. */
 static int advise_tools(void)
 {
@@ -105,7 +117,7 @@ int environment_enter(const char *fabric, const char *host)
 {
 	int err = add_paths(fabric) ?: name_place(fabric, host);
 
-	err = err ?: advise_tools();
+	err = err ?: note_memlock() ?: advise_tools();
 	if (err)
 		log_error("cannot set the environment: %s", strerror(-err));
 	return err;

@@ -1,9 +1,10 @@
 #include "engine/hooks.h"
 
-#include "base/clock.h"
+#include "engine/creation.h"
 #include "engine/idle.h"
 #include "engine/paused.h"
 #include "engine/watcher.h"
+#include "mlx5/clock.h"
 #include "mlx5/pages.h"
 #include "mlx5/recv_queue.h"
 #include "mlx5/send_queue.h"
@@ -238,18 +239,10 @@ static int query_clock(struct ibv_context *context, struct ibv_values_ex *values
 
 	if (!page)
 		return ENOMEM;
-	*page = cpu_to_be64(clock_now());
+	*page = cpu_to_be64(device_clock_now());
 	sys_call(munmap, page, PAGE_BYTES);
 	return stock_query_clock(context, values);
 }
-
-#define HOOK(slot, saved, hook)                       \
-	do {                                          \
-		if ((slot) && (slot) != (hook)) {     \
-			(saved) = (slot);             \
-			store_release(&(slot), hook); \
-		}                                     \
-	} while (0)
 
 static void hook_context(struct ibv_context *context)
 {
@@ -263,6 +256,7 @@ static void hook_context(struct ibv_context *context)
 	HOOK(context->ops.req_notify_cq, stock.req_notify_cq, req_notify_cq);
 	HOOK(extended->post_srq_ops, stock_post_srq_ops, post_srq_ops);
 	HOOK(extended->query_rt_values, stock_query_clock, query_clock);
+	creation_hook(extended);
 }
 
 /* A program that speaks the ABI itself may give any user handle, so nothing is dereferenced. */

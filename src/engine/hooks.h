@@ -11,3 +11,12 @@
 
 /* @object is the command's user handle. Nothing is hooked unless that is libibverbs' object. */
 void hooks_install(struct queue *queue, u64 object);
+
+/* Puts @hook in a slot of a function table, and what was there in @saved. */
+#define HOOK(slot, saved, hook)                       \
+	do {                                          \
+		if ((slot) && (slot) != (hook)) {     \
+			(saved) = (slot);             \
+			store_release(&(slot), hook); \
+		}                                     \
+	} while (0)

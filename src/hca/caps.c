@@ -1,22 +1,24 @@
 #include "hca/caps.h"
 
-#include "mlx5/cqe.h"
+#include "mlx5/clock.h"
+#include "mlx5/sizes.h"
 #include "mlx5/wqe.h"
 #include "transport/responder/tags.h"
 
-#define ODP_DATAGRAM (IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV)
-#define ODP_RELIABLE \
-	(ODP_DATAGRAM | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC)
+#define ODP_XRC                                                                \
+	(IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ | \
+	 IBV_ODP_SUPPORT_SRQ_RECV)
 
+/* What `ibv_devinfo -v` shows for a ConnectX-5 with firmware 16.31, less what we do not offer. */
 const struct hca_caps hca_caps = {
 	.max_objects = {
-		[HCA_PD] = 65536,
-		[HCA_MR] = 262144,
-		[HCA_MW] = 65536,
-		[HCA_CQ] = 16384,
-		[HCA_QP] = 65536,
-		[HCA_SRQ] = 16384,
-		[HCA_XRCD] = 16384,
+		[HCA_PD] = BIT(23),
+		[HCA_MR] = BIT(24),
+		[HCA_MW] = BIT(24),
+		[HCA_CQ] = BIT(24),
+		[HCA_QP] = BIT(18),
+		[HCA_SRQ] = BIT(23),
+		[HCA_XRCD] = BIT(24),
 		[HCA_DM] = 2048,
 		[HCA_UAR] = 65536,
 	},
@@ -25,12 +27,13 @@ const struct hca_caps hca_caps = {
 			IBV_DEVICE_PORT_ACTIVE_EVENT | IBV_DEVICE_SYS_IMAGE_GUID |
 			IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_XRC |
 			IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_MEM_WINDOW_TYPE_2B,
-	.max_msg_sz = IB_MAX_MESSAGE,
+	.max_msg_sz = BIT(30),
 	.core_clock_khz = DEVICE_CLOCK_KHZ,
 	.comp_vectors = 8,
 
-	.max_qp_wr = 32768,
-	.max_wqes = 32768,
+	/* mlx5_ib_calc_max_qp_wr() allows each request four WQEBBs. */
+	.max_qp_wr = QUEUE_MAX_WQES / 4,
+	.max_wqes = QUEUE_MAX_WQES,
 	.max_sq_desc_sz = WQE_MAX_BYTES,
 	.max_rq_desc_sz = RECEIVE_MAX_BYTES,
 	.max_sge = 30,
@@ -40,7 +43,7 @@ const struct hca_caps hca_caps = {
 	/* Streams may overtake each other, and need not. An error in any one fails the DCI. */
 	.log_dci_streams = 4,
 
-	.max_cqe = BIT(22) - 1,
+	.max_cqe = CQ_MAX_ENTRIES,
 	.max_cq_count = UINT16_MAX,
 	.max_cq_period = 4095,
 
@@ -48,16 +51,15 @@ const struct hca_caps hca_caps = {
 	.max_rndv_hdr_size = TAGS_MAX_RENDEZVOUS_BYTES,
 	.max_tm_sge = 1,
 
-	.max_mcast_grp = 8192,
-	.max_mcast_qp_attach = 8192,
-	.max_total_mcast_qp_attach = 8192,
+	.max_mcast_grp = BIT(21),
+	.max_mcast_qp_attach = 240,
 
 	.max_dm_size = 128 << 10,
 
 	.odp = {
 		.general = IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
-		.rc = ODP_RELIABLE,
-		.ud = ODP_DATAGRAM,
-		.xrc = ODP_RELIABLE,
+		.rc = ODP_XRC | IBV_ODP_SUPPORT_RECV,
+		.ud = IBV_ODP_SUPPORT_SEND,
+		.xrc = ODP_XRC,
 	},
 };

@@ -36,7 +36,7 @@ extern const struct hca_caps {
 
 	u32 max_tags, max_rndv_hdr_size, max_tm_sge;
 
-	u32 max_mcast_grp, max_mcast_qp_attach, max_total_mcast_qp_attach;
+	u32 max_mcast_grp, max_mcast_qp_attach;
 
 	u32 max_dm_size;
 

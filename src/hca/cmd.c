@@ -4,6 +4,7 @@
 #include "mem/access.h"
 
 #include <assert.h>
+#include <inttypes.h>
 
 void hca_add_effect(struct hca_cmd *cmd, struct effect effect)
 {
@@ -25,10 +26,26 @@ int hca_read(const struct hca_cmd *cmd, void *to, u64 from, size_t size)
 	return err ? -EFAULT : 0;
 }
 
+static const char *why_not_pinned(u32 answer, bool writable)
+{
+	if (answer & REQUEST_RANGE_ON_DISK)
+		return "is a shared mapping of a file on a disk, which Linux does not pin for writing: put the file in /dev/shm, or use IBV_ACCESS_ON_DEMAND";
+	if (answer & REQUEST_RANGE_NO_PAGES)
+		return "has no pages behind it, as past the end of a mapped file";
+	return writable ? "is not mapped and writable" : "is not mapped and readable";
+}
+
 int hca_check_range(struct hca_cmd *cmd, u64 address, u64 length, bool writable)
 {
-	if (cmd->range != RANGE_UNCHECKED)
-		return cmd->range == RANGE_GOOD ? 0 : -EFAULT;
+	if (cmd->range & REQUEST_RANGE_GOOD)
+		return 0;
+	if (cmd->range & REQUEST_RANGE_BAD)
+		return hca_refuse(cmd, -EFAULT,
+				  cmd->range & (REQUEST_RANGE_ON_DISK | REQUEST_RANGE_NO_PAGES) ?
+					  "cannot-pin" :
+					  "unmapped",
+				  "some of 0x%" PRIx64 "..0x%" PRIx64 " %s", address,
+				  address + length, why_not_pinned(cmd->range, writable));
 	hca_add_effect(cmd, (struct effect){ EFFECT_CHECK_RANGE, 0, address, length, writable });
 	return -ERESTART;
 }

@@ -14,11 +14,7 @@
 struct hca_cmd {
 	struct hca_context *context;
 	u32 process; /* the caller, whose memory the command's addresses name */
-	enum range_answer {
-		RANGE_UNCHECKED,
-		RANGE_GOOD,
-		RANGE_BAD
-	} range; /* its answer to EFFECT_CHECK_RANGE */
+	u32 range;   /* its answer to EFFECT_CHECK_RANGE, in enum request_flags; or 0 */
 
 	struct hca_object *created;
 	/* What only the caller can do. */
@@ -40,7 +36,7 @@ void hca_wait_for_copies(struct hca_cmd *cmd, u32 space);
 /* Reads the caller's memory. Returns -EFAULT if any of the range is out of reach. */
 int hca_read(const struct hca_cmd *cmd, void *to, u64 from, size_t size);
 
-/* Whether the caller has the range mapped, and writable if asked: 0, -EFAULT or -ERESTART. */
+/* Whether Linux could pin the caller's range, for writing if asked: 0, -EFAULT or -ERESTART. */
 int hca_check_range(struct hca_cmd *cmd, u64 address, u64 length, bool writable);
 
 /* NULL, with the command refused, if the adapter has no such port. */

@@ -11,7 +11,8 @@ struct hca_context {
 	struct hca_event_queue *events; /* for objects that name no other; or NULL */
 	/* The daemon's view of what the program maps as device memory. The decoder provides it. */
 	void *device_memory;
-	bool is_dead; /* the adapter was removed under it */
+	void *doorbell_pages; /* a tree of <search.h> (hca/umem.c) */
+	bool is_dead;	      /* the adapter was removed under it */
 };
 
 extern struct list hca_contexts;

@@ -37,18 +37,24 @@ static void destroy_cq(struct hca_object *object)
 	ring_release(hcq->ring);
 }
 
-static int make_buffer(struct hca_cmd *cmd, const struct hca_cq_buffer *given,
-		       struct cq_buffer *buffer, struct ring **ring)
+/* Returns its size in bytes. */
+static s64 check_buffer(struct hca_cmd *cmd, const struct hca_cq_buffer *given)
 {
-	u32 nent = round_up_power_of_2(given->entries + 1ULL);
-	int err;
-
 	if (!given->entries || given->entries > hca_caps.max_cqe)
-		return hca_refuse(cmd, -EINVAL, "limit", "a CQ has from 1 to %u entries",
+		return hca_refuse(cmd, -EINVAL, "limit",
+				  "cqe rounds up to %u, but must be from 1 to %u", given->entries,
 				  hca_caps.max_cqe);
 	if ((given->entry_bytes != 64 && given->entry_bytes != 128) || given->address % PAGE_BYTES)
 		return -EINVAL;
-	err = ring_create(cmd, given->address, (u64)nent * given->entry_bytes, ring);
+	return round_up_power_of_2(given->entries + 1) * given->entry_bytes;
+}
+
+static int make_buffer(struct hca_cmd *cmd, const struct hca_cq_buffer *given, u64 size,
+		       struct cq_buffer *buffer, struct ring **ring)
+{
+	u32 nent = size / given->entry_bytes;
+	int err = ring_create(cmd, given->address, size, ring);
+
 	if (err)
 		return err;
 	*buffer = (struct cq_buffer){
@@ -59,6 +65,7 @@ static int make_buffer(struct hca_cmd *cmd, const struct hca_cq_buffer *given,
 
 int hca_create_cq(struct hca_cmd *cmd, const struct hca_cq_attr *attr, struct hca_cq **created)
 {
+	s64 size = check_buffer(cmd, &attr->buffer);
 	struct hca_cq *hcq;
 	struct cq *cq;
 	int err;
@@ -66,15 +73,15 @@ int hca_create_cq(struct hca_cmd *cmd, const struct hca_cq_attr *attr, struct hc
 	if (attr->vector >= hca_caps.comp_vectors)
 		return hca_refuse(cmd, -EINVAL, "limit", "comp_vector is %u, but there are only %u",
 				  attr->vector, hca_caps.comp_vectors);
-	err = queue_check_doorbell(cmd, attr->doorbell);
-	if (err)
-		return err;
+	if (size < 0)
+		return size;
 	hcq = hca_object_alloc(cmd, HCA_CQ, sizeof(*hcq), destroy_cq);
-	cq = hcq ? hca_record_alloc(cmd, RECORD_CQ) : NULL;
+	cq = hcq ? hca_record_alloc(cmd, &hcq->object, RECORD_CQ) : NULL;
 	if (!cq)
 		return hca_undo(cmd, -ENOMEM);
 	hcq->cq = cq;
-	err = make_buffer(cmd, &attr->buffer, &cq->ring.buffer, &hcq->ring);
+	err = queue_lock_pages(cmd, attr->buffer.address, size, attr->doorbell) ?:
+		      make_buffer(cmd, &attr->buffer, size, &cq->ring.buffer, &hcq->ring);
 	if (err)
 		return hca_undo(cmd, err);
 
@@ -128,19 +135,26 @@ static int switch_buffer(struct hca_cmd *cmd, struct cq *cq, const struct cq_buf
 
 int hca_resize_cq(struct hca_cmd *cmd, struct hca_cq *hcq, const struct hca_cq_buffer *buffer)
 {
+	s64 size = check_buffer(cmd, buffer);
 	struct cq_buffer made = {};
+	struct umem umem = {};
 	struct ring *ring = NULL;
 	int err;
 
 	if (hcq->cq->owner != cmd->process || hcq->cq->overrun ||
 	    buffer->entry_bytes != cq_entry_bytes(&hcq->cq->ring.buffer))
 		return -EINVAL;
-	err = make_buffer(cmd, buffer, &made, &ring) ?: switch_buffer(cmd, hcq->cq, &made);
+	err = size < 0 ? size : umem_get(cmd, &umem, buffer->address, size, "the queue");
+	err = err ?: make_buffer(cmd, buffer, size, &made, &ring);
+	err = err ?: switch_buffer(cmd, hcq->cq, &made);
 	if (err) {
+		umem_release(&umem);
 		ring_release(ring);
 		return err;
 	}
 
+	umem_release(&hcq->object.umem);
+	hcq->object.umem = umem;
 	ring_release(hcq->ring);
 	hcq->ring = ring;
 	ring_share(ring, cmd, hcq->object.handle);

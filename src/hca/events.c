@@ -132,6 +132,7 @@ void hca_raise_on_adapter(const struct node *adapter, enum ibv_event_type type, 
 	}
 }
 
+/* mlx5 has no event for a new subnet manager, unless that asks clients to register again. */
 static void on_port_change(struct port *port, unsigned int changes)
 {
 	const struct {
@@ -139,7 +140,6 @@ static void on_port_change(struct port *port, unsigned int changes)
 		enum ibv_event_type event;
 	} events[] = {
 		{ PORT_CHANGED_LID, IBV_EVENT_LID_CHANGE },
-		{ PORT_CHANGED_SM, IBV_EVENT_SM_CHANGE },
 		{ PORT_CHANGED_PKEYS, IBV_EVENT_PKEY_CHANGE },
 		{ PORT_CHANGED_GIDS, IBV_EVENT_GID_CHANGE },
 		{ PORT_CHANGED_REREGISTER, IBV_EVENT_CLIENT_REREGISTER },

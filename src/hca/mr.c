@@ -6,7 +6,6 @@
  */
 #include "hca/mr.h"
 
-#include "hca/process.h"
 #include "mem/access.h"
 #include "shm/process.h"
 
@@ -17,15 +16,13 @@
 	 IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED |     \
 	 IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB | IBV_ACCESS_OPTIONAL_RANGE)
 #define REMOTE_CHANGES (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
-
-static void unlock_pages(struct hca_mr *mr)
-{
-	struct hca_process *owner = hca_process_find(mr->mkey->space);
-
-	if (owner)
-		owner->locked_bytes -= mr->locked_bytes;
-	mr->locked_bytes = 0;
-}
+#define WRITABLE (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND)
+/* IBV_ACCESS_FLUSH_GLOBAL and IBV_ACCESS_FLUSH_PERSISTENT, which Linux knows and mlx5 lacks. */
+#define FLUSH_ACCESS (BIT(8) | BIT(9))
+/* What a key can have changed: Linux's can_use_umr_rereg_access(), for a ConnectX-5. */
+#define CHANGEABLE_ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | REMOTE_CHANGES)
+/* The smallest key in the driver's cache. Each next size is twice the last. */
+#define LEAST_ROOM 4
 
 /* Copies that have not begun never will. The caller then waits out those that have. */
 static void invalidate(struct mkey *mkey)
@@ -34,164 +31,251 @@ static void invalidate(struct mkey *mkey)
 	memory_revoke(mkey->space, false);
 }
 
+static void remove_key(struct mkey *mkey)
+{
+	invalidate(mkey);
+	record_remove(RECORD_MKEY, mkey);
+}
+
 static void destroy_mr(struct hca_object *object)
 {
 	struct hca_mr *mr = (struct hca_mr *)object;
 
 	hca_unuse(mr->pd);
 	hca_unuse(mr->dm);
-	if (!mr->mkey)
-		return;
-	unlock_pages(mr);
-	invalidate(mr->mkey);
-	record_remove(RECORD_MKEY, mr->mkey);
+	if (mr->mkey)
+		remove_key(mr->mkey);
 }
 
-/* A key's low byte varies, so that a key which is off by a little names nothing. */
-static struct hca_mr *create_key(struct hca_cmd *cmd, enum mkey_type type, struct hca_pd *pd)
+/* It is not valid yet. Its low byte varies, so that a key which is off by a little names nothing.
+ */
+static struct mkey *create_key(struct hca_cmd *cmd, const struct hca_mr *mr, enum mkey_type type)
+{
+	struct mkey *mkey = hca_record_alloc(cmd, &mr->object, RECORD_MKEY);
+
+	if (!mkey)
+		return NULL;
+	mkey->key = mkey->number << 8 | (u8)(mkey->number * 3);
+	mkey->node = node_id(cmd->context->adapter);
+	mkey->pd = mr->pd->number;
+	mkey->qpn = NO_QPN;
+	mkey->type = type;
+	record_publish(RECORD_MKEY, mkey);
+	return mkey;
+}
+
+static int create(struct hca_cmd *cmd, enum mkey_type type, struct hca_pd *pd,
+		  struct hca_mr **created)
 {
 	struct hca_mr *mr = hca_object_alloc(cmd, type == MKEY_REGION ? HCA_MR : HCA_MW,
 					     sizeof(*mr), destroy_mr);
-	struct mkey *mkey = mr ? hca_record_alloc(cmd, RECORD_MKEY) : NULL;
 
-	if (!mkey) {
-		hca_undo(cmd, -ENOMEM);
-		return NULL;
-	}
-	mkey->key = mkey->number << 8 | (u8)(mkey->number * 3);
-	mkey->node = node_id(cmd->context->adapter);
-	mkey->pd = pd->number;
-	mkey->qpn = NO_QPN;
-	mkey->type = type;
-	mr->mkey = mkey;
+	if (!mr)
+		return -ENOMEM;
 	mr->pd = hca_use(pd);
-	record_publish(RECORD_MKEY, mkey);
-	return mr;
+	mr->mkey = create_key(cmd, mr, type);
+	if (!mr->mkey)
+		return hca_undo(cmd, -ENOMEM);
+	*created = mr;
+	return 0;
 }
 
-static void set_region(struct mkey *mkey, const struct hca_mr_attr *region, u32 space)
+/* IBV_ACCESS_ZERO_BASED does not make the iova 0: the mlx5 driver never looks at it. */
+static void set_region(struct hca_cmd *cmd, struct hca_mr *mr, const struct hca_mr_attr *region)
 {
-	mkey->space = space;
+	struct mkey *mkey = mr->mkey;
+
+	mkey->space = mr->dm ? self.number : cmd->process;
+	mkey->pd = mr->pd->number;
 	mkey->address = region->address;
 	mkey->length = region->length;
-	mkey->iova = region->access & IBV_ACCESS_ZERO_BASED ? 0 : region->iova;
+	mkey->iova = region->iova;
 	mkey->access = region->access;
+	mkey->marked = mkey->reported = false;
 	store_release(&mkey->valid, true);
+	if (fabric()->options.strict && mr->object.umem.bytes)
+		hca_add_effect(cmd, (struct effect){ .kind = EFFECT_MARK, .value = mkey->key });
 }
 
 static int check_access(struct hca_cmd *cmd, u32 access)
 {
-	if (access & ~KNOWN_ACCESS)
+	if (access & ~(KNOWN_ACCESS | FLUSH_ACCESS))
 		return hca_refuse(cmd, -EINVAL, "bad-access-flags", "%#x is not an access flag",
-				  access & ~KNOWN_ACCESS);
+				  access & ~(KNOWN_ACCESS | FLUSH_ACCESS));
 	if (access & REMOTE_CHANGES && !(access & IBV_ACCESS_LOCAL_WRITE))
 		return hca_refuse(cmd, -EINVAL, "bad-access-flags",
 				  "remote writes and atomics need IBV_ACCESS_LOCAL_WRITE as well");
-	return 0;
+	return access & FLUSH_ACCESS ? -EOPNOTSUPP : 0;
 }
 
-static u64 bytes_to_lock(const struct hca_mr_attr *region)
+static bool is_implicit(u64 address, u64 length, u32 access)
 {
-	if (region->access & IBV_ACCESS_ON_DEMAND)
-		return 0;
-	return align_up(region->address % PAGE_BYTES + region->length, PAGE_BYTES);
+	return access & IBV_ACCESS_ON_DEMAND && !address && length == UINT64_MAX;
 }
 
-static int check_pinnable(struct hca_cmd *cmd, const struct hca_mr_attr *region, u64 already_locked)
-{
-	bool writable = region->access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND);
-	u64 locked = hca_process_get(cmd->process)->locked_bytes - already_locked;
-	u64 limit = fabric()->options.memlock;
-	int err;
-
-	if (locked > limit || bytes_to_lock(region) > limit - locked)
-		return hca_refuse(cmd, limit ? -ENOMEM : -EPERM, "memlock",
-				  "the region locks %" PRIu64 " bytes and %" PRIu64
-				  " are locked already, but the limit is %" PRIu64,
-				  bytes_to_lock(region), locked, limit);
-	err = hca_check_range(cmd, region->address, region->length, writable);
-	if (err != -EFAULT)
-		return err;
-	return hca_refuse(cmd, err, "unmapped",
-			  "some of 0x%" PRIx64 "..0x%" PRIx64 " is not mapped%s", region->address,
-			  region->address + region->length,
-			  writable ? " and writable" : " and readable");
-}
-
-static int check_region(struct hca_cmd *cmd, const struct hca_mr_attr *region, u64 already_locked)
+static int check_length(struct hca_cmd *cmd, const struct hca_mr_attr *region)
 {
 	bool on_demand = region->access & IBV_ACCESS_ON_DEMAND;
-	int err = check_access(cmd, region->access);
+	u64 pages = div_round_up(region->address % PAGE_BYTES + region->length, PAGE_BYTES);
+	int err = 0;
 
-	if (err)
-		return err;
+	if (!range_contains(0, UINT64_MAX - PAGE_BYTES, region->address, region->length))
+		err = on_demand ? -EOVERFLOW : -EINVAL;
+	else if (on_demand && pages * sizeof(u64) > INT32_MAX) /* Linux's list of them */
+		err = -ENOMEM;
+	else if (!region->length || pages > UINT32_MAX)
+		err = -EINVAL;
+	return err ? hca_refuse(cmd, err, "bad-length", "a region cannot be %" PRIu64 " bytes long",
+				region->length) :
+		     0;
+}
+
+/* Checks the range, and counts its pages unless they are paged on demand. */
+static int get_pages(struct hca_cmd *cmd, const struct hca_mr_attr *region, struct umem *umem)
+{
+	int err;
+
 	if ((region->address ^ region->iova) % PAGE_BYTES)
 		return hca_refuse(cmd, -EINVAL, "bad-iova",
 				  "the iova 0x%" PRIx64 " and the address 0x%" PRIx64
 				  " must have the same offset in a page",
 				  region->iova, region->address);
-	if (on_demand && !region->address && region->length == UINT64_MAX)
-		return region->iova ? -EINVAL : 0;
-	if (!region->length ||
-	    !range_contains(0, UINT64_MAX - PAGE_BYTES, region->address, region->length))
-		return hca_refuse(cmd, -EINVAL, "bad-length",
-				  "a region cannot be %" PRIu64 " bytes long", region->length);
-	return on_demand ? 0 : check_pinnable(cmd, region, already_locked);
+	if (is_implicit(region->address, region->length, region->access))
+		return region->iova || region->access & IBV_ACCESS_HUGETLB ?
+			       hca_refuse(
+				       cmd, -EINVAL, "bad-access-flags",
+				       "an implicit region takes no iova, and no IBV_ACCESS_HUGETLB") :
+			       0;
+	err = check_length(cmd, region);
+	if (err || region->access & IBV_ACCESS_ON_DEMAND)
+		return err;
+	err = umem_get(cmd, umem, region->address, region->length, "the region");
+	err = err   ?:
+		      hca_check_range(cmd, region->address, region->length,
+				      region->access & WRITABLE);
+	if (err)
+		umem_release(umem);
+	return err;
 }
 
-static void lock_region(struct hca_cmd *cmd, struct hca_mr *mr, const struct hca_mr_attr *region)
+static u64 room_for(const struct umem *umem)
 {
-	mr->locked_bytes = bytes_to_lock(region);
-	hca_process_get(cmd->process)->locked_bytes += mr->locked_bytes;
-	mr->mkey->marked = mr->mkey->reported = false;
-	set_region(mr->mkey, region, cmd->process);
-	if (fabric()->options.strict && mr->locked_bytes)
-		hca_add_effect(cmd, (struct effect){ .kind = EFFECT_MARK, .value = mr->mkey->key });
+	return umem->bytes ? max(round_up_power_of_2(umem->bytes / PAGE_BYTES), LEAST_ROOM) : 0;
 }
 
 int hca_reg_mr(struct hca_cmd *cmd, const struct hca_mr_attr *attr, struct hca_mr **created)
 {
-	int err = check_region(cmd, attr, 0);
+	struct umem umem = {};
+	struct hca_mr *mr = NULL;
+	int err = check_access(cmd, attr->access) ?: get_pages(cmd, attr, &umem);
 
-	if (err)
+	err = err ?: create(cmd, MKEY_REGION, attr->pd, &mr);
+	if (!mr) {
+		umem_release(&umem);
 		return err;
-	*created = create_key(cmd, MKEY_REGION, attr->pd);
-	if (!*created)
-		return -ENOMEM;
-	lock_region(cmd, *created, attr);
+	}
+	mr->object.umem = umem;
+	mr->room = room_for(&umem);
+	mr->writable = attr->access & WRITABLE;
+	set_region(cmd, mr, attr);
+	*created = mr;
 	return 0;
+}
+
+/* Ends all use of the region as it was. Unless it @keeps_key, its windows go with the old one. */
+static int renew_key(struct hca_cmd *cmd, struct hca_mr *mr, bool keeps_key)
+{
+	struct mkey *mkey = keeps_key ? mr->mkey : create_key(cmd, mr, MKEY_REGION);
+
+	if (!mkey)
+		return -ENOMEM;
+	hca_wait_for_copies(cmd, mr->mkey->space);
+	if (keeps_key)
+		invalidate(mkey);
+	else
+		remove_key(mr->mkey);
+	mr->mkey = mkey;
+	return 0;
+}
+
+static bool can_change_access(const struct hca_mr *mr, u32 access)
+{
+	return !((mr->mkey->access ^ access) & ~CHANGEABLE_ACCESS);
+}
+
+/* The old pages stay locked until the new ones are. */
+static int change_pages(struct hca_cmd *cmd, struct hca_mr *mr, const struct hca_mr_attr *region)
+{
+	struct umem umem = {};
+	int err = get_pages(cmd, region, &umem);
+	bool keeps_key = umem.bytes && umem.bytes / PAGE_BYTES <= mr->room &&
+			 can_change_access(mr, region->access);
+
+	err = err ?: renew_key(cmd, mr, keeps_key);
+	if (err) {
+		umem_release(&umem);
+		return err;
+	}
+	umem_release(&mr->object.umem);
+	mr->object.umem = umem;
+	mr->writable = region->access & WRITABLE;
+	if (!keeps_key)
+		mr->room = room_for(&umem);
+	return 0;
+}
+
+/* Fills in the range of @region. */
+static int keep_pages(struct hca_cmd *cmd, struct hca_mr *mr, struct hca_mr_attr *region)
+{
+	const struct mkey *mkey = mr->mkey;
+	bool on_demand = mkey->access & IBV_ACCESS_ON_DEMAND;
+	bool implicit = is_implicit(mkey->address, mkey->length, mkey->access);
+	bool keeps_key = can_change_access(mr, region->access);
+
+	region->address = mkey->address;
+	region->length = mkey->length;
+	region->iova = mkey->iova;
+	if (region->access & WRITABLE && !mr->writable)
+		return hca_refuse(
+			cmd, -EACCES, "bad-access-flags",
+			"the region was registered for reading, so writing needs IBV_REREG_MR_CHANGE_TRANSLATION as well");
+	if (implicit && region->access & IBV_ACCESS_ON_DEMAND)
+		return change_pages(cmd, mr, region);
+	if (on_demand && !keeps_key)
+		return hca_refuse(
+			cmd, -EOPNOTSUPP, "unsupported",
+			"to change the flags %#x of a region that is paged on demand needs IBV_REREG_MR_CHANGE_TRANSLATION as well",
+			(mkey->access ^ region->access) & ~CHANGEABLE_ACCESS);
+	/* Pages that are pinned stay so. */
+	if (!on_demand)
+		region->access &= ~IBV_ACCESS_ON_DEMAND;
+	return renew_key(cmd, mr, keeps_key);
 }
 
 int hca_rereg_mr(struct hca_cmd *cmd, struct hca_mr *mr, const struct hca_mr_attr *attr, u32 flags)
 {
 	struct hca_mr_attr region = *attr;
-	struct mkey *mkey = mr->mkey;
 	int err;
 
 	if (!flags || mr->dm)
 		return -EINVAL;
-	if (flags & ~IBV_REREG_MR_FLAGS_SUPPORTED || mkey->space != cmd->process)
+	if (flags & ~IBV_REREG_MR_FLAGS_SUPPORTED || mr->mkey->space != cmd->process)
 		return -EOPNOTSUPP;
-	if (!(flags & IBV_REREG_MR_CHANGE_TRANSLATION)) {
-		region.address = mkey->address;
-		region.length = mkey->length;
-		region.iova = mkey->access & IBV_ACCESS_ZERO_BASED ? mkey->address : mkey->iova;
-	}
 	if (!(flags & IBV_REREG_MR_CHANGE_ACCESS))
-		region.access = mkey->access;
-	if (!(flags & IBV_REREG_MR_CHANGE_PD))
-		region.pd = mr->pd;
-	err = check_region(cmd, &region, mr->locked_bytes);
+		region.access = mr->mkey->access;
+	err = check_access(cmd, region.access);
+	if (err)
+		return err;
+	err = flags & IBV_REREG_MR_CHANGE_TRANSLATION ? change_pages(cmd, mr, &region) :
+							keep_pages(cmd, mr, &region);
 	if (err)
 		return err;
 
-	invalidate(mkey);
-	hca_wait_for_copies(cmd, mkey->space);
-	unlock_pages(mr);
-	hca_unuse(mr->pd);
-	mr->pd = hca_use(region.pd);
-	mkey->pd = mr->pd->number;
-	lock_region(cmd, mr, &region);
+	if (flags & IBV_REREG_MR_CHANGE_PD) {
+		hca_unuse(mr->pd);
+		mr->pd = hca_use(attr->pd);
+	}
+	set_region(cmd, mr, &region);
 	return 0;
 }
 
@@ -203,19 +287,21 @@ int hca_reg_dm_mr(struct hca_cmd *cmd, struct hca_dm *dm, const struct hca_mr_at
 
 	if (err)
 		return err;
-	if (!(attr->access & IBV_ACCESS_ZERO_BASED) ||
-	    attr->access & (IBV_ACCESS_ON_DEMAND | IBV_ACCESS_MW_BIND) ||
-	    !range_contains(0, dm->length, attr->address, attr->length))
+	if ((attr->access & ~CHANGEABLE_ACCESS) != IBV_ACCESS_ZERO_BASED)
 		return hca_refuse(
-			cmd, -EINVAL, "bad-length",
-			"a region of device memory is zero-based, takes no windows, and lies within the block's %u bytes",
-			dm->length);
-	*created = create_key(cmd, MKEY_REGION, attr->pd);
-	if (!*created)
-		return -ENOMEM;
+			cmd, -EINVAL, "bad-access-flags",
+			"a region of device memory needs IBV_ACCESS_ZERO_BASED, and takes no other flags but those to read, write and do atomics");
+	if (!range_contains(0, dm->length, attr->address, attr->length))
+		return hca_refuse(cmd, -EINVAL, "bad-length",
+				  "the region does not lie within the block's %u bytes",
+				  dm->length);
+	err = create(cmd, MKEY_REGION, attr->pd, created);
+	if (err)
+		return err;
 	(*created)->dm = hca_use(dm);
 	region.address += hca_dm_address(dm);
-	set_region((*created)->mkey, &region, self.number);
+	region.iova = 0;
+	set_region(cmd, *created, &region);
 	return 0;
 }
 
@@ -225,8 +311,7 @@ int hca_alloc_mw(struct hca_cmd *cmd, struct hca_pd *pd, enum ibv_mw_type type,
 	if (type != IBV_MW_TYPE_1 && type != IBV_MW_TYPE_2)
 		return hca_refuse(cmd, -EINVAL, "wrong-window-type",
 				  "a window is of type 1 or 2, not %u", type);
-	*created = create_key(cmd, type == IBV_MW_TYPE_1 ? MKEY_WINDOW_1 : MKEY_WINDOW_2, pd);
-	return *created ? 0 : -ENOMEM;
+	return create(cmd, type == IBV_MW_TYPE_1 ? MKEY_WINDOW_1 : MKEY_WINDOW_2, pd, created);
 }
 
 int hca_destroy_mr(struct hca_cmd *cmd, struct hca_mr *mr)

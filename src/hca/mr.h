@@ -13,7 +13,8 @@ struct hca_mr {
 	struct mkey *mkey;
 	struct hca_pd *pd;
 	struct hca_dm *dm;
-	u64 locked_bytes;
+	u64 room;      /* the pages that its key can translate; 0 if it is paged on demand */
+	bool writable; /* what its pages were taken for, whatever its access is now */
 };
 
 struct hca_mr_attr {
@@ -35,6 +36,6 @@ int hca_alloc_mw(struct hca_cmd *cmd, struct hca_pd *pd, enum ibv_mw_type type,
 /* For a window too. */
 int hca_destroy_mr(struct hca_cmd *cmd, struct hca_mr *mr);
 
-/* Prefetches pages of regions that are paged on demand. */
+/* Prefetches pages of regions that are paged on demand. With @flush, a bad range is an error. */
 int hca_advise_mr(struct hca_cmd *cmd, const struct hca_pd *pd, enum ibv_advise_mr_advice advice,
-		  const struct ibv_sge *sges, size_t count);
+		  bool flush, const struct ibv_sge *sges, size_t count);

@@ -12,10 +12,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* For the whole fabric. Senders search an adapter's list from end to end. */
+#define MAX_ATTACHMENTS BIT(18)
+
+/* The adapter tells groups apart by their MGIDs alone. */
+struct group {
+	struct ib_gid mgid; /* first, as it is the key in its roster's tree */
+	u32 members;
+};
+
 struct membership {
 	struct attachment attachment; /* first, as it is the key in its QP's tree */
 	struct attachment *entry;     /* its copy in the shared list */
 	struct roster *roster;
+	struct group *group;
 	struct list in_roster;
 };
 
@@ -23,15 +33,50 @@ struct membership {
 static struct roster {
 	struct list members;
 	struct attachments *list;
+	void *groups;
 	u32 num_members, entries_used;
 } rosters[NODE_SLOTS];
+
+static u32 num_attachments;
+
+static int compare_mgids(const void *a, const void *b)
+{
+	return memcmp(a, b, sizeof(struct ib_gid));
+}
+
+/* Counts one more member. NULL means -ENOMEM. */
+static struct group *group_get(struct roster *roster, const struct ib_gid *mgid)
+{
+	struct group **found = tfind(mgid, &roster->groups, compare_mgids);
+	struct group *group = found ? *found : calloc(1, sizeof(*group));
+
+	if (!group)
+		return NULL;
+	group->mgid = *mgid;
+	if (!found && !tsearch(group, &roster->groups, compare_mgids)) {
+		free(group);
+		return NULL;
+	}
+	group->members++;
+	num_attachments++;
+	return group;
+}
+
+static void group_put(struct roster *roster, struct group *group)
+{
+	num_attachments--;
+	if (--group->members)
+		return;
+	tdelete(group, &roster->groups, compare_mgids);
+	free(group);
+}
 
 /* Within one QP. */
 static int compare(const void *left, const void *right)
 {
 	const struct attachment *a = left, *b = right;
 
-	return memcmp(&a->mgid, &b->mgid, sizeof(a->mgid)) ?: a->mlid - b->mlid;
+	return compare_mgids(&a->mgid, &b->mgid) ?: a->mlid - b->mlid;
 }
 
 static void publish(struct roster *roster, struct membership *member)
@@ -87,6 +132,7 @@ static void leave(void *membership)
 
 	exchange(&member->entry->qpn, 0);
 	list_del(&member->in_roster);
+	group_put(roster, member->group);
 	free(member);
 	if (4 * --roster->num_members < roster->list->count)
 		replace_list(roster);
@@ -110,6 +156,26 @@ static int check_group(struct hca_cmd *cmd, const struct hca_qp *hqp,
 		"multicast needs a UD QP, a GID that starts with ff, and a LID from 0xc000 to 0xfffe");
 }
 
+static int join(struct hca_cmd *cmd, struct hca_qp *hqp, struct roster *roster,
+		struct membership *member)
+{
+	if (member->group->members > hca_caps.max_mcast_qp_attach)
+		return hca_refuse(cmd, -ENOMEM, "limit",
+				  "the group already has %u of mlx5_%u's QPs, the most that it can",
+				  hca_caps.max_mcast_qp_attach,
+				  adapter_index(cmd->context->adapter));
+	if (num_attachments > MAX_ATTACHMENTS)
+		return hca_refuse(
+			cmd, -ENOMEM, "limit",
+			"the fabric as a whole has no room for another multicast attachment");
+	if (!tsearch(member, &hqp->groups, compare) || enrol(roster, member)) {
+		tdelete(member, &hqp->groups, compare);
+		return -ENOMEM;
+	}
+	hca_use(hqp);
+	return 0;
+}
+
 int hca_attach_mcast(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ib_gid *mgid, u16 mlid)
 {
 	struct roster *roster = &rosters[node_id(cmd->context->adapter)];
@@ -117,26 +183,20 @@ int hca_attach_mcast(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ib_gi
 	struct membership *member;
 	int err = check_group(cmd, hqp, &wanted);
 
-	if (err)
+	if (err || tfind(&wanted, &hqp->groups, compare))
 		return err;
-	if (tfind(&wanted, &hqp->groups, compare))
-		return 0;
-	if (roster->num_members == hca_caps.max_total_mcast_qp_attach)
-		return hca_refuse(
-			cmd, -ENOMEM, "limit",
-			"mlx5_%u already has %u multicast attachments, the most that it can",
-			adapter_index(cmd->context->adapter), roster->num_members);
 	member = malloc(sizeof(*member));
 	if (!member)
 		return -ENOMEM;
 	member->attachment = wanted;
-	if (!tsearch(member, &hqp->groups, compare) || enrol(roster, member)) {
-		tdelete(member, &hqp->groups, compare);
-		free(member);
-		return -ENOMEM;
-	}
-	hca_use(hqp);
-	return 0;
+	member->group = group_get(roster, mgid);
+	err = member->group ? join(cmd, hqp, roster, member) : -ENOMEM;
+	if (!err)
+		return 0;
+	if (member->group)
+		group_put(roster, member->group);
+	free(member);
+	return err;
 }
 
 /* librdmacm detaches on leaving a group, whether or not the program has, so that is no mistake. */

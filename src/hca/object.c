@@ -47,6 +47,13 @@ static int take_handle(void)
 	return -ENOMEM;
 }
 
+static void *fabric_is_full(struct hca_cmd *cmd, enum hca_type type)
+{
+	cause_set(&cmd->cause, "limit", "the fabric as a whole has no room for another %s",
+		  names[type]);
+	return NULL;
+}
+
 void *hca_object_alloc(struct hca_cmd *cmd, enum hca_type type, size_t size,
 		       void (*destroy)(struct hca_object *object))
 {
@@ -60,7 +67,9 @@ void *hca_object_alloc(struct hca_cmd *cmd, enum hca_type type, size_t size,
 		return NULL;
 	}
 	handle = take_handle();
-	object = handle < 0 ? NULL : calloc(1, size);
+	if (handle < 0)
+		return fabric_is_full(cmd, type);
+	object = calloc(1, size);
 	if (!object)
 		return NULL;
 
@@ -76,14 +85,9 @@ void *hca_object_alloc(struct hca_cmd *cmd, enum hca_type type, size_t size,
 	return object;
 }
 
-void *hca_record_alloc(struct hca_cmd *cmd, enum record_type type)
+void *hca_record_alloc(struct hca_cmd *cmd, const struct hca_object *object, enum record_type type)
 {
-	void *record = record_alloc(type);
-
-	if (!record)
-		cause_set(&cmd->cause, "limit", "the fabric as a whole has no room for another %s",
-			  names[cmd->created->type]);
-	return record;
+	return record_alloc(type) ?: fabric_is_full(cmd, object->type);
 }
 
 struct hca_object *hca_object_find(const struct hca_context *context, u64 handle)
@@ -98,6 +102,8 @@ void hca_object_free(struct hca_object *object)
 	hca_events_detach(object);
 	if (object->destroy)
 		object->destroy(object);
+	umem_release(&object->umem);
+	umem_put_doorbell(object->doorbell);
 	counts[node_id(object->context->adapter)][object->type]--;
 	by_handle[object->handle] = NULL;
 	handles_in_use--;

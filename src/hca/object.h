@@ -4,6 +4,7 @@
 #include "hca/caps.h"
 #include "hca/cmd.h"
 #include "hca/context.h"
+#include "hca/umem.h"
 #include "shm/table.h"
 
 /* The start of every object. */
@@ -14,7 +15,9 @@ struct hca_object {
 	void (*destroy)(struct hca_object *object);
 	enum hca_type type;
 	u32 handle;
-	u32 users; /* objects that depend on it */
+	u32 users;	  /* objects that depend on it */
+	struct umem umem; /* a region's pages, or a queue's */
+	struct doorbell_page *doorbell;
 
 	/* Asynchronous events (hca/events.h). */
 	u64 user_handle;
@@ -34,8 +37,8 @@ int hca_destroy(struct hca_cmd *cmd, struct hca_object *object);
 /* A zeroed object of @size bytes, which is also cmd->created; or NULL, for -ENOMEM. */
 void *hca_object_alloc(struct hca_cmd *cmd, enum hca_type type, size_t size,
 		       void (*destroy)(struct hca_object *object));
-/* The shared record for cmd->created; or NULL, for -ENOMEM. */
-void *hca_record_alloc(struct hca_cmd *cmd, enum record_type type);
+/* A shared record for the object; or NULL, for -ENOMEM. */
+void *hca_record_alloc(struct hca_cmd *cmd, const struct hca_object *object, enum record_type type);
 /* Refuses with -EBUSY if others depend on the object. */
 int hca_check_unused(struct hca_cmd *cmd, const struct hca_object *object);
 /* Destroys any object that is not in use, and tells no program. */

@@ -1,6 +1,16 @@
 #include "hca/process.h"
 
+#include "base/sys.h"
 #include "hca/ring.h"
+#include "shm/process.h"
+
+#include <linux/capability.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+/* Linux's PROC_USER_INIT_INO. */
+#define INITIAL_USER_NAMESPACE 0xeffffffd
 
 static struct hca_process by_slot[PROCESS_SLOTS];
 
@@ -20,6 +30,35 @@ struct hca_process *hca_process_get(u32 number)
 		list_init(&process->rings);
 	}
 	return process;
+}
+
+static s32 pid_of(const struct hca_process *process)
+{
+	return process_find(process->number)->pid;
+}
+
+bool hca_process_is_capable(const struct hca_process *process, int capability)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, pid_of(process) };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
+	struct stat namespace;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/ns/user", header.pid);
+	return !sys_call(capget, &header, sets) &&
+	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability) &&
+	       !stat(path, &namespace) && namespace.st_ino == INITIAL_USER_NAMESPACE;
+}
+
+/* A laptop's limit is not a cluster's, so only one below it says something about the program. */
+u64 hca_process_memlock(const struct hca_process *process)
+{
+	struct rlimit limit;
+
+	if (prlimit(pid_of(process), RLIMIT_MEMLOCK, NULL, &limit) ||
+	    limit.rlim_cur >= process->machine_memlock)
+		return UINT64_MAX;
+	return limit.rlim_cur;
 }
 
 void hca_process_forget(u32 number)

@@ -12,6 +12,13 @@ struct hca_qp *hca_qp_find(u32 number)
 	return qp_find(number) ? by_slot[number % QP_SLOTS] : NULL;
 }
 
+void hca_qp_cache_state(struct hca_qp *hqp, enum ibv_qp_state state)
+{
+	hqp->cached_state = state;
+	list_for_each(struct hca_qp, other, &hqp->opened, opened)
+		other->cached_state = state;
+}
+
 void hca_qp_cancel_completions(const struct hca_qp *hqp)
 {
 	if (hqp->recv_cq)
@@ -54,13 +61,27 @@ static void destroy_qp(struct hca_object *object)
 	hca_unuse(hqp->xrcd);
 }
 
+static int check_receives(struct hca_cmd *cmd, const struct hca_qp_attr *attr)
+{
+	const struct ibv_qp_cap *cap = &attr->cap;
+
+	if ((attr->type == QP_DCI && (cap->max_recv_wr || cap->max_recv_sge)) ||
+	    (attr->type == QP_XRC_INI && attr->rq_entries))
+		return hca_refuse(
+			cmd, -EINVAL, "bad-attribute",
+			"%s QPs have no receive queue, but max_recv_wr is %u and max_recv_sge is %u",
+			qp_type_name(attr->type), cap->max_recv_wr, cap->max_recv_sge);
+	return attr->srq && attr->rq_entries ? -EINVAL : 0;
+}
+
 static int check_attr(struct hca_cmd *cmd, const struct hca_qp_attr *attr)
 {
 	enum qp_type type = attr->type;
 
 	if (type == QP_XRC_TGT)
-		return attr->xrcd ? 0 : -EINVAL;
-	if (!attr->pd || !attr->send_cq || (type != QP_XRC_INI && !attr->recv_cq))
+		return attr->xrcd && !attr->pd && !attr->send_cq && !attr->recv_cq ? 0 : -EINVAL;
+	if (attr->xrcd || (type == QP_XRC_INI && attr->srq) || !attr->pd || !attr->send_cq ||
+	    (type != QP_XRC_INI && !attr->recv_cq))
 		return -EINVAL;
 	if ((type == QP_DCT && !attr->srq) || (attr->srq && attr->srq->xrcd))
 		return hca_refuse(cmd, -EINVAL, "bad-srq", "%s QPs need %s", qp_type_name(type),
@@ -71,7 +92,7 @@ static int check_attr(struct hca_cmd *cmd, const struct hca_qp_attr *attr)
 		return hca_refuse(cmd, -EINVAL, "limit",
 				  "the send queue needs %u blocks, but has at most %u",
 				  attr->sq_wqebbs, hca_caps.max_wqes);
-	return 0;
+	return check_receives(cmd, attr);
 }
 
 static int set_up_queues(struct hca_cmd *cmd, struct hca_qp *hqp, const struct hca_qp_attr *attr)
@@ -89,8 +110,11 @@ static int set_up_queues(struct hca_cmd *cmd, struct hca_qp *hqp, const struct h
 	qp->sq_address = attr->address + ((u64)qp->rq.entries << qp->rq.stride_shift);
 	qp->sq_doorbell = attr->doorbell + sizeof(u32);
 	qp->sq_wqebbs = attr->sq_wqebbs;
-	if (!qp->sq_wqebbs)
-		return 0;
+	err = queue_lock_pages(cmd, attr->address,
+			       qp->sq_address - attr->address + (u64)qp->sq_wqebbs * WQEBB_BYTES,
+			       attr->doorbell);
+	if (err || !qp->sq_wqebbs)
+		return err;
 	return hca_read(cmd, &byte, qp->sq_address, 1) ?:
 		       hca_read(cmd, &byte, qp->sq_address + qp->sq_wqebbs * WQEBB_BYTES - 1, 1);
 }
@@ -150,7 +174,7 @@ int hca_create_qp(struct hca_cmd *cmd, const struct hca_qp_attr *attr, struct hc
 	if (err)
 		return err;
 	hqp = create_handle(cmd, attr->events);
-	qp = hqp ? hca_record_alloc(cmd, RECORD_QP) : NULL;
+	qp = hqp ? hca_record_alloc(cmd, &hqp->object, RECORD_QP) : NULL;
 	if (!qp)
 		return hca_undo(cmd, -ENOMEM);
 	hqp->qp = qp;
@@ -178,6 +202,7 @@ int hca_open_qp(struct hca_cmd *cmd, struct hca_xrcd *xrcd, u32 qpn, struct hca_
 		return -ENOMEM;
 
 	hqp->qp = first->qp;
+	hqp->cached_state = first->cached_state;
 	hqp->xrcd = hca_use(xrcd);
 	list_add_tail(&first->opened, &hqp->opened);
 	*opened = hqp;

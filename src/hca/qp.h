@@ -15,6 +15,9 @@ struct hca_qp {
 	struct hca_xrcd *xrcd;
 	void *groups; /* its multicast attachments: a tree of <search.h> */
 	struct ibv_qp_cap cap;
+	/* As of the last command. Linux takes a transition to start here, though an error may not.
+	 */
+	enum ibv_qp_state cached_state;
 	bool signal_all;
 };
 
@@ -44,7 +47,7 @@ int hca_destroy_qp(struct hca_cmd *cmd, struct hca_qp *hqp, u32 *events_read);
 /* @mask is of enum ibv_qp_attr_mask. */
 int hca_modify_qp(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ibv_qp_attr *attr,
 		  u32 mask);
-void hca_query_qp(struct hca_qp *hqp, struct ibv_qp_attr *attr);
+int hca_query_qp(struct hca_cmd *cmd, struct hca_qp *hqp, struct ibv_qp_attr *attr, u32 mask);
 
 int hca_attach_mcast(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ib_gid *mgid, u16 mlid);
 int hca_detach_mcast(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ib_gid *mgid, u16 mlid);

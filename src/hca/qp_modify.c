@@ -1,4 +1,5 @@
-/* A QP's attributes: modifying and querying them. */
+/* Changing a QP's attributes and its state. */
+#include "hca/process.h"
 #include "hca/qp_transitions.h"
 #include "hca/queue.h"
 #include "mem/access.h"
@@ -6,18 +7,28 @@
 #include "transport/migration.h"
 #include "transport/qp_error.h"
 
+#include <linux/capability.h>
 #include <string.h>
 
 #define QP_ACCESS (IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
+
+#define CONTROLLED_QKEY BIT(31)
+/* IBV_RATE_800_GBPS, the last that Linux knows. It has no code of its own, and means no limit. */
+#define FASTEST_RATE 23
 
 static int check_transition(struct hca_cmd *cmd, const struct qp *qp, u32 mask,
 			    enum ibv_qp_state from, enum ibv_qp_state to)
 {
 	struct transition rules = qp_transition(qp->type, from, to);
-	u32 missing = rules.required & ~mask;
+	bool is_dc = qp->type == QP_DCI || qp->type == QP_DCT;
+	u32 missing = (rules.required | (is_dc ? IBV_QP_STATE : 0)) & ~mask;
 	u32 surplus = mask & ~(rules.required | rules.optional | IBV_QP_STATE);
 	char names[192];
 
+	if (to == IBV_QPS_SQD)
+		return hca_refuse(
+			cmd, -EINVAL, "bad-transition",
+			"the mlx5 driver cannot move a QP to SQD: to drain it, wait for the completion of a signalled request");
 	if (!rules.exists)
 		return hca_refuse(cmd, -EINVAL, "bad-transition", "%s QPs cannot go from %s to %s",
 				  qp_type_name(qp->type), qp_state_name(from), qp_state_name(to));
@@ -50,6 +61,24 @@ static int check_path(struct hca_cmd *cmd, const struct ibv_ah_attr *path, u8 qp
 				  "bad-attribute", "sgid_index is %u, but %s has no such GID",
 				  path->grh.sgid_index, port_name(port).text);
 	return 0;
+}
+
+static int check_rate(struct hca_cmd *cmd, u8 rate)
+{
+	if (rate == IBV_RATE_MAX || (rate >= IBV_RATE_2_5_GBPS && rate <= FASTEST_RATE))
+		return 0;
+	return hca_refuse(cmd, -EINVAL, "bad-attribute",
+			  "static_rate is %u, which is no enum ibv_rate: 0 means the port's rate",
+			  rate);
+}
+
+static int check_qkey(struct hca_cmd *cmd, u32 qkey)
+{
+	if (!(qkey & CONTROLLED_QKEY) ||
+	    hca_process_is_capable(hca_process_get(cmd->process), CAP_NET_RAW))
+		return 0;
+	return hca_refuse(cmd, -EPERM, "controlled-qkey",
+			  "the Q_Key %#x has its top bit set, which needs CAP_NET_RAW", qkey);
 }
 
 static int check_ranges(struct hca_cmd *cmd, const struct ibv_qp_attr *attr, u32 mask)
@@ -87,8 +116,11 @@ static int check_values(struct hca_cmd *cmd, const struct qp *qp, const struct i
 
 	if (!err && mask & IBV_QP_AV)
 		err = check_path(cmd, &attr->ah_attr, port);
+	if (!err && mask & IBV_QP_AV && qp->type != QP_DCT)
+		err = check_rate(cmd, attr->ah_attr.static_rate);
 	if (!err && mask & IBV_QP_ALT_PATH)
-		err = check_path(cmd, &attr->alt_ah_attr, attr->alt_port_num);
+		err = check_path(cmd, &attr->alt_ah_attr, attr->alt_port_num) ?:
+			      check_rate(cmd, attr->alt_ah_attr.static_rate);
 	if (!err && mask & IBV_QP_PATH_MIG_STATE && attr->path_mig_state != IBV_MIG_MIGRATED &&
 	    !(mask & IBV_QP_ALT_PATH) && !qp->alt_path.port)
 		return hca_refuse(cmd, -EINVAL, "missing-attribute",
@@ -103,7 +135,7 @@ static struct path decode_path(const struct ibv_ah_attr *attr)
 		.dlid = attr->dlid,
 		.sl = attr->sl & 0xf,
 		.path_bits = attr->src_path_bits & 0x7f,
-		.static_rate = attr->static_rate,
+		.static_rate = attr->static_rate == FASTEST_RATE ? 0 : attr->static_rate,
 		.sgid_index = attr->grh.sgid_index,
 		.hop_limit = attr->grh.hop_limit,
 		.traffic_class = attr->grh.traffic_class,
@@ -112,26 +144,6 @@ static struct path decode_path(const struct ibv_ah_attr *attr)
 
 	memcpy(&path.dgid, &attr->grh.dgid, sizeof(path.dgid));
 	return path;
-}
-
-static struct ibv_ah_attr encode_path(const struct qp_path *path)
-{
-	const struct path *av = &path->av;
-	struct ibv_ah_attr out = {
-		.grh.flow_label = av->flow_label,
-		.dlid = av->dlid,
-		.grh.sgid_index = av->sgid_index,
-		.grh.hop_limit = av->hop_limit,
-		.grh.traffic_class = av->traffic_class,
-		.sl = av->sl,
-		.src_path_bits = av->path_bits,
-		.static_rate = av->static_rate,
-		.is_global = av->is_global,
-		.port_num = port_at(path->port)->num,
-	};
-
-	memcpy(&out.grh.dgid, &av->dgid, sizeof(out.grh.dgid));
-	return out;
 }
 
 static void set_paths(struct qp *qp, const struct ibv_qp_attr *attr, u32 mask)
@@ -204,7 +216,7 @@ static int reset(struct hca_qp *hqp)
 	if (qp->rq.doorbell)
 		memory_access(thread, qp->owner, qp->rq.doorbell, zeros, sizeof(zeros), OUTWARD);
 	qp->rq.posted = qp->rq.posted_seen = qp->rq.taken = qp->rq.copied = 0;
-	qp->access = qp->msn = qp->established = qp->draining = 0;
+	qp->access = qp->msn = qp->established = 0;
 	qp->migration = IBV_MIG_MIGRATED;
 	qp->alt_path = (struct qp_path){};
 	store_release(&qp->reset_generation, qp->reset_generation + 1);
@@ -214,9 +226,24 @@ static int reset(struct hca_qp *hqp)
 	return 0;
 }
 
+static int refuse_stale_state(struct hca_cmd *cmd, const struct qp *qp, enum ibv_qp_state from,
+			      u32 mask)
+{
+	const char *actual = qp_state_name(qp_state(qp));
+
+	if (mask & IBV_QP_CUR_STATE)
+		return hca_refuse(cmd, -EINVAL, "bad-transition",
+				  "cur_qp_state says %s, but the QP is in %s", qp_state_name(from),
+				  actual);
+	return hca_refuse(
+		cmd, -EINVAL, "bad-transition",
+		"an error has moved the QP from %s to %s, which Linux learns only from ibv_query_qp or IBV_QP_CUR_STATE",
+		qp_state_name(from), actual);
+}
+
 /* The data path can fail the QP at any moment, and then the command fails as on hardware. */
-static int enter_state(struct hca_qp *hqp, const struct ibv_qp_attr *attr, u32 mask,
-		       enum ibv_qp_state from, enum ibv_qp_state to)
+static int enter_state(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ibv_qp_attr *attr,
+		       u32 mask, enum ibv_qp_state from, enum ibv_qp_state to)
 {
 	struct qp *qp = hqp->qp;
 
@@ -226,12 +253,10 @@ static int enter_state(struct hca_qp *hqp, const struct ibv_qp_attr *attr, u32 m
 		qp_fail(qp, NO_EVENT);
 		return 0;
 	}
-	if (to == IBV_QPS_SQD && from == IBV_QPS_RTS) {
-		qp->notify_drained = mask & IBV_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify;
-		qp->draining = qp->sq_wqebbs;
-	}
+	if (qp_state(qp) != from)
+		return refuse_stale_state(cmd, qp, from, mask);
 	set_attributes(qp, attr, mask);
-	return compare_exchange(&qp->state, from, to) ? 0 : -EINVAL;
+	return compare_exchange(&qp->state, from, to) ? 0 : refuse_stale_state(cmd, qp, from, mask);
 }
 
 /* Programs give both halves of XRC the masks of RC, and Linux drops what a half has no use for. */
@@ -250,22 +275,17 @@ int hca_modify_qp(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ibv_qp_a
 
 	mask &= ~ignored_attrs(hqp->qp->type);
 	cmd->qpn = hqp->qp->number;
-	from = qp_state(hqp->qp);
+	from = mask & IBV_QP_CUR_STATE ? attr->cur_qp_state : hqp->cached_state;
 	to = mask & IBV_QP_STATE ? attr->qp_state : from;
-	if (mask & IBV_QP_CUR_STATE && attr->cur_qp_state != from)
-		return hca_refuse(cmd, -EINVAL, "bad-transition",
-				  "cur_qp_state says %s, but the QP is in %s",
-				  qp_state_name(attr->cur_qp_state), qp_state_name(from));
-	if (from == IBV_QPS_SQD && to != IBV_QPS_ERR && to != IBV_QPS_RESET && hqp->qp->draining)
-		return hca_refuse(cmd, -EINVAL, "bad-transition",
-				  "the send queue has not drained yet");
 
-	err = check_transition(cmd, hqp->qp, mask, from, to) ?:
-							       check_values(cmd, hqp->qp, attr, mask);
-	err = err ?: enter_state(hqp, attr, mask, from, to);
+	err = mask & IBV_QP_QKEY ? check_qkey(cmd, attr->qkey) : 0;
+	err = err ?: check_transition(cmd, hqp->qp, mask, from, to);
+	err = err ?: check_values(cmd, hqp->qp, attr, mask);
+	err = err ?: enter_state(cmd, hqp, attr, mask, from, to);
 	if (err)
 		return err;
 
+	hca_qp_cache_state(hqp, to);
 	if (to == IBV_QPS_RESET || to == IBV_QPS_ERR) {
 		hca_qp_cancel_completions(hqp);
 		hca_wait_for_copies(cmd, hqp->qp->owner);
@@ -273,42 +293,4 @@ int hca_modify_qp(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ibv_qp_a
 	hca_add_effect(cmd,
 		       (struct effect){ .kind = EFFECT_QP_MODIFIED, .handle = hqp->object.handle });
 	return 0;
-}
-
-void hca_query_qp(struct hca_qp *hqp, struct ibv_qp_attr *attr)
-{
-	const struct qp *qp = hqp->qp;
-
-	*attr = (struct ibv_qp_attr){
-		.ah_attr = encode_path(&qp->path),
-		.alt_ah_attr = encode_path(&qp->alt_path),
-		.cap.max_send_wr = hqp->cap.max_send_wr,
-		.cap.max_send_sge = hqp->cap.max_send_sge,
-		.cap.max_inline_data = hqp->cap.max_inline_data,
-		.cap.max_recv_wr = qp->rq.entries,
-		.cap.max_recv_sge = qp->rq.entries ? BIT(qp->rq.stride_shift - SEGMENT_SHIFT) -
-							     qp->rq.has_signature :
-						     0,
-		.qkey = qp->qkey,
-		.rq_psn = qp->rq_psn & IB_PSN_MASK,
-		.sq_psn = qp->sq_psn,
-		.dest_qp_num = qp->dest_qpn,
-		.qp_access_flags = qp->access,
-		.pkey_index = qp->path.pkey_index,
-		.alt_pkey_index = qp->alt_path.pkey_index,
-		.qp_state = qp_state(qp),
-		.cur_qp_state = qp_state(qp),
-		.path_mtu = qp->type == QP_UD ? port_at(qp->path.port)->mtu : qp->mtu,
-		.path_mig_state = qp->migration,
-		.sq_draining = !!qp->draining,
-		.max_rd_atomic = qp->max_rd_atomic,
-		.max_dest_rd_atomic = qp->max_dest_rd_atomic,
-		.min_rnr_timer = qp->min_rnr_timer,
-		.port_num = port_at(qp->path.port)->num,
-		.timeout = qp->path.timeout,
-		.retry_cnt = qp->retry_count,
-		.rnr_retry = qp->rnr_retry,
-		.alt_port_num = port_at(qp->alt_path.port)->num,
-		.alt_timeout = qp->alt_path.timeout,
-	};
 }

@@ -8,7 +8,6 @@
 #define RETRIES (IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC)
 #define MIGRATION (IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE)
 #define RUNNING (IBV_QP_CUR_STATE | IBV_QP_ACCESS_FLAGS | MIGRATION)
-#define DRAINED (IBV_QP_AV | IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX | MIGRATION)
 #define BEFORE_RTR (IBV_QP_ALT_PATH | IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX)
 
 /* What differs between the types. A mask of 0 stands for a transition that the type lacks. */
@@ -16,7 +15,6 @@ static const struct rules {
 	u32 init;
 	u32 rtr, rtr_optional;
 	u32 rts, rts_optional;
-	u32 in_sqd;
 	u32 after_sqe;
 } rules[QP_TYPES] = {
 	[QP_UD] = {
@@ -24,7 +22,6 @@ static const struct rules {
 		.rtr_optional = IBV_QP_PKEY_INDEX | IBV_QP_QKEY,
 		.rts = IBV_QP_SQ_PSN,
 		.rts_optional = IBV_QP_CUR_STATE | IBV_QP_QKEY,
-		.in_sqd = IBV_QP_PKEY_INDEX | IBV_QP_QKEY,
 		.after_sqe = IBV_QP_CUR_STATE | IBV_QP_QKEY,
 	},
 	[QP_UC] = {
@@ -33,7 +30,6 @@ static const struct rules {
 		.rtr_optional = BEFORE_RTR,
 		.rts = IBV_QP_SQ_PSN,
 		.rts_optional = RUNNING,
-		.in_sqd = DRAINED,
 		.after_sqe = IBV_QP_CUR_STATE | IBV_QP_ACCESS_FLAGS,
 	},
 	[QP_RC] = {
@@ -42,7 +38,6 @@ static const struct rules {
 		.rtr_optional = BEFORE_RTR,
 		.rts = IBV_QP_SQ_PSN | RETRIES,
 		.rts_optional = RUNNING | IBV_QP_MIN_RNR_TIMER,
-		.in_sqd = DRAINED | IBV_QP_PORT | RETRIES | RESPONDER,
 	},
 	[QP_XRC_INI] = {
 		.init = PLACE | IBV_QP_ACCESS_FLAGS,
@@ -50,7 +45,6 @@ static const struct rules {
 		.rtr_optional = BEFORE_RTR,
 		.rts = IBV_QP_SQ_PSN | RETRIES,
 		.rts_optional = RUNNING,
-		.in_sqd = DRAINED | IBV_QP_PORT | RETRIES,
 	},
 	[QP_XRC_TGT] = {
 		.init = PLACE | IBV_QP_ACCESS_FLAGS,
@@ -58,7 +52,6 @@ static const struct rules {
 		.rtr_optional = BEFORE_RTR,
 		.rts = IBV_QP_SQ_PSN | IBV_QP_TIMEOUT,
 		.rts_optional = RUNNING | IBV_QP_MIN_RNR_TIMER,
-		.in_sqd = DRAINED | IBV_QP_PORT | IBV_QP_TIMEOUT | RESPONDER,
 	},
 	[QP_DCI] = {
 		.init = PLACE,
@@ -79,15 +72,15 @@ static struct transition to_rts(const struct rules *type, enum ibv_qp_state from
 	case IBV_QPS_RTR:
 		return (struct transition){ type->rts, type->rts, type->rts_optional };
 	case IBV_QPS_RTS:
-	case IBV_QPS_SQD:
 		return (struct transition){ true, 0, type->rts_optional };
 	case IBV_QPS_SQE:
-		return (struct transition){ true, 0, type->after_sqe };
+		return (struct transition){ type->after_sqe, 0, type->after_sqe };
 	default:
 		return (struct transition){};
 	}
 }
 
+/* The specification has SQD too, but the mlx5 driver has no command that leads there. */
 struct transition qp_transition(enum qp_type type, enum ibv_qp_state from, enum ibv_qp_state to)
 {
 	const struct rules *its = &rules[type];
@@ -105,10 +98,6 @@ struct transition qp_transition(enum qp_type type, enum ibv_qp_state from, enum 
 		return (struct transition){ from == IBV_QPS_INIT, its->rtr, its->rtr_optional };
 	case IBV_QPS_RTS:
 		return to_rts(its, from);
-	case IBV_QPS_SQD:
-		if (from == IBV_QPS_RTS)
-			return (struct transition){ its->in_sqd, 0, IBV_QP_EN_SQD_ASYNC_NOTIFY };
-		return (struct transition){ from == IBV_QPS_SQD, 0, its->in_sqd };
 	default:
 		return (struct transition){};
 	}

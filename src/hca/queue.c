@@ -6,13 +6,12 @@
 /* Each ring splits a mapping in three, and Linux allows a process 65,530. */
 #define MAX_SHARED_RINGS 12000
 
-int queue_check_doorbell(struct hca_cmd *cmd, u64 address)
+int queue_lock_pages(struct hca_cmd *cmd, u64 address, u64 size, u64 doorbell)
 {
-	u32 record[2];
+	struct hca_object *queue = cmd->created;
+	int err = size ? umem_get(cmd, &queue->umem, address, size, "the queue") : 0;
 
-	if (address % sizeof(*record))
-		return -EINVAL;
-	return hca_read(cmd, record, address, sizeof(record));
+	return err ?: umem_get_doorbell(cmd, doorbell, &queue->doorbell);
 }
 
 /* Peers read a ring that stays in the program's memory with a system call for each receive. */
@@ -20,12 +19,12 @@ int queue_set_up_rq(struct hca_cmd *cmd, struct rq *rq, const struct rq_layout *
 		    struct ring **ring)
 {
 	u64 size = (u64)layout->entries << (layout->stride_shift & 31);
-	int err = queue_check_doorbell(cmd, layout->doorbell);
+	int err;
 
 	rq->owner = cmd->process;
 	rq->doorbell = layout->doorbell;
-	if (err || !layout->entries)
-		return err;
+	if (!layout->entries)
+		return 0;
 	if (!is_power_of_2(layout->entries) || layout->entries > hca_caps.max_wqes ||
 	    layout->stride_shift < SEGMENT_SHIFT ||
 	    layout->stride_shift > (u32)__builtin_ctz(hca_caps.max_rq_desc_sz))

@@ -18,8 +18,8 @@ struct rq_layout {
 int queue_set_up_rq(struct hca_cmd *cmd, struct rq *rq, const struct rq_layout *layout,
 		    struct ring **ring);
 
-/* Whether a doorbell record of two words is aligned, and the caller's to read. */
-int queue_check_doorbell(struct hca_cmd *cmd, u64 address);
+/* Counts the buffer and the doorbell record of the queue that the command has created as locked. */
+int queue_lock_pages(struct hca_cmd *cmd, u64 address, u64 size, u64 doorbell);
 
 /* Has the caller take in the queue that the command has created, and map @ring unless NULL. */
 void queue_announce(struct hca_cmd *cmd, enum effect_kind kind, u32 number, struct ring *ring);
@@ -35,6 +35,8 @@ struct hca_cq *hca_cq_find(u32 number);
 struct hca_srq *hca_srq_find(u32 number);
 struct hca_qp *hca_qp_find(u32 number);
 
+/* Notes the state that the driver believes the QP to be in, for all who have it open. */
+void hca_qp_cache_state(struct hca_qp *hqp, enum ibv_qp_state state);
 /* Makes a peer that is about to complete for the QP look again at whether it should. */
 void hca_qp_cancel_completions(const struct hca_qp *hqp);
 /* Detaches the QP from all its multicast groups. */

@@ -83,7 +83,8 @@ static int set_up(struct hca_cmd *cmd, struct hca_srq *hsrq, const struct hca_sr
 		if (!srq->tags)
 			return -ENOMEM;
 	}
-	return queue_set_up_rq(cmd, &srq->rq, &layout, &hsrq->ring);
+	return queue_lock_pages(cmd, layout.address, (u64)layout.entries << layout.stride_shift, layout.doorbell) ?:
+		       queue_set_up_rq(cmd, &srq->rq, &layout, &hsrq->ring);
 }
 
 /* As on a ConnectX, a limit given at creation does not arm the queue. */
@@ -96,7 +97,7 @@ int hca_create_srq(struct hca_cmd *cmd, const struct hca_srq_attr *attr, struct 
 	if (err)
 		return err;
 	hsrq = hca_object_alloc(cmd, HCA_SRQ, sizeof(*hsrq), destroy_srq);
-	srq = hsrq ? hca_record_alloc(cmd, RECORD_SRQ) : NULL;
+	srq = hsrq ? hca_record_alloc(cmd, &hsrq->object, RECORD_SRQ) : NULL;
 	if (!srq)
 		return hca_undo(cmd, -ENOMEM);
 	hsrq->srq = srq;

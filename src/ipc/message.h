@@ -68,6 +68,9 @@ enum request_flags {
 	REQUEST_RANGE_BAD = BIT(2),
 	/* It has been sent before, and got -ERESTART. */
 	REQUEST_RESTARTED = BIT(3),
+	/* With REQUEST_RANGE_BAD: it is mapped, but Linux could not pin it. */
+	REQUEST_RANGE_ON_DISK = BIT(8),
+	REQUEST_RANGE_NO_PAGES = BIT(9),
 };
 
 struct rpc_request {
@@ -89,6 +92,7 @@ struct attach {
 	u32 reserved;
 	u64 fd_table; /* the address of the caller's struct fd_slot[fd_table_size] */
 	u64 fd_table_size;
+	u64 machine_memlock;
 };
 
 struct attach_reply {
@@ -133,11 +137,11 @@ enum effect_kind {
 	/* Track the reply's descriptor, and store its number in @length bytes at @address. */
 	EFFECT_INSTALL_FD = 1,
 	/*
-	 * Is the range mapped, and writable if @value is set? Send the request again with the
+	 * Could the range be pinned, for writing if @value is set? Send the request again with the
 	 * answer.
 	 */
 	EFFECT_CHECK_RANGE,
-	/* Fault the range in, for writing if @value is set. */
+	/* Fault the range in, for writing if @value is set. If @handle is, failing is -EFAULT. */
 	EFFECT_PREFETCH,
 	/* Map the arena at offset @value over the range, in place of any ring that @handle had. */
 	EFFECT_SHARE_RING,

@@ -1,6 +1,6 @@
 #include "mlx5/cqe.h"
 
-#include "base/clock.h"
+#include "mlx5/clock.h"
 
 #include <infiniband/mlx5dv.h>
 #include <string.h>
@@ -128,7 +128,7 @@ void cqe_encode(struct cqe *cqe, const struct cq *cq, const struct completion *c
 	entry->op_own = opcodes[completion->kind] << 4;
 	entry->byte_cnt = cpu_to_be32(completion->length);
 	if (unlikely(cq->timestamps))
-		entry->timestamp = cpu_to_be64(clock_now());
+		entry->timestamp = cpu_to_be64(device_clock_now());
 	if (completion->kind == COMPLETION_SEND_QUEUE)
 		return;
 	encode_sender(entry, completion);

@@ -4,9 +4,6 @@
 #include "mlx5/wqe.h"
 #include "objects/cq.h"
 
-/* The device clock counts the nanoseconds of CLOCK_MONOTONIC. */
-#define DEVICE_CLOCK_KHZ 1000000
-
 /* A whole 128-byte entry. The completion proper is its second half. */
 struct cqe {
 	u8 bytes[128] __attribute__((aligned(16)));

@@ -24,6 +24,7 @@ static bool read_environment(void)
 		host = attached.host;
 		stpcpy(here.adapter, attached.adapter);
 	}
+	here.machine_memlock = strtoull(getenv(ENV_MACHINE_MEMLOCK) ?: "", NULL, 10);
 	stpcpy(here.fabric, fabric);
 	stpcpy(here.host, host);
 	stpcpy(stpcpy(stpcpy(here.root, here.folder), "/hosts/"), host);

@@ -45,6 +45,7 @@ struct place {
 	char fabric[FABRIC_NAME_MAX + 1];
 	char host[HOST_NAME_BYTES];
 	char adapter[16];		/* the one that SIM_HOST names, if any */
+	u64 machine_memlock;		/* the RLIMIT_MEMLOCK that `ibweave run` had, or 0 */
 	char folder[FABRIC_PATH_BYTES]; /* the fabric's */
 	char root[FABRIC_PATH_BYTES + HOST_NAME_BYTES + 8]; /* the host's "sys" and "dev" */
 };

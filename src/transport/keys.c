@@ -93,6 +93,23 @@ static bool check_access(const struct key_use *use, const struct mkey *mkey, str
 	return false;
 }
 
+/* A ConnectX-5 serves a page fault for some uses alone, which ibv_query_device_ex() lists. */
+static __cold bool check_paging(const struct key_use *use, const struct mkey *mkey,
+				struct cause *cause)
+{
+	const struct qp *qp = qp_find(use->qpn);
+	enum qp_type type = qp ? qp->type : QP_RC;
+
+	if (type != QP_UC && !(type == QP_UD && use->access) &&
+	    !(use->access & IBV_ACCESS_REMOTE_ATOMIC))
+		return true;
+	cause_set(
+		cause, "cannot-page",
+		"%s is paged on demand, which a ConnectX-5 does not offer for %s on %s QPs: register it without IBV_ACCESS_ON_DEMAND",
+		describe(use, mkey).text, use->what, qp_type_name(type));
+	return false;
+}
+
 static __cold bool out_of_bounds(const struct key_use *use, const struct mkey *mkey, struct sge sge,
 				 struct cause *cause)
 {
@@ -108,8 +125,12 @@ static __cold bool out_of_bounds(const struct key_use *use, const struct mkey *m
 	else
 		snprintf(how, sizeof(how), "is of %u bytes at 0x%" PRIx64 ", outside it",
 			 sge.length, sge.address);
-	cause_set(cause, "out-of-bounds", "%s covers 0x%" PRIx64 "..0x%" PRIx64 "; %s %s",
-		  describe(use, mkey).text, mkey->iova, end, use->what, how);
+	cause_set(
+		cause, "out-of-bounds", "%s covers 0x%" PRIx64 "..0x%" PRIx64 "; %s %s%s",
+		describe(use, mkey).text, mkey->iova, end, use->what, how,
+		mkey->iova && mkey->access & IBV_ACCESS_ZERO_BASED ?
+			" (mlx5 ignores IBV_ACCESS_ZERO_BASED: for offsets, give ibv_reg_mr_iova an iova of 0)" :
+			"");
 	return false;
 }
 
@@ -143,6 +164,8 @@ bool key_resolve(const struct key_use *use, struct sge sge, struct span *span, s
 		return false;
 	if (unlikely(!range_contains(mkey->iova, mkey->length, sge.address, sge.length)))
 		return out_of_bounds(use, mkey, sge, cause);
+	if (unlikely(mkey->access & IBV_ACCESS_ON_DEMAND) && !check_paging(use, mkey, cause))
+		return false;
 
 	*span = (struct span){ mkey->address + (sge.address - mkey->iova), sge.length,
 			       mkey->space };

@@ -75,6 +75,7 @@ struct client *client_create(u32 host, const struct attach *attach, int memory_f
 	}
 
 	read_name(client);
+	hca_process_get(client->shared->number)->machine_memlock = attach->machine_memlock;
 	list_add_tail(&clients, &client->link);
 	by_slot[client->shared->number % PROCESS_SLOTS] = client;
 	return client;

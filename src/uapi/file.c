@@ -123,6 +123,7 @@ struct file *file_create_for(struct call *call, const struct file_ops *ops, void
 	if (!file)
 		return NULL;
 	file->private = private;
+	file->parent = call->request.file;
 	call_add_effect(call, (struct effect){ EFFECT_INSTALL_FD, 0, address, size, 0 });
 	return file;
 }

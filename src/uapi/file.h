@@ -27,6 +27,7 @@ struct file {
 	void *private;
 	u32 id;
 	u32 host;
+	u32 parent; /* the file whose call made it, if it has no node */
 	u32 opener; /* its process, until that has closed it or gone; then 0 */
 	s32 pid;    /* of the process that opened it */
 	u16 minor;

@@ -155,11 +155,11 @@ pinging() {
 	explained '.outcome == "crashed"'
 }
 
-@test "--memlock limits what a process registers" {
+@test "--memlock limits what a process locks" {
 	run -1 ibweave run --memlock 64K --explain ibv_rc_pingpong -s 100000
 	[[ $output == *"Couldn't register MR"* && $output == *"the limit is 65536"* ]]
 	ibweave up --memlock 65536
-	pair ibv_rc_pingpong -e -s 60000 -n 5
+	pair ibv_rc_pingpong -e -s 32768 -r 100 -n 5
 }
 
 @test "the console's Error loses MADs, by attribute too" {

@@ -25,7 +25,7 @@ static void qps_are_created_and_connected(void **state)
 	struct ibv_qp_attr attr;
 
 	sides_connect(&a, &b);
-	hca_query_qp(a.qp, &attr);
+	assert_int_equal(hca_query_qp(command(&a), a.qp, &attr, 0), 0);
 	assert_int_equal(attr.qp_state, IBV_QPS_RTS);
 	assert_int_equal(attr.dest_qp_num, b.qp->qp->number);
 	assert_int_equal(attr.ah_attr.dlid, host_port(1)->lid);
@@ -84,12 +84,26 @@ static void destroying_a_qp_counts_read_events_and_drops_the_rest(void **state)
 	hca_events_close(queue);
 }
 
+/* drivers/infiniband/hw/mlx5/main.c: handle_port_change() */
+static void a_new_subnet_manager_raises_no_event(void **state)
+{
+	bool readable = false;
+	struct hca_event_queue *queue = hca_events_open(&a.context, note_readable, &readable);
+
+	port_changed(host_port(0), PORT_CHANGED_SM);
+	assert_false(readable);
+	port_changed(host_port(0), PORT_CHANGED_SM | PORT_CHANGED_REREGISTER);
+	assert_int_equal(hca_events_peek(queue)->type, IBV_EVENT_CLIENT_REREGISTER);
+	hca_events_close(queue);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, open_sides, close_sides)
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(qps_are_created_and_connected),
+		TEST(a_new_subnet_manager_raises_no_event),
 		TEST(a_refusal_has_a_cause_and_changes_nothing),
 		TEST(a_creation_that_fails_late_leaves_nothing),
 		TEST(destroying_a_qp_counts_read_events_and_drops_the_rest),

@@ -34,7 +34,7 @@ static inline struct hca_cmd *command(struct side *side)
 	side->cmd = (struct hca_cmd){
 		.context = &side->context,
 		.process = self.number,
-		.range = RANGE_GOOD,
+		.range = REQUEST_RANGE_GOOD,
 	};
 	return &side->cmd;
 }

@@ -289,6 +289,9 @@ static void device_fatal_ends_the_context(void **state)
 	assert_int_equal(ibv_get_async_event(pair->a.context, &event), -1);
 	assert_null(ibv_alloc_pd(pair->a.context));
 	assert_int_equal(errno, EIO);
+	/* core/rdma_core.c: rdma_lookup_get_uobject() still lets a destroy through. */
+	assert_int_equal(ibv_dereg_mr(pair->a.mr), 0);
+	pair->a.mr = NULL;
 	assert_null(ibv_open_device(pair->a.context->device));
 	assert_int_equal(side_state(&pair->b), IBV_QPS_RTS);
 

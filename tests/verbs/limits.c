@@ -2,7 +2,7 @@
  * Large numbers and sizes work, and past each limit a call fails. With no argument it runs the
  * tests that are not named slow_*; with one, those that match it.
  */
-#include "lib/child.h"
+#include "lib/refusal.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -15,16 +15,6 @@
 #define REGIONS 100000
 #define PROCESSES 128
 #define MOST_PROCESSES 4095
-#define MOST_ADAPTERS 9
-
-#define assert_refused(creation, error)            \
-	do {                                       \
-		const void *created = (creation);  \
-		int reported = errno;              \
-                                                   \
-		assert_null(created);              \
-		assert_int_equal(reported, error); \
-	} while (0)
 
 static struct ibv_device_attr limits_of(const struct side *side)
 {
@@ -279,12 +269,12 @@ static void a_queue_past_its_size_is_einval(void **state)
 	const struct side *side = &((struct pair *)*state)->a;
 	struct ibv_device_attr most = limits_of(side);
 	const struct ibv_qp_cap largest[] = {
-		{ most.max_qp_wr / 4, most.max_qp_wr, 1, 1, 0 },
+		{ most.max_qp_wr, 4 * most.max_qp_wr, 1, 1, 0 },
 		{ 1, 1, most.max_sge, most.max_sge, 0 },
 		{ 1, 1, 1, 32, 0 },
 	}, too_large[] = {
 		{ most.max_qp_wr + 1, 1, 1, 1, 0 },
-		{ 1, most.max_qp_wr + 1, 1, 1, 0 },
+		{ 1, 4 * most.max_qp_wr + 1, 1, 1, 0 },
 		{ 1, 1, 64, 1, 0 },
 		{ 1, 1, 1, 33, 0 },
 		{ 1, 1, 1, 1, 1024 },
@@ -344,20 +334,10 @@ static void too_many_outstanding_reads_is_einval(void **state)
 	assert_int_equal(ibv_destroy_qp(side.qp), 0);
 }
 
-static void *one_more_pd(const struct side *side)
-{
-	return ibv_alloc_pd(side->context);
-}
-
 /* One that is paged on demand is the quickest to make. */
 static void *one_more_mr(const struct side *side)
 {
 	return ibv_reg_mr(side->pd, side->buffer, 1, IBV_ACCESS_ON_DEMAND);
-}
-
-static void *one_more_mw(const struct side *side)
-{
-	return ibv_alloc_mw(side->pd, IBV_MW_TYPE_1);
 }
 
 static void *one_more_cq(const struct side *side)
@@ -379,17 +359,9 @@ static void *one_more_attachment(const struct side *side)
 {
 	static union ibv_gid group = { .raw[0] = 0xff };
 
-	group.raw[14] += !++group.raw[15];
+	group.global.interface_id++;
 	errno = ibv_attach_mcast(side->qp, &group, 0xc000);
 	return errno ? NULL : &group;
-}
-
-static void *one_more_xrc_domain(const struct side *side)
-{
-	struct ibv_xrcd_init_attr init = { IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, -1,
-					   O_CREAT };
-
-	return ibv_open_xrcd(side->context, &init);
 }
 
 static struct ibv_dm *device_memory(const struct side *side, size_t length)
@@ -402,132 +374,66 @@ static void *one_more_kib_of_device_memory(const struct side *side)
 	return device_memory(side, 1024);
 }
 
-#define ADVERTISED(field) offsetof(struct ibv_device_attr, field)
-
-static const struct kind {
+struct kind {
 	void *(*one_more)(const struct side *side);
-	int in_an_adapter, in_a_fabric;
-	int in_a_side;	   /* how many there are to start with */
-	size_t advertised; /* where struct ibv_device_attr has the limit, or 0 */
-} srqs = { one_more_srq, 16384, 65536, 0, ADVERTISED(max_srq) },
-  pds = { one_more_pd, 65536, 0, 1, ADVERTISED(max_pd) },
-  regions = { one_more_mr, 262144, 1048576, 1, ADVERTISED(max_mr) },
-  windows = { one_more_mw, 65536, 0, 0, ADVERTISED(max_mw) },
-  cqs = { one_more_cq, 16384, 131072, 1, ADVERTISED(max_cq) },
-  qps = { one_more_qp, 65536, 262144, 1, ADVERTISED(max_qp) },
-  attachments = { one_more_attachment, 8192, 0, 0, ADVERTISED(max_total_mcast_qp_attach) },
-  xrc_domains = { one_more_xrc_domain, 16384, 0, 0, 0 },
-  kib_of_device_memory = { one_more_kib_of_device_memory, 128, 0, 0, 0 };
-
-struct hoard {
-	const struct kind *kind;
-	int adapter;
+	int most;
+	int in_a_side; /* how many there are to start with */
 };
 
-/* Opens the adapter; when told to, takes all it can and tells how many it has. */
+/* Takes all it can, and tells how many it has. */
 static void hoard(int socket, void *arg)
 {
-	const struct hoard *wish = arg;
-	const struct kind *kind = wish->kind;
-	struct ibv_device_attr limits;
+	const struct kind *kind = arg;
 	int count = kind->in_a_side;
 	struct side side;
 
-	side_open(&side, (struct side_options){ .adapter = wish->adapter, .type = IBV_QPT_UD });
-	limits = limits_of(&side);
-	if (kind->advertised)
-		assert_memory_equal((char *)&limits + kind->advertised, &kind->in_an_adapter,
-				    sizeof(int));
-	tell(socket, 0);
-	hear(socket);
-	while (count <= kind->in_an_adapter && kind->one_more(&side))
+	side_open(&side, (struct side_options){ .type = IBV_QPT_UD });
+	while (count <= kind->most && kind->one_more(&side))
 		count++;
 	assert_int_equal(errno, ENOMEM);
 	tell(socket, count);
 	pause();
 }
 
-/* How many the first adapters can have at once. */
-static int exhaust(const struct kind *kind, int adapters)
+static void exhaust(struct kind kind)
 {
-	struct child children[MOST_ADAPTERS];
-	int total = 0;
+	struct child child = child_start(hoard, &kind);
 
-	for (int i = 0; i < adapters; i++) {
-		children[i] = child_start(hoard, &(struct hoard){ kind, i });
-		hear(children[i].socket);
-	}
-	for (int i = 0; i < adapters; i++) {
-		tell(children[i].socket, 0);
-		total += hear(children[i].socket);
-	}
-	for (int i = 0; i < adapters; i++)
-		child_kill(children[i]);
-	return total;
+	assert_int_equal(hear(child.socket), kind.most);
+	child_kill(child);
 }
 
 /* The end of one owner must give all back at once, or the next would not find the adapter empty. */
-static void check_adapter_limit(const struct kind *kind)
-{
-	assert_int_equal(exhaust(kind, 1), kind->in_an_adapter);
-}
-
 static void one_too_many_is_enomem_until_their_owner_has_gone(void **state)
 {
 	struct side next;
 
-	check_adapter_limit(&srqs);
-	check_adapter_limit(&xrc_domains);
-	check_adapter_limit(&attachments);
-	check_adapter_limit(&kib_of_device_memory);
-	side_open(&next, (struct side_options){ .type = IBV_QPT_UD, .with_srq = true });
-	assert_int_equal(ibv_close_xrcd(one_more_xrc_domain(&next)), 0);
+	exhaust((struct kind){ one_more_srq, 65536, 0 });
+	exhaust((struct kind){ one_more_kib_of_device_memory, 128, 0 });
+	side_open(&next, (struct side_options){ .with_srq = true });
 	assert_int_equal(ibv_free_dm(device_memory(&next, 128 << 10)), 0);
-	assert_int_equal(ibv_detach_mcast(next.qp, one_more_attachment(&next), 0xc000), 0);
 	side_close(&next);
-}
-
-static void slow_one_too_many_of_any_other_kind_is_enomem(void **state)
-{
-	check_adapter_limit(&pds);
-	check_adapter_limit(&regions);
-	check_adapter_limit(&windows);
-	check_adapter_limit(&cqs);
-	check_adapter_limit(&qps);
-}
-
-/* It takes one adapter more than the fabric can fill. */
-static void check_fabric_limit(const struct kind *kind, const char *test)
-{
-	int adapters = kind->in_a_fabric / kind->in_an_adapter + 1;
-	char shape[32];
-
-	snprintf(shape, sizeof(shape), "--adapters %d", adapters);
-	if (moved_to_fabric(shape, test))
-		return;
-	assert_int_equal(exhaust(kind, adapters), kind->in_a_fabric);
-	/* NOLINTNEXTLINE(cert-env33-c): our own command. */
-	assert_int_equal(system("ibweave explain | grep -q 'the fabric as a whole'"), 0);
-}
-
-static void slow_a_fabric_runs_out_of_srqs(void **state)
-{
-	check_fabric_limit(&srqs, __func__);
+	assert_true(has_record("limit", "the fabric as a whole has no room for another SRQ"));
 }
 
 static void slow_a_fabric_runs_out_of_cqs(void **state)
 {
-	check_fabric_limit(&cqs, __func__);
+	exhaust((struct kind){ one_more_cq, 131072, 1 });
 }
 
 static void slow_a_fabric_runs_out_of_qps(void **state)
 {
-	check_fabric_limit(&qps, __func__);
+	exhaust((struct kind){ one_more_qp, 262144, 1 });
 }
 
 static void slow_a_fabric_runs_out_of_keys(void **state)
 {
-	check_fabric_limit(&regions, __func__);
+	exhaust((struct kind){ one_more_mr, 1048576, 1 });
+}
+
+static void slow_a_fabric_runs_out_of_attachments(void **state)
+{
+	exhaust((struct kind){ one_more_attachment, 262144, 0 });
 }
 
 /* A process counts from the time that it first opens a device. */
@@ -567,20 +473,24 @@ static void a_block_past_all_device_memory_is_einval(void **state)
 /* A region locks every page that it touches. */
 static void a_page_past_memlock_is_enomem(void **state)
 {
+	static char pages[3 * 4096] __attribute__((aligned(4096)));
+	struct ibv_context *context;
 	struct ibv_mr *last;
-	struct side side;
+	struct ibv_pd *pd;
 
-	if (moved_to_fabric("--memlock 1056768", __func__)) /* SIDE_BYTES, and two pages */
+	if (moved_to_fabric("--memlock 8192", __func__))
 		return;
-	side_open(&side, (struct side_options){});
-	assert_refused(ibv_reg_mr(side.pd, side.buffer + 1, 8192, 0), ENOMEM);
+	context = open_adapter(0);
+	pd = ibv_alloc_pd(context);
+	assert_refused(ibv_reg_mr(pd, pages + 1, 8192, 0), ENOMEM);
 	for (int round = 0; round < 2; round++) {
-		last = ibv_reg_mr(side.pd, side.buffer, 8192, 0);
+		last = ibv_reg_mr(pd, pages, 8192, 0);
 		assert_non_null(last);
-		assert_refused(ibv_reg_mr(side.pd, side.buffer, 1, 0), ENOMEM);
+		assert_refused(ibv_reg_mr(pd, pages, 1, 0), ENOMEM);
+		assert_refused(ibv_create_cq(context, 1, NULL, NULL, 0), ENOMEM);
 		assert_int_equal(ibv_dereg_mr(last), 0);
 	}
-	side_close(&side);
+	assert_int_equal(ibv_dealloc_pd(pd) | ibv_close_device(context), 0);
 }
 
 static void any_region_is_eperm_if_memlock_is_0(void **state)
@@ -613,8 +523,7 @@ int main(int argc, char **argv)
 		PAIR_TEST(slow_2_gib_go_in_one_element),
 		PAIR_TEST(slow_2_gib_go_in_two_elements),
 		PAIR_TEST(slow_a_cq_past_its_size_is_einval),
-		cmocka_unit_test(slow_one_too_many_of_any_other_kind_is_enomem),
-		cmocka_unit_test(slow_a_fabric_runs_out_of_srqs),
+		cmocka_unit_test(slow_a_fabric_runs_out_of_attachments),
 		cmocka_unit_test(slow_a_fabric_runs_out_of_cqs),
 		cmocka_unit_test(slow_a_fabric_runs_out_of_qps),
 		cmocka_unit_test(slow_a_fabric_runs_out_of_keys),

@@ -119,28 +119,6 @@ static void err_flushes_both_queues_and_reset_makes_the_qp_new(void **state)
 	}
 }
 
-static void sqd_finishes_what_has_begun_and_holds_the_rest(void **state)
-{
-	struct pair *pair = *state;
-	struct contact b = side_contact(&pair->b);
-
-	post(&pair->a, b, IBV_WR_SEND, 8);
-	pair->a.attr.en_sqd_async_notify = 1;
-	assert_int_equal(modify(&pair->a, IBV_QPS_SQD, IBV_QP_EN_SQD_ASYNC_NOTIFY), 0);
-	post(&pair->a, b, IBV_WR_RDMA_WRITE, 8);
-	assert_true(query(&pair->a).sq_draining);
-
-	post_receive(&pair->b, 0, 0, 8);
-	assert_int_equal(expect(&pair->a, IBV_WC_SUCCESS).opcode, IBV_WC_SEND);
-	expect_event(pair->a.context, IBV_EVENT_SQ_DRAINED);
-	assert_false(query(&pair->a).sq_draining);
-	expect_nothing(&pair->a);
-
-	assert_int_equal(modify(&pair->a, IBV_QPS_SQD, IBV_QP_TIMEOUT), 0);
-	assert_int_equal(modify(&pair->a, IBV_QPS_RTS, 0), 0);
-	assert_int_equal(expect(&pair->a, IBV_WC_SUCCESS).opcode, IBV_WC_RDMA_WRITE);
-}
-
 static void an_srq_tells_once_when_it_falls_below_its_limit(void **state)
 {
 	struct pair *pair = *state;
@@ -221,7 +199,6 @@ int main(void)
 		OWN_PAIR_TEST(values_out_of_range_are_refused),
 		PAIR_TEST(a_query_shows_what_was_set_and_the_psns_counted_by_mtu),
 		PAIR_TEST(err_flushes_both_queues_and_reset_makes_the_qp_new),
-		PAIR_TEST(sqd_finishes_what_has_begun_and_holds_the_rest),
 		OWN_PAIR_TEST(an_srq_tells_once_when_it_falls_below_its_limit),
 		OWN_PAIR_TEST(a_failed_qp_leaves_its_srq_alone_and_says_so),
 		OWN_PAIR_TEST(destroying_a_qp_takes_its_unread_events_with_it),

@@ -66,17 +66,16 @@ static int apply(struct rpc *rpc, const struct effect *effect)
 	case EFFECT_INSTALL_FD:
 		return store_fd(rpc, effect);
 	case EFFECT_CHECK_RANGE:
-		rpc->request.flags |=
-			range_is_mapped(effect->address, effect->length, effect->value) ?
-				REQUEST_RANGE_GOOD :
-				REQUEST_RANGE_BAD;
+		rpc->request.flags |= range_check(effect->address, effect->length, effect->value);
 		return 0;
 	case EFFECT_MARK:
 		mark(effect->value);
 		return 0;
 	case EFFECT_PREFETCH:
-		range_prefetch(effect->address, effect->length, effect->value);
-		return 0;
+		return range_prefetch(effect->address, effect->length, effect->value) ||
+				       !effect->handle ?
+			       0 :
+			       -EFAULT;
 	default:
 		return apply_to_queue(rpc->request.file, effect);
 	}

@@ -180,7 +180,8 @@ static int open_own_memory(void)
 
 static int introduce(int socket)
 {
-	struct attach attach = { sys_call(getpid), 0, (uintptr_t)fd_table, FD_TABLE_SIZE };
+	struct attach attach = { sys_call(getpid), 0, (uintptr_t)fd_table, FD_TABLE_SIZE,
+				 place()->machine_memlock };
 	struct rpc_request request = { .op = OP_ATTACH };
 	struct attach_reply answer;
 	struct reply reply;

@@ -1,56 +1,175 @@
 #include "preload/device/range.h"
 
 #include "base/lines.h"
+#include "ipc/message.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/sysmacros.h>
 
 /* Faulting in is quicker than reading the map up to here, and must not inflate a sparse region. */
 #define POPULATE_LIMIT (1UL << 20)
+#define PAGEMAP_FILE_OR_SHARED (1ULL << 61)
+#define NO_ANSWER 0
 
-static int populate(u64 address, u64 length, bool writable)
+/* A line of /proc/self/maps. */
+struct vma {
+	u64 start, end;
+	bool readable, writable, shared;
+	dev_t device; /* 0 for private, anonymous memory */
+};
+
+static int populate(u64 start, u64 end, bool writable)
 {
-	u64 start = address & ~(PAGE_BYTES - 1);
-
-	return sys_call(madvise, start, address + length - start,
+	return sys_call(madvise, start, end - start,
 			writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ);
 }
 
-void range_prefetch(u64 address, u64 length, bool writable)
+/* Kernels before 5.14 cannot, and say so just as later ones refuse a range. */
+static bool can_populate(void)
 {
-	populate(address, length, writable);
+	return !populate(0, 0, false);
 }
 
-/* Moves @next past the mapping that the line describes. Returns false at a hole or a refusal. */
-static bool cover(const char *line, u64 *next, bool writable)
+/* Needs no descriptor. An old kernel can tell only whether the range has a hole. */
+static u32 check_by_faults(u64 start, u64 end, bool writable)
+{
+	int err = can_populate() ? populate(start, end, writable) :
+				   sys_call(msync, start, end - start, MS_ASYNC);
+
+	if (err == -EFAULT)
+		return REQUEST_RANGE_BAD | REQUEST_RANGE_NO_PAGES;
+	return err ? REQUEST_RANGE_BAD : REQUEST_RANGE_GOOD;
+}
+
+/* For at most POPULATE_LIMIT bytes, which are in memory. */
+static bool is_anonymous(u64 start, u64 end)
+{
+	u64 pages[POPULATE_LIMIT / PAGE_BYTES], count = (end - start) / PAGE_BYTES, kinds = 0;
+	int fd = sys_open("/proc/thread-self/pagemap", O_RDONLY);
+	long size;
+
+	if (fd < 0)
+		return false;
+	size = sys_call(pread64, fd, pages, count * sizeof(*pages),
+			start / PAGE_BYTES * sizeof(*pages));
+	sys_close(fd);
+	if (size != (long)(count * sizeof(*pages)))
+		return false;
+	for (u64 i = 0; i < count; i++)
+		kinds |= pages[i];
+	return !(kinds & PAGEMAP_FILE_OR_SHARED);
+}
+
+static const char *next_field(const char *text)
+{
+	text += strcspn(text, " ");
+	return text + strspn(text, " ");
+}
+
+static dev_t parse_device(const char *text, int base)
 {
 	char *rest;
-	u64 start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
+	unsigned int high = strtoul(text, &rest, base);
 
-	if (end <= *next)
-		return true;
-	if (start > *next || rest[1] != 'r' || (writable && rest[2] != 'w'))
+	return *rest == ':' ? makedev(high, strtoul(rest + 1, NULL, base)) : 0;
+}
+
+static bool parse_vma(const char *line, struct vma *vma)
+{
+	const char *mode = next_field(line);
+	char *rest;
+
+	vma->start = strtoull(line, &rest, 16);
+	if (*rest != '-' || strlen(mode) < strlen("rwxs"))
 		return false;
-	*next = end;
+	vma->end = strtoull(rest + 1, NULL, 16);
+	vma->readable = mode[0] == 'r';
+	vma->writable = mode[1] == 'w';
+	vma->shared = mode[3] == 's';
+	vma->device = parse_device(next_field(next_field(mode)), 16);
 	return true;
 }
 
-static bool map_covers(u64 next, u64 end, bool writable)
+/* @line is of /proc/self/mountinfo. One that was cut short before the type passes. */
+static bool mount_is_in_memory(const char *line)
 {
-	struct lines maps = { .fd = sys_open("/proc/thread-self/maps", O_RDONLY) };
-	const char *line;
+	static const char *const types[] = { " - tmpfs ", " - ramfs ", " - hugetlbfs ",
+					     " - devtmpfs ", " - rootfs " };
 
-	while (next < end && (line = lines_next(&maps)) && cover(line, &next, writable))
-		;
-	sys_close(maps.fd);
-	return next >= end;
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
+		if (strstr(line, types[i]))
+			return true;
+	line = strstr(line, " - ");
+	return !line || !strchr(line + strlen(" - "), ' ');
 }
 
-/* Kernels before 5.14 cannot populate, and say so just as later ones refuse a range. */
-bool range_is_mapped(u64 address, u64 length, bool writable)
+/* Memory that is mounted nowhere is the kernel's own: a memfd, or a shared, anonymous mapping. */
+static bool is_on_disk(dev_t device)
 {
-	if (length <= POPULATE_LIMIT && !populate(address, length, writable))
+	struct lines mounts = {};
+	const char *line;
+
+	if (major(device))
 		return true;
-	return map_covers(address, address + length, writable);
+	mounts.fd = sys_open("/proc/thread-self/mountinfo", O_RDONLY);
+	while ((line = lines_next(&mounts)) &&
+	       parse_device(next_field(next_field(line)), 10) != device)
+		;
+	sys_close(mounts.fd);
+	return line && !mount_is_in_memory(line);
+}
+
+/* The part of a mapping that lies before @end. */
+static u32 check_vma(const struct vma *vma, u64 end, bool writable)
+{
+	if (!vma->readable || (writable && !vma->writable))
+		return REQUEST_RANGE_BAD;
+	if (!vma->device)
+		return REQUEST_RANGE_GOOD;
+	/* Linux's writable_file_mapping_allowed(): the adapter's writes would bypass writeback. */
+	if (writable && vma->shared && is_on_disk(vma->device))
+		return REQUEST_RANGE_BAD | REQUEST_RANGE_ON_DISK;
+	/* If any page is past the end of the file, the last one is. */
+	end = min(end, vma->end);
+	return check_by_faults(end - PAGE_BYTES, end, false);
+}
+
+static u32 check_by_map(u64 next, u64 end, bool writable)
+{
+	struct lines maps = { .fd = sys_open("/proc/thread-self/maps", O_RDONLY) };
+	u32 answer = REQUEST_RANGE_GOOD;
+	const char *line;
+	struct vma vma;
+
+	while (answer == REQUEST_RANGE_GOOD && next < end) {
+		line = lines_next(&maps);
+		if (!line || !parse_vma(line, &vma)) {
+			answer = NO_ANSWER;
+		} else if (vma.end > next) {
+			answer = vma.start > next ? REQUEST_RANGE_BAD :
+						    check_vma(&vma, end, writable);
+			next = vma.end;
+		}
+	}
+	sys_close(maps.fd);
+	return answer;
+}
+
+u32 range_check(u64 address, u64 length, bool writable)
+{
+	u64 start = address & ~(PAGE_BYTES - 1), end = align_up(address + length, PAGE_BYTES);
+
+	if (end - start <= POPULATE_LIMIT && !populate(start, end, writable) &&
+	    (!writable || is_anonymous(start, end)))
+		return REQUEST_RANGE_GOOD;
+	/* A program may have no /proc, or no descriptor to read it with. */
+	return check_by_map(start, end, writable) ?: check_by_faults(start, end, writable);
+}
+
+bool range_prefetch(u64 address, u64 length, bool writable)
+{
+	return check_by_faults(address & ~(PAGE_BYTES - 1), address + length, writable) ==
+	       REQUEST_RANGE_GOOD;
 }

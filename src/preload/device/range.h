@@ -1,10 +1,10 @@
-/* Ranges of this process's memory. */
+/* Ranges of this process's own memory, as Linux would find them if it pinned their pages. */
 #pragma once
 
 #include "base/util.h"
 
-/* Whether the kernel could pin the range: all of it is mapped, readable, and writable if asked. */
-bool range_is_mapped(u64 address, u64 length, bool writable);
+/* REQUEST_RANGE_GOOD; or REQUEST_RANGE_BAD, perhaps with the flag that says why. */
+u32 range_check(u64 address, u64 length, bool writable);
 
-/* Faults the range in, as far as it can. */
-void range_prefetch(u64 address, u64 length, bool writable);
+/* Faults the pages in. Returns false if they are not there to be had. */
+bool range_prefetch(u64 address, u64 length, bool writable);

@@ -1,11 +1,9 @@
 /* Opening a context, and its doorbell pages. */
-#include "base/clock.h"
 #include "mem/mkey.h"
 #include "mlx5/pages.h"
 #include "uapi/uverbs/uverbs.h"
 
 #include <rdma/mlx5_user_ioctl_verbs.h>
-#include <unistd.h>
 
 #define CQE_VERSION 1
 
@@ -38,24 +36,6 @@ static struct mlx5_ib_alloc_ucontext_resp describe(const struct hca_context *con
 	};
 }
 
-/* The device clock counts nanoseconds, so one pair of readings converts it to the time of day. */
-static int publish_clock(const struct file *file)
-{
-	struct mlx5_ib_clock_info info = {
-		.nsec = clock_read(CLOCK_REALTIME),
-		.cycles = clock_now(),
-		.mult = 1,
-		.mask = UINT64_MAX,
-		.overflow_period = 3600 * NS_PER_S,
-	};
-	__be64 now = cpu_to_be64(info.cycles);
-
-	if (pwrite(file->fd, &info, sizeof(info), CLOCK_INFO_OFFSET) < 0 ||
-	    pwrite(file->fd, &now, sizeof(now), CLOCK_PAGE_OFFSET) < 0)
-		return -ENOMEM;
-	return 0;
-}
-
 /* libmlx5 asks for DevX first, and does without when refused. */
 static int open_context(struct uverbs_call *cmd)
 {
@@ -65,9 +45,10 @@ static int open_context(struct uverbs_call *cmd)
 
 	if (cmd->file->is_open || cmd->driver_in_size < sizeof(struct mlx5_ib_alloc_ucontext_req))
 		return -EINVAL;
-	if (request->flags || request->comp_mask || request->max_cqe_version < CQE_VERSION)
+	if (request->flags || request->comp_mask || request->reserved0 || request->reserved1 ||
+	    request->reserved2 || request->max_cqe_version < CQE_VERSION)
 		return -EOPNOTSUPP;
-	err = publish_clock(cmd->file->file);
+	err = clock_publish(cmd->file);
 	if (err)
 		return err;
 

@@ -32,13 +32,17 @@ static int create(struct uverbs_call *cmd, const struct cq_request *request,
 
 	if (cmd->driver_in_size < offsetofend(struct mlx5_ib_create_cq, cqe_size))
 		return -EINVAL;
+	if (driver->flags & ~(DRIVER_FLAGS | MLX5_IB_CREATE_CQ_FLAGS_REAL_TIME_TS) ||
+	    driver->reserved0 || driver->reserved1)
+		return -EINVAL;
 	if (request->flags & ~CREATE_FLAGS || driver->flags & ~DRIVER_FLAGS || driver->cqe_comp_en)
 		return -EOPNOTSUPP;
 	if (driver->flags & MLX5_IB_CREATE_CQ_FLAGS_CQE_128B_PAD && driver->cqe_size != 128)
 		return -EOPNOTSUPP;
-	if (request->channel_fd >= 0 && (!channel || channel->ops->kind != FILE_COMP_CHANNEL))
+	if (request->channel_fd >= 0 && (!channel || channel->ops->kind != FILE_COMP_CHANNEL ||
+					 channel->parent != cmd->file->file->id))
 		return refuse(cmd, -EBADF, "bad-handle",
-			      "descriptor %d is not a completion channel",
+			      "descriptor %d is not a completion channel of this context",
 			      (int)request->channel_fd);
 	err = hca_create_cq(&cmd->hca, &attr, &hcq);
 	if (err)
@@ -112,8 +116,11 @@ static int resize_cq(struct uverbs_call *cmd)
 	const struct mlx5_ib_resize_cq *driver = cmd->driver_in;
 	struct hca_cq *hcq = uobject_get(cmd, HCA_CQ, request->cq_handle);
 	struct hca_cq_buffer buffer = { driver->buf_addr, request->cqe, driver->cqe_size };
-	int err = hcq ? hca_resize_cq(&cmd->hca, hcq, &buffer) : -EINVAL;
+	int err = driver->reserved0 || driver->reserved1 ? -EINVAL : 0;
 
+	if (!hcq)
+		return cmd->fault;
+	err = err ?: hca_resize_cq(&cmd->hca, hcq, &buffer);
 	if (!err)
 		((struct ib_uverbs_resize_cq_resp *)cmd->out)->cqe = hca_cq_entries(hcq);
 	return err;
@@ -126,7 +133,9 @@ static int modify_cq(struct uverbs_call *cmd)
 	const struct ib_uverbs_ex_modify_cq *request = cmd->in;
 	struct hca_cq *hcq = uobject_get(cmd, HCA_CQ, request->cq_handle);
 
-	if (!hcq || !request->attr_mask || request->reserved)
+	if (!hcq)
+		return cmd->fault;
+	if (!request->attr_mask || request->reserved)
 		return -EINVAL;
 	if (request->attr_mask != IBV_CQ_ATTR_MODERATE)
 		return -EOPNOTSUPP;
@@ -138,10 +147,19 @@ WRITE_COMMAND(EXTENDED(IB_USER_VERBS_EX_CMD_MODIFY_CQ), "ibv_modify_cq", modify_
 static int remove_cq(struct uverbs_call *cmd, struct hca_cq *hcq,
 		     struct ib_uverbs_destroy_cq_resp *response)
 {
-	int err = hcq ? hca_check_unused(&cmd->hca, &hcq->object) : -EINVAL;
+	struct hca_object was;
+	int err;
 
+	if (!hcq)
+		return cmd->fault;
+	was = hcq->object;
+	err = hca_check_unused(&cmd->hca, &hcq->object);
 	err = err ?: channel_count_events(cmd, hcq->cq, &response->comp_events_reported);
-	return err ?: hca_destroy_cq(&cmd->hca, hcq, &response->async_events_reported);
+	err = err ?: hca_destroy_cq(&cmd->hca, hcq, &response->async_events_reported);
+	if (!err)
+		acks_expect(cmd, &was, response->async_events_reported,
+			    response->comp_events_reported);
+	return err;
 }
 
 static int destroy_cq_by_write(struct uverbs_call *cmd)

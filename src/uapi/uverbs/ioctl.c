@@ -104,7 +104,8 @@ static int check_attr(struct uverbs_call *cmd, const struct ioctl_method *method
 		return attr->len < spec->size ? -EINVAL : 0;
 	if (attr->len)
 		return -EINVAL;
-	return spec->kind != ATTR_HANDLE || uobject_get(cmd, spec->size, attr->data) ? 0 : -EINVAL;
+	return spec->kind != ATTR_HANDLE || uobject_get(cmd, spec->size, attr->data) ? 0 :
+										       cmd->fault;
 }
 
 static int check_attrs(struct uverbs_call *cmd, const struct ioctl_method *method)
@@ -196,10 +197,8 @@ long uverbs_ioctl(struct file *file, struct call *call)
 		return -EPROTONOSUPPORT;
 	if (header.num_attrs > ARRAY_SIZE(attrs))
 		return -EINVAL;
-	uverbs_begin(&cmd, file, call);
-	if (cmd.context->is_dead)
-		return -EIO;
 
+	uverbs_begin(&cmd, file, call);
 	cmd.verb = method->verb;
 	cmd.attrs = attrs;
 	cmd.num_attrs = header.num_attrs;

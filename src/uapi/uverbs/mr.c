@@ -2,7 +2,7 @@
 #include "hca/mr.h"
 #include "uapi/uverbs/uverbs.h"
 
-#define MAX_ADVICE_SGES 2048
+#define MAX_ADVICE_SGES (UINT16_MAX / sizeof(struct ibv_sge))
 
 static int reg_mr(struct uverbs_call *cmd)
 {
@@ -10,7 +10,7 @@ static int reg_mr(struct uverbs_call *cmd)
 	struct hca_mr_attr attr = { uobject_get(cmd, HCA_PD, request->pd_handle), request->start,
 				    request->length, request->hca_va, request->access_flags };
 	struct hca_mr *mr;
-	int err = attr.pd ? hca_reg_mr(&cmd->hca, &attr, &mr) : -EINVAL;
+	int err = attr.pd ? hca_reg_mr(&cmd->hca, &attr, &mr) : cmd->fault;
 
 	if (err)
 		return err;
@@ -30,11 +30,11 @@ static int rereg_mr(struct uverbs_call *cmd)
 	int err;
 
 	if (!mr)
-		return -EINVAL;
+		return cmd->fault;
 	if (request->flags & IBV_REREG_MR_CHANGE_PD) {
 		attr.pd = uobject_get(cmd, HCA_PD, request->pd_handle);
 		if (!attr.pd)
-			return -EINVAL;
+			return cmd->fault;
 	}
 	err = hca_rereg_mr(&cmd->hca, mr, &attr, request->flags);
 	if (err)
@@ -48,7 +48,7 @@ WRITE_COMMAND(IB_USER_VERBS_CMD_REREG_MR, "ibv_rereg_mr", rereg_mr,
 
 static int remove_key(struct uverbs_call *cmd, struct hca_mr *mr)
 {
-	return mr ? hca_destroy_mr(&cmd->hca, mr) : -EINVAL;
+	return mr ? hca_destroy_mr(&cmd->hca, mr) : cmd->fault;
 }
 
 static int dereg_mr_by_write(struct uverbs_call *cmd)
@@ -116,16 +116,16 @@ static int advise_mr(struct uverbs_call *cmd)
 {
 	static struct ibv_sge sges[MAX_ADVICE_SGES];
 	const struct hca_pd *pd = attr_object(cmd, UVERBS_ATTR_ADVISE_MR_PD_HANDLE);
-	size_t count = attr_find(cmd, UVERBS_ATTR_ADVISE_MR_SGE_LIST)->len / sizeof(*sges);
+	size_t size = attr_find(cmd, UVERBS_ATTR_ADVISE_MR_SGE_LIST)->len;
+	u64 flags = attr_number(cmd, UVERBS_ATTR_ADVISE_MR_FLAGS);
 	u64 advice = attr_number(cmd, UVERBS_ATTR_ADVISE_MR_ADVICE);
 
 	if (advice > IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT)
 		return -EOPNOTSUPP;
-	if (count > ARRAY_SIZE(sges) ||
-	    attr_number(cmd, UVERBS_ATTR_ADVISE_MR_FLAGS) & ~IB_UVERBS_ADVISE_MR_FLAG_FLUSH)
+	if (size % sizeof(*sges) || flags & ~IB_UVERBS_ADVISE_MR_FLAG_FLUSH)
 		return -EINVAL;
-	return attr_copy_in(cmd, UVERBS_ATTR_ADVISE_MR_SGE_LIST, sges, count * sizeof(*sges)) ?:
-		       hca_advise_mr(&cmd->hca, pd, advice, sges, count);
+	return attr_copy_in(cmd, UVERBS_ATTR_ADVISE_MR_SGE_LIST, sges, size) ?:
+		       hca_advise_mr(&cmd->hca, pd, advice, flags, sges, size / sizeof(*sges));
 }
 IOCTL_METHOD(UVERBS_OBJECT_MR, UVERBS_METHOD_ADVISE_MR, "ibv_advise_mr", advise_mr,
 	     NEEDS(HANDLE, UVERBS_ATTR_ADVISE_MR_PD_HANDLE, HCA_PD),
@@ -138,7 +138,7 @@ static int alloc_mw(struct uverbs_call *cmd)
 	const struct ib_uverbs_alloc_mw *request = cmd->in;
 	struct hca_pd *pd = uobject_get(cmd, HCA_PD, request->pd_handle);
 	struct hca_mr *window;
-	int err = pd ? hca_alloc_mw(&cmd->hca, pd, request->mw_type, &window) : -EINVAL;
+	int err = pd ? hca_alloc_mw(&cmd->hca, pd, request->mw_type, &window) : cmd->fault;
 
 	if (err)
 		return err;

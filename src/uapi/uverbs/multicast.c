@@ -12,7 +12,7 @@ static int change_group(struct uverbs_call *cmd, __typeof__(hca_attach_mcast) *c
 	struct ib_gid mgid;
 
 	memcpy(&mgid, request->gid, sizeof(mgid));
-	return hqp ? change(&cmd->hca, hqp, &mgid, request->mlid) : -EINVAL;
+	return hqp ? change(&cmd->hca, hqp, &mgid, request->mlid) : cmd->fault;
 }
 
 static int attach(struct uverbs_call *cmd)

@@ -1,15 +1,20 @@
 /* Creating, opening and destroying QPs. */
 #include "hca/qp.h"
+#include "hca/process.h"
 #include "uapi/uverbs/uverbs.h"
 
-#define CREATE_FLAGS (IB_UVERBS_QP_CREATE_BLOCK_MULTICAST_LOOPBACK | IB_UVERBS_QP_CREATE_SQ_SIG_ALL)
-#define DRIVER_FLAGS                                                                      \
-	(MLX5_QP_FLAG_SIGNATURE | MLX5_QP_FLAG_SCATTER_CQE | MLX5_QP_FLAG_BFREG_INDEX |   \
-	 MLX5_QP_FLAG_TYPE_DCT | MLX5_QP_FLAG_TYPE_DCI | MLX5_QP_FLAG_ALLOW_SCATTER_CQE | \
-	 MLX5_QP_FLAG_UAR_PAGE_INDEX | MLX5_QP_FLAG_DCI_STREAM)
+#include <linux/capability.h>
 
-static int type_of(u32 type, const struct mlx5_ib_create_qp *driver)
+#define DC_FLAGS (MLX5_QP_FLAG_TYPE_DCT | MLX5_QP_FLAG_TYPE_DCI)
+#define CREATE_FLAGS (IB_UVERBS_QP_CREATE_BLOCK_MULTICAST_LOOPBACK | IB_UVERBS_QP_CREATE_SQ_SIG_ALL)
+#define DRIVER_FLAGS                                                                               \
+	(MLX5_QP_FLAG_SIGNATURE | MLX5_QP_FLAG_SCATTER_CQE | MLX5_QP_FLAG_BFREG_INDEX | DC_FLAGS | \
+	 MLX5_QP_FLAG_ALLOW_SCATTER_CQE | MLX5_QP_FLAG_UAR_PAGE_INDEX | MLX5_QP_FLAG_DCI_STREAM)
+
+static int type_of(struct uverbs_call *cmd, u32 type)
 {
+	const struct mlx5_ib_create_qp *driver = cmd->driver_in;
+
 	switch (type) {
 	case IB_UVERBS_QPT_RC:
 		return QP_RC;
@@ -22,11 +27,13 @@ static int type_of(u32 type, const struct mlx5_ib_create_qp *driver)
 	case IB_UVERBS_QPT_XRC_TGT:
 		return QP_XRC_TGT;
 	case IB_UVERBS_QPT_DRIVER:
-		if (driver->flags & (MLX5_QP_FLAG_TYPE_DCI | MLX5_QP_FLAG_TYPE_DCT))
+		if (is_power_of_2(driver->flags & DC_FLAGS))
 			return driver->flags & MLX5_QP_FLAG_TYPE_DCI ? QP_DCI : QP_DCT;
 		return -EINVAL;
 	case IB_UVERBS_QPT_RAW_PACKET:
-		return -EOPNOTSUPP;
+		return hca_process_is_capable(hca_process_get(cmd->hca.process), CAP_NET_RAW) ?
+			       -EOPNOTSUPP :
+			       -EPERM;
 	default:
 		return -EINVAL;
 	}
@@ -37,7 +44,7 @@ static int decode_driver(struct uverbs_call *cmd, struct hca_qp_attr *attr)
 	const struct mlx5_ib_create_qp *driver = cmd->driver_in;
 
 	if (driver->flags & ~DRIVER_FLAGS)
-		return -EOPNOTSUPP;
+		return -EINVAL;
 	if (attr->type != QP_XRC_TGT &&
 	    cmd->driver_in_size < offsetofend(struct mlx5_ib_create_qp, uidx))
 		return -EINVAL;
@@ -53,18 +60,30 @@ static int decode_driver(struct uverbs_call *cmd, struct hca_qp_attr *attr)
 	return 0;
 }
 
+/* A DCT takes no flags. By ioctl(), nor does any QP that is connected. */
+static int check_flags(struct uverbs_call *cmd, enum qp_type type, u32 flags)
+{
+	bool takes_flags = type == QP_UD || type == QP_DCI || (type != QP_DCT && cmd->in_size);
+
+	if (flags & ~IB_UVERBS_QP_CREATE_SQ_SIG_ALL && !takes_flags)
+		return refuse(cmd, -EINVAL, "bad-attribute", "%s QPs take no create_flags",
+			      qp_type_name(type));
+	return flags & ~CREATE_FLAGS ? -EOPNOTSUPP : 0;
+}
+
 /* Adds the type, the flags and the driver's part to @attr. */
 static int create(struct uverbs_call *cmd, struct hca_qp_attr *attr, u32 uverbs_type, u32 flags,
 		  struct ib_uverbs_create_qp_resp *response)
 {
 	const struct ibv_qp_cap *cap = &attr->cap;
-	int type = type_of(uverbs_type, cmd->driver_in), err;
+	int type = type_of(cmd, uverbs_type), err;
 	struct hca_qp *hqp;
 
 	if (type < 0)
 		return type;
-	if (flags & ~CREATE_FLAGS)
-		return -EOPNOTSUPP;
+	err = check_flags(cmd, type, flags);
+	if (err)
+		return err;
 	attr->type = type;
 	attr->signal_all = flags & IB_UVERBS_QP_CREATE_SQ_SIG_ALL;
 	attr->block_loopback = flags & IB_UVERBS_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
@@ -105,9 +124,9 @@ static int create_from(struct uverbs_call *cmd, const struct ib_uverbs_ex_create
 	attr.send_cq = uobject_get(cmd, HCA_CQ, in->send_cq_handle);
 	if (in->qp_type != IB_UVERBS_QPT_XRC_INI)
 		attr.recv_cq = uobject_get(cmd, HCA_CQ, in->recv_cq_handle);
-	if (in->is_srq)
+	if (in->is_srq && in->qp_type != IB_UVERBS_QPT_XRC_INI)
 		attr.srq = uobject_get(cmd, HCA_SRQ, in->srq_handle);
-	return in->is_srq && !attr.srq ? -EINVAL : create(cmd, &attr, in->qp_type, flags, response);
+	return cmd->fault ?: create(cmd, &attr, in->qp_type, flags, response);
 }
 
 static int create_qp_by_write(struct uverbs_call *cmd)
@@ -125,6 +144,9 @@ static int create_qp_ex(struct uverbs_call *cmd)
 	struct ib_uverbs_ex_create_qp_resp *response = cmd->out;
 
 	response->response_length = sizeof(*response);
+	if (in->comp_mask & ~IB_UVERBS_CREATE_QP_SUP_COMP_MASK || in->reserved ||
+	    in->create_flags & IB_UVERBS_QP_CREATE_SQ_SIG_ALL)
+		return -EINVAL;
 	return in->comp_mask ? -EOPNOTSUPP :
 			       create_from(cmd, in, in->create_flags, &response->base);
 }
@@ -194,7 +216,16 @@ WRITE_COMMAND(IB_USER_VERBS_CMD_OPEN_QP, "ibv_open_qp", open_qp, sizeof(struct i
 
 static int remove_qp(struct uverbs_call *cmd, struct hca_qp *hqp, u32 *events_read)
 {
-	return hqp ? hca_destroy_qp(&cmd->hca, hqp, events_read) : -EINVAL;
+	struct hca_object was;
+	int err;
+
+	if (!hqp)
+		return cmd->fault;
+	was = hqp->object;
+	err = hca_destroy_qp(&cmd->hca, hqp, events_read);
+	if (!err)
+		acks_expect(cmd, &was, *events_read, 0);
+	return err;
 }
 
 static int destroy_qp_by_write(struct uverbs_call *cmd)

@@ -69,7 +69,6 @@ static struct ibv_qp_attr decode_attr(const struct ib_uverbs_modify_qp *in)
 		.rnr_retry = in->rnr_retry,
 		.alt_port_num = in->alt_port_num,
 		.alt_timeout = in->alt_timeout,
-		.en_sqd_async_notify = in->en_sqd_async_notify,
 	};
 }
 
@@ -103,21 +102,21 @@ static struct ib_uverbs_query_qp_resp encode_attr(const struct ibv_qp_attr *attr
 		.rnr_retry = attr->rnr_retry,
 		.alt_port_num = attr->alt_port_num,
 		.alt_timeout = attr->alt_timeout,
-		.sq_draining = attr->sq_draining,
 	};
 }
 
-static int modify(struct uverbs_call *cmd, const struct ib_uverbs_modify_qp *in)
+static int modify(struct uverbs_call *cmd, const struct ib_uverbs_modify_qp *in, u32 known)
 {
+	const struct mlx5_ib_modify_qp *driver = cmd->driver_in;
 	struct hca_qp *hqp = uobject_get(cmd, HCA_QP, in->qp_handle);
 	struct mlx5_ib_modify_qp_resp *response = cmd->driver_out;
 	struct ibv_qp_attr attr = decode_attr(in);
 	int err;
 
-	if (!hqp)
-		return -EINVAL;
-	if (in->attr_mask & ~KNOWN_ATTRS)
+	if (in->attr_mask & ~known || driver->comp_mask)
 		return -EOPNOTSUPP;
+	if (!hqp)
+		return cmd->fault;
 	err = hca_modify_qp(&cmd->hca, hqp, &attr, in->attr_mask);
 	if (err)
 		return err;
@@ -128,7 +127,7 @@ static int modify(struct uverbs_call *cmd, const struct ib_uverbs_modify_qp *in)
 
 static int modify_qp(struct uverbs_call *cmd)
 {
-	return modify(cmd, cmd->in);
+	return modify(cmd, cmd->in, KNOWN_ATTRS);
 }
 WRITE_COMMAND(IB_USER_VERBS_CMD_MODIFY_QP, "ibv_modify_qp", modify_qp,
 	      sizeof(struct ib_uverbs_modify_qp), 0);
@@ -138,7 +137,7 @@ static int modify_qp_ex(struct uverbs_call *cmd)
 	struct ib_uverbs_ex_modify_qp_resp *response = cmd->out;
 
 	response->response_length = sizeof(*response);
-	return modify(cmd, cmd->in);
+	return modify(cmd, cmd->in, KNOWN_ATTRS | IBV_QP_RATE_LIMIT);
 }
 WRITE_COMMAND(EXTENDED(IB_USER_VERBS_EX_CMD_MODIFY_QP), "ibv_modify_qp", modify_qp_ex,
 	      sizeof(struct ib_uverbs_modify_qp), 0);
@@ -149,10 +148,13 @@ static int query_qp(struct uverbs_call *cmd)
 	struct hca_qp *hqp = uobject_get(cmd, HCA_QP, request->qp_handle);
 	struct ib_uverbs_query_qp_resp *response = cmd->out;
 	struct ibv_qp_attr attr;
+	int err;
 
 	if (!hqp)
-		return -EINVAL;
-	hca_query_qp(hqp, &attr);
+		return cmd->fault;
+	err = hca_query_qp(&cmd->hca, hqp, &attr, request->attr_mask);
+	if (err)
+		return err;
 	*response = encode_attr(&attr);
 	response->sq_sig_all = hqp->signal_all;
 	return 0;

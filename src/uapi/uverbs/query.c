@@ -35,7 +35,7 @@ static struct ib_uverbs_query_device_resp describe_device(const struct node *ada
 		.atomic_cap = IBV_ATOMIC_HCA,
 		.max_mcast_grp = hca_caps.max_mcast_grp,
 		.max_mcast_qp_attach = hca_caps.max_mcast_qp_attach,
-		.max_total_mcast_qp_attach = hca_caps.max_total_mcast_qp_attach,
+		.max_total_mcast_qp_attach = hca_caps.max_mcast_grp * hca_caps.max_mcast_qp_attach,
 		.max_ah = INT32_MAX,
 		.max_srq = hca_caps.max_objects[HCA_SRQ],
 		.max_srq_wr = hca_caps.max_wqes - 1,

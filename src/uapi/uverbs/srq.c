@@ -10,7 +10,11 @@ static int create(struct uverbs_call *cmd, struct hca_srq_attr *attr,
 	struct hca_srq *hsrq;
 	int err;
 
-	if (cmd->driver_in_size < offsetofend(struct mlx5_ib_create_srq, flags))
+	/* Linux has no better word for an unknown XRC domain. */
+	if (cmd->fault)
+		return attr->type == IBV_SRQT_XRC && !attr->xrcd ? -EINVAL : cmd->fault;
+	if (cmd->driver_in_size < offsetofend(struct mlx5_ib_create_srq, flags) ||
+	    driver->reserved0 || driver->reserved1)
 		return -EINVAL;
 	attr->address = driver->buf_addr;
 	attr->doorbell = driver->db_addr;
@@ -107,7 +111,7 @@ static int modify_srq(struct uverbs_call *cmd)
 	struct hca_srq *hsrq = uobject_get(cmd, HCA_SRQ, request->srq_handle);
 	struct ibv_srq_attr attr = { .max_wr = request->max_wr, .srq_limit = request->srq_limit };
 
-	return hsrq ? hca_modify_srq(&cmd->hca, hsrq, &attr, request->attr_mask) : -EINVAL;
+	return hsrq ? hca_modify_srq(&cmd->hca, hsrq, &attr, request->attr_mask) : cmd->fault;
 }
 WRITE_COMMAND(IB_USER_VERBS_CMD_MODIFY_SRQ, "ibv_modify_srq", modify_srq,
 	      sizeof(struct ib_uverbs_modify_srq), 0);
@@ -119,7 +123,7 @@ static int query_srq(struct uverbs_call *cmd)
 	struct ibv_srq_attr attr;
 
 	if (!hsrq)
-		return -EINVAL;
+		return cmd->fault;
 	attr = hca_query_srq(hsrq);
 	*(struct ib_uverbs_query_srq_resp *)cmd->out =
 		(struct ib_uverbs_query_srq_resp){ attr.max_wr, attr.max_sge, attr.srq_limit, 0 };
@@ -130,7 +134,16 @@ WRITE_COMMAND(IB_USER_VERBS_CMD_QUERY_SRQ, "ibv_query_srq", query_srq,
 
 static int remove_srq(struct uverbs_call *cmd, struct hca_srq *hsrq, u32 *events_read)
 {
-	return hsrq ? hca_destroy_srq(&cmd->hca, hsrq, events_read) : -EINVAL;
+	struct hca_object was;
+	int err;
+
+	if (!hsrq)
+		return cmd->fault;
+	was = hsrq->object;
+	err = hca_destroy_srq(&cmd->hca, hsrq, events_read);
+	if (!err)
+		acks_expect(cmd, &was, *events_read, 0);
+	return err;
 }
 
 static int destroy_srq_by_write(struct uverbs_call *cmd)

@@ -90,16 +90,18 @@ void *uobject_get(struct uverbs_call *cmd, enum hca_type type, u64 handle)
 
 	if (object && object->type == type)
 		return object;
-	refuse(cmd, -EINVAL, "bad-handle",
-	       "this context has no %s with handle %" PRIu64
-	       ": it was destroyed, or is another context's",
-	       hca_type_name(type), handle);
+	if (!cmd->fault)
+		cmd->fault =
+			refuse(cmd, object || (s64)handle < 0 ? -EINVAL : -ENOENT, "bad-handle",
+			       "this context has no %s with handle %" PRIu64
+			       ": it was destroyed, or is another context's",
+			       hca_type_name(type), handle);
 	return NULL;
 }
 
 int uobject_remove(struct uverbs_call *cmd, struct hca_object *object)
 {
-	return object ? hca_destroy(&cmd->hca, object) : -EINVAL;
+	return object ? hca_destroy(&cmd->hca, object) : cmd->fault;
 }
 
 void uverbs_begin(struct uverbs_call *cmd, struct file *file, struct call *call)
@@ -110,10 +112,10 @@ void uverbs_begin(struct uverbs_call *cmd, struct file *file, struct call *call)
 		.call = call,
 		.file = uverbs,
 		.context = &uverbs->context,
-		.hca = { .context = &uverbs->context, .process = call->client->shared->number },
+		.hca.context = &uverbs->context,
+		.hca.process = call->client->shared->number,
+		.hca.range = call->request.flags,
 	};
-	if (call->request.flags & (REQUEST_RANGE_GOOD | REQUEST_RANGE_BAD))
-		cmd->hca.range = call->request.flags & REQUEST_RANGE_GOOD ? RANGE_GOOD : RANGE_BAD;
 }
 
 void uverbs_undo(struct uverbs_call *cmd)
@@ -147,6 +149,13 @@ static int write_buffer(struct uverbs_call *cmd, struct command_buffer buffer, c
 	return copy_to_caller(cmd->call, buffer.address, from, min(buffer.size, UVERBS_MAX_BYTES));
 }
 
+/* These are all that Linux still does for a context whose adapter has been removed. */
+static bool destroys(const char *verb)
+{
+	return strstr(verb, "_destroy_") || strstr(verb, "_dealloc_") || strstr(verb, "_dereg_") ||
+	       strstr(verb, "_free_") || strstr(verb, "_close_");
+}
+
 int uverbs_run(struct uverbs_call *cmd, uverbs_handler *handler,
 	       const struct command_buffers *buffers, bool needs_context)
 {
@@ -155,7 +164,7 @@ int uverbs_run(struct uverbs_call *cmd, uverbs_handler *handler,
 	} core, driver;
 	int err;
 
-	if (cmd->context->is_dead)
+	if (cmd->context->is_dead && !destroys(cmd->verb))
 		return -EIO;
 	if (needs_context && !cmd->file->is_open)
 		return -EINVAL;

@@ -32,7 +32,7 @@ struct uverbs_call {
 	struct hca_context *context; /* the file's */
 	struct hca_cmd hca; /* what it creates is destroyed again if the command fails after all */
 	const char *verb;   /* the libibverbs function behind it */
-	int fault;	    /* the first error in writing a result */
+	int fault;	    /* the first error in finding an object, or in writing a result */
 
 	/* A write command's request, and the driver's part of any: zero beyond what was given. */
 	const void *in, *driver_in;
@@ -137,7 +137,7 @@ int uverbs_run(struct uverbs_call *cmd, uverbs_handler *handler,
 /* Destroys the object that the command created. */
 void uverbs_undo(struct uverbs_call *cmd);
 
-/* NULL, with the command refused for -EINVAL, unless the context has such an object. */
+/* NULL, with the command refused and cmd->fault set, unless the context has such an object. */
 void *uobject_get(struct uverbs_call *cmd, enum hca_type type, u64 handle);
 /* Destroys it by hca_destroy(). @object may be NULL, after uobject_get(). */
 int uobject_remove(struct uverbs_call *cmd, struct hca_object *object);
@@ -152,6 +152,16 @@ static inline struct port *context_port(struct uverbs_call *cmd, u64 num)
 int events_open(struct uverbs_call *cmd, u64 address, size_t size);
 /* The queue of the event file that an ioctl's attribute names, or NULL. */
 struct hca_event_queue *attr_event_queue(struct uverbs_call *cmd, u16 id);
+
+/* Shows the adapter's clock in a context's file, and keeps it right from then on. */
+int clock_publish(const struct uverbs_file *uverbs);
+
+/*
+ * Watches a queue that has been destroyed: libibverbs now waits until the program has acknowledged
+ * as many events as it has read. @object is a copy of what the queue was.
+ */
+void acks_expect(struct uverbs_call *cmd, const struct hca_object *object, u32 async_events,
+		 u32 comp_events);
 
 struct cq;
 

@@ -89,6 +89,9 @@ long uverbs_write(struct file *file, struct call *call)
 	struct ib_uverbs_cmd_hdr header;
 	int err;
 
+	/* Linux's ib_safe_file_access(): only the process that opened the file may write to it. */
+	if (file->pid != call->client->pid)
+		return -EACCES;
 	if (call->request.length < sizeof(header))
 		return -EINVAL;
 	err = copy_from_caller(call, &header, call->request.address, sizeof(header));

@@ -1,0 +1,79 @@
+#include "engine/creation.h"
+
+#include "engine/hooks.h"
+#include "mlx5/sizes.h"
+#include "shm/process.h"
+
+static struct verbs_context stock;
+
+/* A child of fork() is no process of the fabric until it first calls the daemon. */
+static void record(struct failure *failure, const char *verb)
+{
+	if (errno != EINVAL || !arena_base)
+		return;
+	failure->host = self.process->host;
+	failure->pid = self.process->pid;
+	failure->kind = FAILURE_REFUSED;
+	failure_record(failure, verb, "Invalid argument");
+	errno = EINVAL;
+}
+
+void creation_explain_qp(const struct ibv_qp_init_attr_ex *attr)
+{
+	struct failure failure = {};
+
+	if (!sizes_fit_qp(attr, &failure.cause))
+		record(&failure, "ibv_create_qp");
+}
+
+void creation_explain_srq(const struct ibv_srq_attr *attr)
+{
+	struct failure failure = {};
+
+	if (!sizes_fit_srq(attr, &failure.cause))
+		record(&failure, "ibv_create_srq");
+}
+
+void creation_explain_cq(int cqe)
+{
+	struct failure failure = {};
+
+	if (!sizes_fit_cq(cqe, &failure.cause))
+		record(&failure, "ibv_create_cq");
+}
+
+static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
+{
+	struct ibv_qp_init_attr_ex asked = creation_copy_qp_attr(attr);
+	struct ibv_qp *qp = stock.create_qp_ex(context, attr);
+
+	if (!qp)
+		creation_explain_qp(&asked);
+	return qp;
+}
+
+static struct ibv_srq *create_srq_ex(struct ibv_context *context, struct ibv_srq_init_attr_ex *attr)
+{
+	struct ibv_srq_attr asked = attr->attr;
+	struct ibv_srq *srq = stock.create_srq_ex(context, attr);
+
+	if (!srq)
+		creation_explain_srq(&asked);
+	return srq;
+}
+
+static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
+{
+	struct ibv_cq_ex *cq = stock.create_cq_ex(context, attr);
+
+	if (!cq)
+		creation_explain_cq(attr->cqe);
+	return cq;
+}
+
+void creation_hook(struct verbs_context *context)
+{
+	HOOK(context->create_qp_ex, stock.create_qp_ex, create_qp_ex);
+	HOOK(context->create_srq_ex, stock.create_srq_ex, create_srq_ex);
+	HOOK(context->create_cq_ex, stock.create_cq_ex, create_cq_ex);
+}
