@@ -98,8 +98,8 @@ for that host's first adapter.
 	fabrics can all use one TCP port.
 
 *--memlock* _BYTES_
-	Limits what a process may register, as *RLIMIT_MEMLOCK* does. It takes the
-	suffixes K, M, G and T.
+	Limits the pages of a process's regions and queues, as *RLIMIT_MEMLOCK* does.
+	It takes the suffixes K, M, G and T.
 
 *--strict*
 	Adapters use the freedom that the specification gives them, and report

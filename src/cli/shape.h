@@ -45,7 +45,7 @@ enum {
 	"  --adapters N             adapters in each generated host (1)\n" \
 	"  --sm builtin|none        with none, ports wait for a subnet manager of yours\n" \
 	"  --private-ports          each host has TCP and UDP ports of its own\n" \
-	"  --memlock BYTES          what a process may register; takes K, M, G and T\n" \
+	"  --memlock BYTES          what a process may lock; takes K, M, G and T\n" \
 	"  --strict                 use the freedom that hardware has, and report misuse\n" \
 	"  --seed N                 for faults and --strict\n"
 /* clang-format on */

@@ -125,7 +125,7 @@ struct port {
 /* What was asked for when the fabric started. */
 struct fabric_options {
 	u64 seed;
-	u64 memlock; /* bytes that a process may register, or UINT64_MAX */
+	u64 memlock; /* bytes that a process may lock, or UINT64_MAX */
 	bool builtin_sm;
 	bool private_ports;
 	bool strict;

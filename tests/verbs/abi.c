@@ -53,9 +53,9 @@ static void a_malformed_write_gets_the_kernels_errno(void **state)
 	assert_int_equal(write_error(fd, &good, sizeof(good)), 0);
 	dealloc[2] = response[0];
 	assert_int_equal(write_error(((struct pair *)*state)->b.context->cmd_fd, dealloc, 12),
-			 EINVAL);
+			 ENOENT);
 	assert_int_equal(write_error(fd, dealloc, 12), 0);
-	assert_int_equal(write_error(fd, dealloc, 12), EINVAL);
+	assert_int_equal(write_error(fd, dealloc, 12), ENOENT);
 }
 
 struct query_port {

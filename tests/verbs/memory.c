@@ -188,7 +188,7 @@ static void an_on_demand_region_follows_the_address_space(void **state)
 		range.lkey = pair->b.mr->lkey;
 		assert_int_equal(
 			ibv_advise_mr(pair->b.pd, IBV_ADVISE_MR_ADVICE_PREFETCH, 0, &range, 1),
-			EINVAL);
+			ENOENT);
 		range.lkey = mr->lkey;
 		assert_int_equal(ibv_advise_mr(pair->b.pd, IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE,
 					       IBV_ADVISE_MR_FLAG_FLUSH, &range, 1),

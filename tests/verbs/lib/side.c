@@ -35,8 +35,11 @@ struct ibv_qp *side_create_qp(const struct side *side)
 		.pd = side->pd,
 		.send_ops_flags = side->options.send_ops,
 	};
-	struct ibv_qp *qp = ibv_create_qp_ex(side->context, &init);
+	struct ibv_qp *qp;
 
+	if (init.qp_type == IBV_QPT_XRC_SEND)
+		init.cap.max_recv_wr = 0;
+	qp = ibv_create_qp_ex(side->context, &init);
 	assert_non_null(qp);
 	return qp;
 }
