@@ -54,7 +54,7 @@ const struct hca_caps hca_caps = {
 	.max_mcast_grp = BIT(21),
 	.max_mcast_qp_attach = 240,
 
-	.max_dm_size = 128 << 10,
+	.max_dm_size = DEVICE_MEMORY_BYTES,
 
 	.odp = {
 		.general = IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,

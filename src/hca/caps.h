@@ -3,6 +3,8 @@
 
 #include "base/util.h"
 
+#define DEVICE_MEMORY_BYTES (128 << 10)
+
 enum hca_type {
 	HCA_PD,
 	HCA_MR,

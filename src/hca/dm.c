@@ -19,9 +19,8 @@ static void mark_blocks(const struct hca_context *context, bool *used)
 static int find_room(const struct node *adapter, u32 length, u32 alignment)
 {
 	u32 blocks = div_round_up(length, BLOCK_BYTES);
-	bool used[hca_caps.max_dm_size / BLOCK_BYTES];
+	bool used[DEVICE_MEMORY_BYTES / BLOCK_BYTES] = {};
 
-	memset(used, false, sizeof(used));
 	list_for_each(struct hca_context, context, &hca_contexts, link)
 		if (context->adapter == adapter && context->device_memory)
 			mark_blocks(context, used);

@@ -71,11 +71,13 @@ static int add_page(struct hca_cmd *cmd, const struct doorbell_page *wanted,
 	err = umem_get(cmd, &page->umem, page->address, PAGE_BYTES, "the doorbell record");
 	if (!err && !tsearch(page, &cmd->context->doorbell_pages, compare_pages))
 		err = -ENOMEM;
-	if (err)
-		umem_put_doorbell(page);
-	else
-		*added = page;
-	return err;
+	if (err) {
+		umem_release(&page->umem);
+		free(page);
+		return err;
+	}
+	*added = page;
+	return 0;
 }
 
 int umem_get_doorbell(struct hca_cmd *cmd, u64 address, struct doorbell_page **page)

@@ -10,8 +10,11 @@ static int reg_mr(struct uverbs_call *cmd)
 	struct hca_mr_attr attr = { uobject_get(cmd, HCA_PD, request->pd_handle), request->start,
 				    request->length, request->hca_va, request->access_flags };
 	struct hca_mr *mr;
-	int err = attr.pd ? hca_reg_mr(&cmd->hca, &attr, &mr) : cmd->fault;
+	int err;
 
+	if (!attr.pd)
+		return cmd->fault;
+	err = hca_reg_mr(&cmd->hca, &attr, &mr);
 	if (err)
 		return err;
 	*(struct ib_uverbs_reg_mr_resp *)cmd->out =
@@ -138,8 +141,11 @@ static int alloc_mw(struct uverbs_call *cmd)
 	const struct ib_uverbs_alloc_mw *request = cmd->in;
 	struct hca_pd *pd = uobject_get(cmd, HCA_PD, request->pd_handle);
 	struct hca_mr *window;
-	int err = pd ? hca_alloc_mw(&cmd->hca, pd, request->mw_type, &window) : cmd->fault;
+	int err;
 
+	if (!pd)
+		return cmd->fault;
+	err = hca_alloc_mw(&cmd->hca, pd, request->mw_type, &window);
 	if (err)
 		return err;
 	*(struct ib_uverbs_alloc_mw_resp *)cmd->out =
