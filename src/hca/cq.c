@@ -75,6 +75,11 @@ int hca_create_cq(struct hca_cmd *cmd, const struct hca_cq_attr *attr, struct hc
 				  attr->vector, hca_caps.comp_vectors);
 	if (size < 0)
 		return size;
+	if (hca_process_get(cmd->process)->num_rings >= MAX_RINGS)
+		return hca_refuse(
+			cmd, -ENOMEM, "limit",
+			"the process has %u queues that ibweave maps, and another CQ would leave it too few mappings of its own",
+			MAX_RINGS);
 	hcq = hca_object_alloc(cmd, HCA_CQ, sizeof(*hcq), destroy_cq);
 	cq = hcq ? hca_record_alloc(cmd, &hcq->object, RECORD_CQ) : NULL;
 	if (!cq)

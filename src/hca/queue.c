@@ -3,9 +3,6 @@
 
 #include "ipc/report.h"
 
-/* Each ring splits a mapping in three, and Linux allows a process 65,530. */
-#define MAX_SHARED_RINGS 12000
-
 int queue_lock_pages(struct hca_cmd *cmd, u64 address, u64 size, u64 doorbell)
 {
 	struct hca_object *queue = cmd->created;
@@ -37,7 +34,7 @@ int queue_set_up_rq(struct hca_cmd *cmd, struct rq *rq, const struct rq_layout *
 	rq->entries = layout->entries;
 	rq->stride_shift = layout->stride_shift;
 	if (!layout->owns_pages || layout->address % PAGE_BYTES ||
-	    hca_process_get(cmd->process)->num_rings >= MAX_SHARED_RINGS)
+	    hca_process_get(cmd->process)->num_rings >= MAX_RINGS_FOR_RQS)
 		return 0;
 	err = ring_create(cmd, layout->address, size, ring);
 	if (!err)

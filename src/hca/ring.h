@@ -8,6 +8,13 @@
 #include "hca/process.h"
 #include "shm/table.h"
 
+/*
+ * Each ring splits a mapping in three, and Linux allows a process 65,530. So a process that has
+ * this many gets no more CQs; and well before that, its receive queues stay in its own memory.
+ */
+#define MAX_RINGS 28672
+#define MAX_RINGS_FOR_RQS 12000
+
 struct ring {
 	struct list link;	     /* on its process's list, while mapped */
 	struct hca_process *process; /* NULL once unmapped */

@@ -380,7 +380,7 @@ struct kind {
 	int in_a_side; /* how many there are to start with */
 };
 
-/* Takes all it can, and tells how many it has. */
+/* Opens the adapter; when told to, takes all it can and tells how many it has. */
 static void hoard(int socket, void *arg)
 {
 	const struct kind *kind = arg;
@@ -388,6 +388,8 @@ static void hoard(int socket, void *arg)
 	struct side side;
 
 	side_open(&side, (struct side_options){ .type = IBV_QPT_UD });
+	tell(socket, 0);
+	hear(socket);
 	while (count <= kind->most && kind->one_more(&side))
 		count++;
 	assert_int_equal(errno, ENOMEM);
@@ -395,12 +397,28 @@ static void hoard(int socket, void *arg)
 	pause();
 }
 
+/* By as many processes as it takes. All of them are open before the first starts to take. */
+static void exhaust_with(struct kind kind, int processes)
+{
+	struct child children[processes];
+	int total = 0;
+
+	for (int i = 0; i < processes; i++) {
+		children[i] = child_start(hoard, &kind);
+		hear(children[i].socket);
+	}
+	for (int i = 0; i < processes; i++) {
+		tell(children[i].socket, 0);
+		total += hear(children[i].socket);
+	}
+	for (int i = 0; i < processes; i++)
+		child_kill(children[i]);
+	assert_int_equal(total, kind.most);
+}
+
 static void exhaust(struct kind kind)
 {
-	struct child child = child_start(hoard, &kind);
-
-	assert_int_equal(hear(child.socket), kind.most);
-	child_kill(child);
+	exhaust_with(kind, 1);
 }
 
 /* The end of one owner must give all back at once, or the next would not find the adapter empty. */
@@ -418,7 +436,9 @@ static void one_too_many_is_enomem_until_their_owner_has_gone(void **state)
 
 static void slow_a_fabric_runs_out_of_cqs(void **state)
 {
-	exhaust((struct kind){ one_more_cq, 131072, 1 });
+	/* Its QP has a ring too. */
+	exhaust((struct kind){ one_more_cq, 28672, 2 });
+	exhaust_with((struct kind){ one_more_cq, 131072, 1 }, 5);
 }
 
 static void slow_a_fabric_runs_out_of_qps(void **state)
