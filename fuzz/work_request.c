@@ -8,9 +8,9 @@
 #include "verbs_commands.h"
 
 #include "base/clock.h"
+#include "carrier/local.h"
 #include "mlx5/send_queue.h"
 #include "transport/qp_error.h"
-#include "transport/requester/sq.h"
 
 #include <infiniband/mlx5dv.h>
 #include <infiniband/tm_types.h>
@@ -36,7 +36,7 @@ enum {
 };
 
 static struct qp *qps[2];
-static struct sq sqs[2];
+static struct local_sq sqs[2];
 static struct srq *srq;
 static struct cq *cq;
 /* The writable region, the read-only one, a window of each type, and no memory at all. */
@@ -96,7 +96,7 @@ static void set_up(u8 choice)
 	srq = has_srq ? ((struct hca_srq *)pick(HCA_SRQ, 0))->srq : NULL;
 	for (int i = 0; i < 2; i++) {
 		qps[i] = create_qp(types[i]);
-		sqs[i] = (struct sq){ .qpn = qps[i]->number };
+		sqs[i] = (struct local_sq){ .sq = { .node = qps[i]->node, .qpn = qps[i]->number } };
 	}
 	connect_to(qps[0], qps[1]);
 	connect_to(qps[1], qps[0]);
@@ -229,14 +229,21 @@ static void take_step(const struct step *step, const u8 *bits)
 		     step->choice);
 }
 
-/* Every wait is cut short. */
+static void expire_timers(struct sq *sq)
+{
+	sq->ack_deadline = !!sq->ack_deadline;
+	sq->rnr_until = !!sq->rnr_until;
+	sq->busy_until = !!sq->busy_until;
+}
+
 static void run_queues(void)
 {
 	struct thread_slot *thread = section_enter();
 
 	for (int i = 0; i < 2; i++) {
-		for (int tries = 0; tries < TRIES && sq_run(&sqs[i], thread) != NEVER; tries++)
-			sqs[i].current.deadline = 0;
+		for (int tries = 0; tries < TRIES && local_sq_run(&sqs[i], thread) != NEVER;
+		     tries++)
+			expire_timers(&sqs[i].sq);
 		if (qp_state(qps[i]) == IBV_QPS_ERR && qps[i]->rq.entries)
 			require(qp_flush_receives(thread, qps[i]));
 		require(!qps[i]->rq.lock.word);
@@ -265,8 +272,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	}
 	for (int i = 0; i < REGIONS; i++)
 		require(i == WRITABLE || !memcmp(memory->regions[i], zeros, REGION_BYTES));
-	sq_destroy(&sqs[0]);
-	sq_destroy(&sqs[1]);
+	local_sq_destroy(&sqs[0]);
+	local_sq_destroy(&sqs[1]);
 	close_device();
 	return 0;
 }

@@ -1,7 +1,7 @@
 /*
  * Tag matching's rendezvous. The responder's adapter reads the data from the sender, and then sends
- * it a FIN. Those two are requests like any other to the sender's responder; but the send queue that
- * would number them is another process's, so they use up no PSN.
+ * it a FIN. Those two are requests like any other to the sender's responder; but the send queue
+ * that would number them is another process's, so they use up no PSN.
  */
 #include "carrier/local_run.h"
 
@@ -44,14 +44,15 @@ static void trace(struct local_run *run, const struct run *packets, bool is_requ
 	const struct port *near = sq->route.from, *far = run->responder.port;
 
 	if (sq->watched)
-		sq->trace->other_packets(sq, packets, is_request ? far : near, is_request ? near : far);
+		sq->trace->other_packets(sq, packets, is_request ? far : near,
+					 is_request ? near : far);
 }
 
 static struct copy_result take_data(struct reverse *reverse, const struct spans *data)
 {
 	const struct connection *target = reverse->run->responder.connection;
-	struct key_use use = { target->qp->node, target->srq->pd, target->qp->number,
-			       IBV_ACCESS_LOCAL_WRITE, "the tagged buffer" };
+	struct key_use use = key_use_of(target->qp, target->srq->pd, IBV_ACCESS_LOCAL_WRITE,
+					"the tagged buffer");
 	struct copy_result result = {};
 	struct spans buffer;
 
@@ -87,8 +88,13 @@ static bool send_back(struct local_run *run, struct request *req)
 	struct reverse reverse = { .run = run };
 	struct responder *responder = &reverse.responder;
 
-	*responder = (struct responder){ &ops, sq->thread, sq->route.from, &reverse.connection,
-					 &reverse.progress, .counts = counts, .cause = &sq->scratch };
+	*responder = (struct responder){ &ops,
+					 sq->thread,
+					 sq->route.from,
+					 &reverse.connection,
+					 &reverse.progress,
+					 .counts = counts,
+					 .cause = &sq->scratch };
 	trace(run, &req->run, true);
 	for (int i = 0; i < RENDEZVOUS_TRIES; i++) {
 		struct verdict verdict;

@@ -33,7 +33,8 @@ static void read_port(struct port_row *row, const struct port *port)
 		row->traffic.errors += counter_types[i].is_error ? counter_read(port, i) : 0;
 }
 
-/* We have no lane, so the record may be freed as we read it: what we copied must be checked. */
+/* We are in no read-side section, so the record may be freed as we read it: what we copied must be
+ * checked. */
 static bool read_qp(struct qp_row *row, const struct qp *qp)
 {
 	static const enum pending_counter items[FLOWS] = { PENDING_OUT_BYTES, PENDING_OUT_PACKETS,
@@ -52,23 +53,31 @@ static bool read_qp(struct qp_row *row, const struct qp *qp)
 	};
 	for (int i = 0; i < FLOWS; i++)
 		row->traffic.total[i] = load_acquire(&qp->pending.total[items[i]]);
-	return qp_find(row->number) == qp && row->node < fabric()->num_nodes &&
+	return qp_find(row->node, row->number) == qp && row->node < fabric()->num_nodes &&
 	       node_at(row->node)->host != NO_HOST && row->type < QP_TYPES &&
 	       row->state <= IBV_QPS_ERR;
 }
 
-static int by_number(const void *a, const void *b)
+/* A failure record names a QP by no more than this. */
+static int by_number_and_pid(const void *first, const void *second)
 {
-	return (int)((const struct qp_row *)a)->number - (int)((const struct qp_row *)b)->number;
+	const struct qp_row *a = first, *b = second;
+
+	return (int)a->number - (int)b->number ?: a->pid - b->pid;
 }
 
-static struct qp_row *find_qp(const struct sample *sample, u32 number)
+static int by_identity(const void *first, const void *second)
 {
-	struct qp_row key = { .number = number };
+	const struct qp_row *a = first, *b = second;
 
-	return sample->num_qps ?
-		       bsearch(&key, sample->qps, sample->num_qps, sizeof(key), by_number) :
-		       NULL;
+	return by_number_and_pid(a, b) ?: (int)a->node - (int)b->node;
+}
+
+static struct qp_row *find_qp(const struct sample *sample, const struct qp_row *key,
+			      comparison_fn_t order)
+{
+	return sample->num_qps ? bsearch(key, sample->qps, sample->num_qps, sizeof(*key), order) :
+				 NULL;
 }
 
 static void read_counters(struct sample *sample)
@@ -81,7 +90,7 @@ static void read_counters(struct sample *sample)
 		if (qp && read_qp(&sample->qps[sample->num_qps], qp))
 			sample->num_qps++;
 	}
-	qsort(sample->qps, sample->num_qps, sizeof(*sample->qps), by_number);
+	qsort(sample->qps, sample->num_qps, sizeof(*sample->qps), by_identity);
 }
 
 static int add_failures(struct sample *sample, const char *fabric)
@@ -93,9 +102,11 @@ static int add_failures(struct sample *sample, const char *fabric)
 	if (!journal)
 		return -EIO;
 	json_array_foreach(json_object_get(journal, "failures"), i, record) {
-		struct qp_row *row = find_qp(sample, number_of(record, "qpn"));
+		struct qp_row key = { .number = number_of(record, "qpn"),
+				      .pid = number_of(record, "pid") };
+		struct qp_row *row = find_qp(sample, &key, by_number_and_pid);
 
-		if (!row || row->pid != number_of(record, "pid"))
+		if (!row)
 			continue;
 		row->traffic.errors += number_of(record, "count");
 		printable(row->last_rule, sizeof(row->last_rule),
@@ -122,7 +133,7 @@ static void compare(struct sample *now, const struct sample *before)
 	for (u32 id = 1; id < fabric()->num_ports; id++)
 		set_rates(&now->ports[id].traffic, &before->ports[id].traffic, seconds);
 	for (size_t i = 0; i < now->num_qps; i++) {
-		const struct qp_row *old = find_qp(before, now->qps[i].number);
+		const struct qp_row *old = find_qp(before, &now->qps[i], by_identity);
 
 		set_rates(&now->qps[i].traffic, old ? &old->traffic : NULL, seconds);
 	}

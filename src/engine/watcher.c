@@ -98,11 +98,11 @@ static bool watch_doorbells(void)
 	return news;
 }
 
-static bool is_failed_or_draining(const struct queue *queue)
+static bool has_failed(const struct queue *queue)
 {
 	struct thread_slot *thread = section_enter();
 	const struct qp *qp = qp_find(queue->node, queue->number);
-	bool is = qp && (qp_state(qp) == IBV_QPS_ERR || qp_state(qp) == IBV_QPS_SQD);
+	bool is = qp && qp_state(qp) == IBV_QPS_ERR;
 
 	section_leave(thread);
 	return is;
@@ -115,7 +115,7 @@ static void survey(void)
 
 	list_for_each(struct queue, queue, &all_queues, link) {
 		rest += REST_PER_QUEUE_NS;
-		if (queue->type == QUEUE_QP && is_failed_or_draining(queue))
+		if (queue->type == QUEUE_QP && has_failed(queue))
 			queue_tend(queue);
 		else if (queue->doorbell && is_rung(queue))
 			answer(queue);

@@ -3,6 +3,8 @@
 
 #include "base/util.h"
 
+#define DEVICE_MEMORY_BYTES (128 << 10)
+
 enum hca_type {
 	HCA_PD,
 	HCA_MR,
@@ -36,7 +38,7 @@ extern const struct hca_caps {
 
 	u32 max_tags, max_rndv_hdr_size, max_tm_sge;
 
-	u32 max_mcast_grp, max_mcast_qp_attach, max_total_mcast_qp_attach;
+	u32 max_mcast_grp, max_mcast_qp_attach;
 
 	u32 max_dm_size;
 

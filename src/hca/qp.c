@@ -3,13 +3,21 @@
 
 #include "hca/queue.h"
 #include "mem/access.h"
+#include "mlx5/cqe.h"
 #include "mlx5/send_queue.h"
 
 static struct hca_qp *by_slot[QP_SLOTS];
 
-struct hca_qp *hca_qp_find(u32 number)
+struct hca_qp *hca_qp_find(u32 node, u32 number)
 {
-	return qp_find(number) ? by_slot[number % QP_SLOTS] : NULL;
+	return qp_find(node, number) ? by_slot[record_slot_on(QP_SLOTS, node, number)] : NULL;
+}
+
+void hca_qp_cache_state(struct hca_qp *hqp, enum ibv_qp_state state)
+{
+	hqp->cached_state = state;
+	list_for_each(struct hca_qp, other, &hqp->opened, opened)
+		other->cached_state = state;
 }
 
 void hca_qp_cancel_completions(const struct hca_qp *hqp)
@@ -42,7 +50,7 @@ static void destroy_qp(struct hca_object *object)
 		hca_qp_leave_groups(hqp);
 		remove_record(hqp);
 	} else if (hqp->qp) {
-		by_slot[hqp->qp->number % QP_SLOTS] =
+		by_slot[record_slot(RECORD_QP, hqp->qp)] =
 			list_first(&hqp->opened, struct hca_qp, opened);
 		list_del(&hqp->opened);
 	}
@@ -54,13 +62,27 @@ static void destroy_qp(struct hca_object *object)
 	hca_unuse(hqp->xrcd);
 }
 
+static int check_receives(struct hca_cmd *cmd, const struct hca_qp_attr *attr)
+{
+	const struct ibv_qp_cap *cap = &attr->cap;
+
+	if ((attr->type == QP_DCI && (cap->max_recv_wr || cap->max_recv_sge)) ||
+	    (attr->type == QP_XRC_INI && attr->rq_entries))
+		return hca_refuse(
+			cmd, -EINVAL, "bad-attribute",
+			"%s QPs have no receive queue, but max_recv_wr is %u and max_recv_sge is %u",
+			qp_type_name(attr->type), cap->max_recv_wr, cap->max_recv_sge);
+	return attr->srq && attr->rq_entries ? -EINVAL : 0;
+}
+
 static int check_attr(struct hca_cmd *cmd, const struct hca_qp_attr *attr)
 {
 	enum qp_type type = attr->type;
 
 	if (type == QP_XRC_TGT)
-		return attr->xrcd ? 0 : -EINVAL;
-	if (!attr->pd || !attr->send_cq || (type != QP_XRC_INI && !attr->recv_cq))
+		return attr->xrcd && !attr->pd && !attr->send_cq && !attr->recv_cq ? 0 : -EINVAL;
+	if (attr->xrcd || (type == QP_XRC_INI && attr->srq) || !attr->pd || !attr->send_cq ||
+	    (type != QP_XRC_INI && !attr->recv_cq))
 		return -EINVAL;
 	if ((type == QP_DCT && !attr->srq) || (attr->srq && attr->srq->xrcd))
 		return hca_refuse(cmd, -EINVAL, "bad-srq", "%s QPs need %s", qp_type_name(type),
@@ -71,7 +93,7 @@ static int check_attr(struct hca_cmd *cmd, const struct hca_qp_attr *attr)
 		return hca_refuse(cmd, -EINVAL, "limit",
 				  "the send queue needs %u blocks, but has at most %u",
 				  attr->sq_wqebbs, hca_caps.max_wqes);
-	return 0;
+	return check_receives(cmd, attr);
 }
 
 static int set_up_queues(struct hca_cmd *cmd, struct hca_qp *hqp, const struct hca_qp_attr *attr)
@@ -89,10 +111,27 @@ static int set_up_queues(struct hca_cmd *cmd, struct hca_qp *hqp, const struct h
 	qp->sq_address = attr->address + ((u64)qp->rq.entries << qp->rq.stride_shift);
 	qp->sq_doorbell = attr->doorbell + sizeof(u32);
 	qp->sq_wqebbs = attr->sq_wqebbs;
-	if (!qp->sq_wqebbs)
-		return 0;
+	err = queue_lock_pages(cmd, attr->address,
+			       qp->sq_address - attr->address + (u64)qp->sq_wqebbs * WQEBB_BYTES,
+			       attr->doorbell);
+	if (err || !qp->sq_wqebbs)
+		return err;
 	return hca_read(cmd, &byte, qp->sq_address, 1) ?:
 		       hca_read(cmd, &byte, qp->sq_address + qp->sq_wqebbs * WQEBB_BYTES - 1, 1);
+}
+
+/* As create_user_qp() and create_dct() set cs_res and cs_req. */
+static void set_scatter(struct qp *qp, const struct hca_qp_attr *attr)
+{
+	bool has_wide_cqes =
+		attr->recv_cq && cqe_payload_room(attr->recv_cq->cq) == CQE_MAX_PAYLOAD;
+
+	if (!attr->scatter_to_cqe)
+		return;
+	qp->scatter_to_cqe =
+		qp->type == QP_RC || qp->type == QP_UC || (qp->type == QP_DCT && has_wide_cqes);
+	qp->scatter_to_send_cqe = (qp->type == QP_RC || qp->type == QP_DCI) &&
+				  (attr->signal_all || attr->allow_scatter_to_send_cqe);
 }
 
 static int set_up(struct hca_cmd *cmd, struct hca_qp *hqp, const struct hca_qp_attr *attr)
@@ -123,7 +162,10 @@ static int set_up(struct hca_cmd *cmd, struct hca_qp *hqp, const struct hca_qp_a
 	qp->srq = hqp->srq ? hqp->srq->srq->number : 0;
 	qp->user_index = attr->user_index & IB_QPN_MASK;
 	qp->block_loopback = attr->block_loopback;
-	qp->scatter_to_cqe = attr->scatter_to_cqe && qp->type != QP_UD;
+	set_scatter(qp, attr);
+	qp->paging = qp->type == QP_UC ? PAGING_NONE :
+		     qp->type == QP_UD ? PAGING_TO_SEND :
+					 PAGING_ANY;
 	if (qp->type != QP_DCT)
 		return set_up_queues(cmd, hqp, attr);
 	qp->dc_key = attr->dc_key;
@@ -150,7 +192,7 @@ int hca_create_qp(struct hca_cmd *cmd, const struct hca_qp_attr *attr, struct hc
 	if (err)
 		return err;
 	hqp = create_handle(cmd, attr->events);
-	qp = hqp ? hca_record_alloc(cmd, RECORD_QP) : NULL;
+	qp = hqp ? hca_record_alloc(cmd, &hqp->object, RECORD_QP) : NULL;
 	if (!qp)
 		return hca_undo(cmd, -ENOMEM);
 	hqp->qp = qp;
@@ -158,7 +200,7 @@ int hca_create_qp(struct hca_cmd *cmd, const struct hca_qp_attr *attr, struct hc
 	if (err)
 		return hca_undo(cmd, err);
 
-	by_slot[qp->number % QP_SLOTS] = hqp;
+	by_slot[record_slot(RECORD_QP, qp)] = hqp;
 	record_publish(RECORD_QP, qp);
 	if (qp->owner)
 		queue_announce(cmd, EFFECT_QP_CREATED, qp->number, hqp->ring);
@@ -169,7 +211,7 @@ int hca_create_qp(struct hca_cmd *cmd, const struct hca_qp_attr *attr, struct hc
 int hca_open_qp(struct hca_cmd *cmd, struct hca_xrcd *xrcd, u32 qpn, struct hca_event_target events,
 		struct hca_qp **opened)
 {
-	struct hca_qp *first = hca_qp_find(qpn), *hqp;
+	struct hca_qp *first = hca_qp_find(node_id(cmd->context->adapter), qpn), *hqp;
 
 	if (!first || first->qp->xrcd != xrcd->number)
 		return hca_refuse(cmd, -EINVAL, "no-such-qp", "the XRC domain has no qp %#x", qpn);
@@ -178,6 +220,7 @@ int hca_open_qp(struct hca_cmd *cmd, struct hca_xrcd *xrcd, u32 qpn, struct hca_
 		return -ENOMEM;
 
 	hqp->qp = first->qp;
+	hqp->cached_state = first->cached_state;
 	hqp->xrcd = hca_use(xrcd);
 	list_add_tail(&first->opened, &hqp->opened);
 	*opened = hqp;

@@ -3,16 +3,12 @@
 
 #include "ipc/report.h"
 
-/* Each ring splits a mapping in three, and Linux allows a process 65,530. */
-#define MAX_SHARED_RINGS 12000
-
-int queue_check_doorbell(struct hca_cmd *cmd, u64 address)
+int queue_lock_pages(struct hca_cmd *cmd, u64 address, u64 size, u64 doorbell)
 {
-	u32 record[2];
+	struct hca_object *queue = cmd->created;
+	int err = size ? umem_get(cmd, &queue->umem, address, size, "the queue") : 0;
 
-	if (address % sizeof(*record))
-		return -EINVAL;
-	return hca_read(cmd, record, address, sizeof(record));
+	return err ?: umem_get_doorbell(cmd, doorbell, &queue->doorbell);
 }
 
 /* Peers read a ring that stays in the program's memory with a system call for each receive. */
@@ -20,12 +16,12 @@ int queue_set_up_rq(struct hca_cmd *cmd, struct rq *rq, const struct rq_layout *
 		    struct ring **ring)
 {
 	u64 size = (u64)layout->entries << (layout->stride_shift & 31);
-	int err = queue_check_doorbell(cmd, layout->doorbell);
+	int err;
 
 	rq->owner = cmd->process;
 	rq->doorbell = layout->doorbell;
-	if (err || !layout->entries)
-		return err;
+	if (!layout->entries)
+		return 0;
 	if (!is_power_of_2(layout->entries) || layout->entries > hca_caps.max_wqes ||
 	    layout->stride_shift < SEGMENT_SHIFT ||
 	    layout->stride_shift > (u32)__builtin_ctz(hca_caps.max_rq_desc_sz))
@@ -38,7 +34,7 @@ int queue_set_up_rq(struct hca_cmd *cmd, struct rq *rq, const struct rq_layout *
 	rq->entries = layout->entries;
 	rq->stride_shift = layout->stride_shift;
 	if (!layout->owns_pages || layout->address % PAGE_BYTES ||
-	    hca_process_get(cmd->process)->num_rings >= MAX_SHARED_RINGS)
+	    hca_process_get(cmd->process)->num_rings >= MAX_RINGS_FOR_RQS)
 		return 0;
 	err = ring_create(cmd, layout->address, size, ring);
 	if (!err)
@@ -50,7 +46,8 @@ void queue_announce(struct hca_cmd *cmd, enum effect_kind kind, u32 number, stru
 {
 	const struct hca_object *queue = cmd->created;
 
-	hca_add_effect(cmd, (struct effect){ kind, queue->handle, queue->user_handle, 0, number });
+	hca_add_effect(cmd, (struct effect){ kind, queue->handle, queue->user_handle,
+					     node_id(queue->context->adapter), number });
 	if (ring)
 		ring_share(ring, cmd, queue->handle);
 }
@@ -89,9 +86,9 @@ static void on_event(const void *report)
 	if (event->type == IBV_EVENT_CQ_ERR)
 		cq = hca_cq_find(event->number);
 	else if (event->type == IBV_EVENT_SRQ_LIMIT_REACHED || event->type == IBV_EVENT_SRQ_ERR)
-		srq = hca_srq_find(event->number);
+		srq = hca_srq_find(event->node, event->number);
 	else
-		qp = hca_qp_find(event->number);
+		qp = hca_qp_find(event->node, event->number);
 
 	if (cq)
 		hca_raise(&cq->object, event->type);

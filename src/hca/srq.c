@@ -7,9 +7,9 @@
 
 static struct hca_srq *by_slot[SRQ_SLOTS];
 
-struct hca_srq *hca_srq_find(u32 number)
+struct hca_srq *hca_srq_find(u32 node, u32 number)
 {
-	return srq_find(number) ? by_slot[number % SRQ_SLOTS] : NULL;
+	return srq_find(node, number) ? by_slot[record_slot_on(SRQ_SLOTS, node, number)] : NULL;
 }
 
 static void destroy_srq(struct hca_object *object)
@@ -83,7 +83,8 @@ static int set_up(struct hca_cmd *cmd, struct hca_srq *hsrq, const struct hca_sr
 		if (!srq->tags)
 			return -ENOMEM;
 	}
-	return queue_set_up_rq(cmd, &srq->rq, &layout, &hsrq->ring);
+	return queue_lock_pages(cmd, layout.address, (u64)layout.entries << layout.stride_shift, layout.doorbell) ?:
+		       queue_set_up_rq(cmd, &srq->rq, &layout, &hsrq->ring);
 }
 
 /* As on a ConnectX, a limit given at creation does not arm the queue. */
@@ -96,7 +97,7 @@ int hca_create_srq(struct hca_cmd *cmd, const struct hca_srq_attr *attr, struct 
 	if (err)
 		return err;
 	hsrq = hca_object_alloc(cmd, HCA_SRQ, sizeof(*hsrq), destroy_srq);
-	srq = hsrq ? hca_record_alloc(cmd, RECORD_SRQ) : NULL;
+	srq = hsrq ? hca_record_alloc(cmd, &hsrq->object, RECORD_SRQ) : NULL;
 	if (!srq)
 		return hca_undo(cmd, -ENOMEM);
 	hsrq->srq = srq;
@@ -104,7 +105,7 @@ int hca_create_srq(struct hca_cmd *cmd, const struct hca_srq_attr *attr, struct 
 	if (err)
 		return hca_undo(cmd, err);
 
-	by_slot[srq->number % SRQ_SLOTS] = hsrq;
+	by_slot[record_slot(RECORD_SRQ, srq)] = hsrq;
 	record_publish(RECORD_SRQ, srq);
 	queue_announce(cmd, EFFECT_SRQ_CREATED, srq->number, hsrq->ring);
 	*created = hsrq;

@@ -58,7 +58,8 @@ bool directed_route(struct route *route, const struct port *from, struct umad_sm
 	const struct port *at = from;
 	const struct node *node = port_node(at);
 
-	route->dlid = IB_LID_PERMISSIVE;
+	route->to = (struct net_addr){ .lid = IB_LID_PERMISSIVE };
+	route->first = port_id(from);
 	route->mtu = from->mtu;
 	for (route->hops = 0; route->hops < smp->hop_cnt;) {
 		u8 num = exit_number(smp, route->hops);
@@ -66,7 +67,7 @@ bool directed_route(struct route *route, const struct port *from, struct umad_sm
 
 		/* An adapter sends by the port that it was asked to, and forwards nothing. */
 		if (node->type != NODE_SWITCH && (route->hops || num != at->num))
-			return stop(route, at, ROUTE_WRONG_LID);
+			return stop(route, at, ROUTE_WRONG_PORT);
 		if (!num || num > node->num_ports)
 			return stop(route, at, ROUTE_NO_ENTRY);
 		out = node_port(node, num);

@@ -4,8 +4,8 @@
  * A ConnectX's window is a pointer to a region's key, which the bind does not follow. So the region
  * is checked here, at each use, as for a local access.
  */
-enum key_error key_check_window(const struct key_use *use, const struct mkey *window,
-				struct span *span)
+static enum key_error check_window(const struct key_use *use, const struct mkey *window,
+				   struct span *span)
 {
 	const struct mkey *region = mkey_find(use->node, window->parent);
 	bool writes = use->access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC);
@@ -25,5 +25,17 @@ enum key_error key_check_window(const struct key_use *use, const struct mkey *wi
 		return KEY_REGION_TOO_SHORT;
 	span->address = region->address + (span->address - region->iova);
 	span->space = region->space;
+	return KEY_OK;
+}
+
+/* A ConnectX-5 serves a page fault for some uses alone, which ibv_query_device_ex() lists. */
+enum key_error key_check_indirect(const struct key_use *use, const struct mkey *mkey,
+				  struct span *span)
+{
+	if (mkey->type != MKEY_REGION)
+		return check_window(use, mkey, span);
+	if (use->paging == PAGING_NONE || (use->paging == PAGING_TO_SEND && use->access) ||
+	    use->access & IBV_ACCESS_REMOTE_ATOMIC)
+		return KEY_CANNOT_PAGE;
 	return KEY_OK;
 }

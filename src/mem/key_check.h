@@ -15,11 +15,19 @@ struct sge {
 	u32 key;
 };
 
+/* What a QP's type lets it do with a region that is paged on demand. Atomics never may. */
+enum paging {
+	PAGING_ANY,
+	PAGING_TO_SEND,
+	PAGING_NONE
+};
+
 /* Who presents a key, and what for. */
 struct key_use {
 	u32 node, pd, qpn;
 	u32 access;	  /* enum ibv_access_flags; 0 for a local read */
 	const char *what; /* "the write", "the receive buffer" */
+	u8 paging;
 };
 
 enum key_error {
@@ -30,6 +38,7 @@ enum key_error {
 	KEY_WRONG_PD,
 	KEY_ACCESS_DENIED,
 	KEY_OUT_OF_BOUNDS,
+	KEY_CANNOT_PAGE,
 	/* Of windows. */
 	KEY_WRONG_QP,
 	KEY_WINDOW_IS_REMOTE,
@@ -39,9 +48,9 @@ enum key_error {
 	KEY_REGION_TOO_SHORT,
 };
 
-/* The rest of key_check(), for a key that names no region. */
-enum key_error key_check_window(const struct key_use *use, const struct mkey *window,
-				struct span *span);
+/* The rest of key_check(), for a window or a region that is paged on demand. */
+enum key_error key_check_indirect(const struct key_use *use, const struct mkey *mkey,
+				  struct span *span);
 
 /* The key must name a live region or window of this adapter and PD that allows the access. */
 static inline enum key_error key_check(const struct key_use *use, struct sge sge, struct span *span)
@@ -51,7 +60,7 @@ static inline enum key_error key_check(const struct key_use *use, struct sge sge
 	if (unlikely(!mkey)) {
 		*span = (struct span){ 0, sge.length, SPACE_NULL };
 		return sge.key == MKEY_NULL && !(use->access & KEY_REMOTE_ACCESS) ? KEY_OK :
-										     KEY_UNKNOWN;
+										    KEY_UNKNOWN;
 	}
 	if (unlikely(!load_acquire(&mkey->valid)))
 		return mkey->type == MKEY_REGION ? KEY_UNKNOWN : KEY_UNBOUND;
@@ -66,5 +75,7 @@ static inline enum key_error key_check(const struct key_use *use, struct sge sge
 
 	*span = (struct span){ mkey->address + (sge.address - mkey->iova), sge.length,
 			       mkey->space };
-	return likely(mkey->type == MKEY_REGION) ? KEY_OK : key_check_window(use, mkey, span);
+	if (likely(mkey->type == MKEY_REGION && !(mkey->access & IBV_ACCESS_ON_DEMAND)))
+		return KEY_OK;
+	return key_check_indirect(use, mkey, span);
 }

@@ -104,10 +104,11 @@ struct port {
 	arena_ref pkeys; /* u16[PORT_PKEYS], or 0 for the default P_Key alone */
 	arena_ref gids;	 /* struct gid_entry[], or 0 for the subnet prefix and port GUID alone */
 	u16 gid_table_len;
-	/* u16[num_ports + 1]: the SLs that leave here on VL 15, by the port that they came in by. */
+	/* u16[num_ports + 1]: the SLs that leave here on VL 15, by the port that they came in by.
+	 */
 	arena_ref discarded_sls;
 	u16 cap_mask2;
-	u16 lid; /* of a switch, only port 0 has a LID and an SM */
+	u16 lid;		       /* of a switch, only port 0 has a LID and an SM */
 	u16 announced_lid, former_lid; /* the latest that port_changed() saw, and the one before */
 	u16 sm_lid;
 	u8 link_layer; /* enum link_layer_type */
@@ -129,7 +130,7 @@ struct port {
 /* What was asked for when the fabric started. */
 struct fabric_options {
 	u64 seed;
-	u64 memlock; /* bytes that a process may register, or UINT64_MAX */
+	u64 memlock; /* bytes that a process may lock, or UINT64_MAX */
 	bool builtin_sm;
 	bool private_ports;
 	bool strict;

@@ -2,10 +2,10 @@
  */
 #pragma once
 
+#include "net/link_layer.h"
 #include "objects/pending_counters.h"
 #include "objects/responder_state.h"
 #include "objects/rq.h"
-#include "net/link_layer.h"
 
 #include <infiniband/verbs.h>
 
@@ -40,6 +40,7 @@ struct qp {
 	bool scatter_to_cqe;	  /* a short message goes in its receive's completion */
 	bool scatter_to_send_cqe; /* and so does what a short read or an atomic brings */
 	bool block_loopback;
+	u8 paging; /* enum paging */
 
 	/*
 	 * The daemon's, on ibv_modify_qp(); but a failure changes the state, and migration the
@@ -56,7 +57,6 @@ struct qp {
 	u8 mtu;
 	u8 retry_count, rnr_retry, min_rnr_timer;
 	u8 max_rd_atomic, max_dest_rd_atomic;
-	bool notify_drained;
 	struct qp_path path, alt_path;
 
 	/* The send queue, in the owner's memory, which alone reads it. */
@@ -66,7 +66,6 @@ struct qp {
 
 	/* Set by the daemon, and advanced by the owner. */
 	u32 sq_psn __cacheline;
-	u32 draining;
 	u32 owes_last_wqe_event;
 	struct pending_counters pending;
 

@@ -69,8 +69,12 @@ static void explain_bounds(struct cause *cause, const struct key_use *use, const
 	else
 		snprintf(how, sizeof(how), "is of %u bytes at 0x%" PRIx64 ", outside it",
 			 sge.length, sge.address);
-	cause_set(cause, "out-of-bounds", "%s covers 0x%" PRIx64 "..0x%" PRIx64 "; %s %s",
-		  describe(use, mkey).text, mkey->iova, end, use->what, how);
+	cause_set(
+		cause, "out-of-bounds", "%s covers 0x%" PRIx64 "..0x%" PRIx64 "; %s %s%s",
+		describe(use, mkey).text, mkey->iova, end, use->what, how,
+		mkey->iova && mkey->access & IBV_ACCESS_ZERO_BASED ?
+			" (mlx5 ignores IBV_ACCESS_ZERO_BASED: for offsets, give ibv_reg_mr_iova an iova of 0)" :
+			"");
 }
 
 static void explain_region(struct cause *cause, enum key_error error, const struct key_use *use,
@@ -93,6 +97,7 @@ void key_explain(struct cause *cause, enum key_error error, const struct key_use
 		 struct sge sge)
 {
 	const struct mkey *mkey = mkey_find(use->node, sge.key);
+	const struct qp *qp = qp_find(use->node, use->qpn);
 
 	switch (mkey ? error : KEY_UNKNOWN) {
 	case KEY_UNKNOWN:
@@ -123,6 +128,12 @@ void key_explain(struct cause *cause, enum key_error error, const struct key_use
 		break;
 	case KEY_OUT_OF_BOUNDS:
 		explain_bounds(cause, use, mkey, sge);
+		break;
+	case KEY_CANNOT_PAGE:
+		cause_set(
+			cause, "cannot-page",
+			"%s is paged on demand, which a ConnectX-5 does not offer for %s on %s QPs: register it without IBV_ACCESS_ON_DEMAND",
+			describe(use, mkey).text, use->what, qp_type_name(qp ? qp->type : QP_RC));
 		break;
 	case KEY_WRONG_QP:
 		cause_set(cause, "wrong-qp", "%s is bound to qp %#x, but was used through qp %#x",
@@ -170,12 +181,13 @@ bool keys_are_plain(const struct spans *spans, const struct sge *sges, u32 space
 void copy_explain(struct cause *cause, struct copy_result result, u32 node)
 {
 	if (result.err == -ESRCH)
-		cause_set(cause, "peer-gone", "the process on %s that registered the memory has ended",
-			  host_of(node));
+		cause_set(cause, "peer-gone",
+			  "the process on %s that registered the memory has ended", host_of(node));
 	else if (result.err == -EPERM)
-		cause_set(cause, "no-access-to-process",
-			  "the process on %s may not be traced and has no /proc, so nothing can reach its memory",
-			  host_of(node));
+		cause_set(
+			cause, "no-access-to-process",
+			"the process on %s may not be traced and has no /proc, so nothing can reach its memory",
+			host_of(node));
 	else
 		cause_set(cause, "unmapped",
 			  "%s's memory at 0x%" PRIx64 " is registered, but is not %s now",

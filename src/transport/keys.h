@@ -4,6 +4,12 @@
 #include "base/cause.h"
 #include "mem/copy.h"
 #include "mem/key_check.h"
+#include "objects/qp.h"
+
+static inline struct key_use key_use_of(const struct qp *qp, u32 pd, u32 access, const char *what)
+{
+	return (struct key_use){ qp->node, pd, qp->number, access, what, qp->paging };
+}
 
 __cold void key_explain(struct cause *cause, enum key_error error, const struct key_use *use,
 			struct sge sge);
@@ -22,7 +28,8 @@ static inline bool key_resolve(const struct key_use *use, struct sge sge, struct
 bool keys_resolve(const struct key_use *use, const struct sge *sges, u32 count, u64 skip,
 		  u64 length, struct spans *spans, struct cause *cause);
 
-/* Whether libmlx5, which knows nothing of keys, would find the same bytes by the list's addresses. */
+/* Whether libmlx5, which knows nothing of keys, would find the same bytes by the list's addresses.
+ */
 bool keys_are_plain(const struct spans *spans, const struct sge *sges, u32 space);
 
 /* For a copy that has failed in memory that is registered with adapter @node. */

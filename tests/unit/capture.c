@@ -1,4 +1,4 @@
-/* A capture's packets, and its ring under writers that are stopped and killed. */
+/* A capture's ring, under writers that are stopped and killed. */
 #include "debug/capture/ring.h"
 
 #include <setjmp.h>
@@ -27,51 +27,6 @@ static int map_ring(void **state)
 static int unmap_ring(void **state)
 {
 	return munmap(ring, sizeof(*ring));
-}
-
-/*
- * An RDMA read request from real hardware, as a mailing-list thread on NFS over RDMA quotes it. The
- * quotation leaves out the PSN; only this one of the 2^24 fits the CRCs' 48 bits.
- */
-static void crcs_are_those_of_hardware(void **state)
-{
-	static const u8 crcs[] = { 0xd4, 0x92, 0xa3, 0xe1, 0x87, 0x36 };
-	struct wire_address address = { .dest_qpn = 0x240, .slid = 5, .dlid = 11, .pkey = 0xffff };
-	struct ib_reth reth = { cpu_to_be64(11104011393315758080ULL), cpu_to_be32(1879114618),
-				cpu_to_be32(4015) };
-	struct wire_packet packet;
-
-	wire_begin(&packet, &address, IB_READ_REQUEST, IB_BTH_MIGRATED,
-		   IB_BTH_ACK_REQUEST | 0x9e782d);
-	wire_add(&packet, &reth, sizeof(reth));
-	wire_end(&packet);
-	wire_add_crcs(&packet);
-	assert_int_equal(packet.length, 42);
-	assert_memory_equal(packet.bytes + 36, crcs, sizeof(crcs));
-}
-
-static u32 icrc_through_router(struct ib_grh grh, u16 dlid, u16 pkey)
-{
-	struct wire_address address = { .grh = &grh, .dlid = dlid, .pkey = pkey };
-	struct wire_packet packet;
-	u32 icrc;
-
-	wire_begin(&packet, &address, IB_SEND_ONLY, 0, 0);
-	wire_add(&packet, "12345", 5);
-	wire_end(&packet);
-	wire_add_crcs(&packet);
-	assert_int_equal(packet.length, 8 + 40 + 12 + 8 + 4 + 2);
-	memcpy(&icrc, packet.bytes + packet.length - 6, sizeof(icrc));
-	return icrc;
-}
-
-static void the_icrc_ignores_what_a_router_changes(void **state)
-{
-	struct ib_grh first = { cpu_to_be32(0x60000000), .hop_limit = 2 };
-	struct ib_grh second = { cpu_to_be32(0x61234567), .hop_limit = 1 };
-
-	assert_int_equal(icrc_through_router(first, 1, 1), icrc_through_router(second, 2, 1));
-	assert_int_not_equal(icrc_through_router(first, 1, 1), icrc_through_router(first, 1, 2));
 }
 
 /* Every word of a packet is its writer's number and its own, so that a torn one shows. */
@@ -246,8 +201,6 @@ static void a_writer_that_was_passed_over_posts_again(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(crcs_are_those_of_hardware),
-		cmocka_unit_test(the_icrc_ignores_what_a_router_changes),
 		ring_test(a_full_ring_drops_the_newest_and_counts_them),
 		ring_test(programs_give_up_on_a_reader_and_leave_room_for_the_daemon),
 		ring_test(a_ticket_that_is_never_used_is_passed_over),

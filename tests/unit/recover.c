@@ -51,8 +51,8 @@ static void a_receive_is_consumed_exactly_if_its_completion_shows(void **state)
 {
 	for (enum step last = CLAIMED; last < STEPS; last++) {
 		struct process *dead = process_create(0, 1, 1);
-		struct qp *qp = record_alloc(RECORD_QP);
-		struct cq *cq = record_alloc(RECORD_CQ);
+		struct qp *qp = record_alloc(RECORD_QP, 0);
+		struct cq *cq = record_alloc(RECORD_CQ, 0);
 		bool shows = last >= PUBLISHED;
 
 		assert_int_equal(cq_buffer_alloc(&cq->ring.buffer, 4, 64, 4096), 0);
@@ -91,7 +91,7 @@ static void a_claim_is_taken_from_a_thread_that_is_not_running_but_a_hard_lock_i
 
 static void a_record_is_freed_only_once_no_section_can_see_it(void **state)
 {
-	struct qp *qp = record_alloc(RECORD_QP);
+	struct qp *qp = record_alloc(RECORD_QP, 0);
 	u32 number = qp->number;
 	struct thread_slot *thread;
 	u64 with_record;
@@ -102,7 +102,7 @@ static void a_record_is_freed_only_once_no_section_can_see_it(void **state)
 
 	thread = section_enter();
 	record_remove(RECORD_QP, qp);
-	assert_null(qp_find(number));
+	assert_null(qp_find(0, number));
 	assert_true(retire_reclaim());
 	assert_int_equal(qp->number, number);
 	section_leave(thread);

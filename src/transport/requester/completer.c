@@ -60,7 +60,8 @@ static __cold void drop_cause(struct sq *sq)
 		return;
 	if (sq->has_cause == CAUSE_REQUEST_DROPPED)
 		sq_record(sq, sent->index, FAILURE_DROP,
-			  qp_is_reliable(sq->qp) ? "dropped, yet acknowledged" : "dropped", &sq->cause);
+			  qp_is_reliable(sq->qp) ? "dropped, yet acknowledged" : "dropped",
+			  &sq->cause);
 	sq->has_cause = CAUSE_NONE;
 }
 
@@ -134,8 +135,8 @@ void completer_fail(struct sq *sq, enum ibv_wc_status status, const struct cause
 	completer_finish(sq, status);
 	if (qp_is_reliable(qp))
 		qp_fail(qp, NO_EVENT);
-	else if (!compare_exchange(&qp->state, IBV_QPS_RTS, IBV_QPS_SQE))
-		compare_exchange(&qp->state, IBV_QPS_SQD, IBV_QPS_SQE);
+	else
+		compare_exchange(&qp->state, IBV_QPS_RTS, IBV_QPS_SQE);
 }
 
 /* The reason, with the attribute that sets the limit. */
@@ -188,12 +189,14 @@ u64 completer_arm_timer(struct sq *sq)
 	sq->ack_deadline = timeout ? clock_now() + ib_timeout_ns(timeout) : NEVER;
 	if (!timeout && sq->has_cause > CAUSE_OLD) {
 		cause = cause_with_limit(sq, "timeout", 0);
-		sq_record(sq, oldest(sq)->index, FAILURE_DROP, "dropped, and never retried", &cause);
+		sq_record(sq, oldest(sq)->index, FAILURE_DROP, "dropped, and never retried",
+			  &cause);
 	}
 	return sq->ack_deadline;
 }
 
-/* The responder has said, or shown, that it missed a packet. All that it answers after says so too. */
+/* The responder has said, or shown, that it missed a packet. All that it answers after says so too.
+ */
 static __cold void on_gap(struct sq *sq)
 {
 	if (sq->went_back)
@@ -291,7 +294,8 @@ static __cold void on_nak(struct sq *sq, const struct response *resp)
 		completer_fail(sq, status_of_nak(syndrome), &sq->cause);
 }
 
-/* Any response acknowledges the packets before it, but only its own data answers a read or atomic. */
+/* Any response acknowledges the packets before it, but only its own data answers a read or atomic.
+ */
 static inline bool acknowledge(struct sq *sq, u32 packets)
 {
 	while (packets) {
@@ -335,15 +339,16 @@ static bool fits_in_completion(const struct sq *sq, const struct sent_wqe *sent,
 	       keys_are_plain(buffer, wqe->sges, cq->owner);
 }
 
-static struct copy_result store(struct sq *sq, const struct response *resp, const struct spans *data)
+static struct copy_result store(struct sq *sq, const struct response *resp,
+				const struct spans *data)
 {
 	struct sent_wqe *sent = oldest(sq);
 	struct copy_result result;
 	struct spans buffer;
 	struct wqe wqe;
 
-	if (!send_queue_read(sq->qp, sent->index, &wqe, &sq->scratch) || wqe.length != sent->length ||
-	    wqe.opcode != sent->opcode || wqe.inline_sges) {
+	if (!send_queue_read(sq->qp, sent->index, &wqe, &sq->scratch) ||
+	    wqe.length != sent->length || wqe.opcode != sent->opcode || wqe.inline_sges) {
 		cause_set(&sq->scratch, "malformed-request",
 			  "the entry in the send queue changed before it was completed");
 		completer_fail(sq, IBV_WC_LOC_QP_OP_ERR, &sq->scratch);
@@ -407,7 +412,7 @@ struct copy_result completer_receive(struct sq *sq, const struct response *resp)
 
 	if (unlikely(!hdr->migrated))
 		migration_arm(sq->qp);
-	if (unlikely(state != IBV_QPS_RTS && state != IBV_QPS_SQD) ||
+	if (unlikely(state != IBV_QPS_RTS) ||
 	    unlikely(sq->reset_generation != load_relaxed(&sq->qp->reset_generation)))
 		return (struct copy_result){};
 	if (unlikely(!is_outstanding(sq, hdr->psn))) {

@@ -95,9 +95,8 @@ static inline struct verdict check_length(struct sq *sq, const struct wqe *wqe)
 bool requester_find_buffer(const struct qp *qp, const struct wqe *wqe, struct spans *buffer,
 			   struct cause *cause)
 {
-	struct key_use use = { qp->node, qp->pd, qp->number,
-			       wqe_is_rd_atomic(wqe) ? IBV_ACCESS_LOCAL_WRITE : 0,
-			       "the local buffer" };
+	struct key_use use = key_use_of(
+		qp, qp->pd, wqe_is_rd_atomic(wqe) ? IBV_ACCESS_LOCAL_WRITE : 0, "the local buffer");
 
 	spans_clear(buffer);
 	for (u32 i = 0; i < wqe->num_sges; i++) {
@@ -291,12 +290,13 @@ static __cold bool on_verdict(struct sq *sq, struct sent_wqe *sent, struct verdi
 	else if (verdict.kind != VERDICT_AGAIN && sent != sq_wqe(sq, sq->unacked))
 		sent->waits_for_all = true;
 	else if (verdict.kind != VERDICT_AGAIN)
-		completer_fail(sq, verdict.kind == VERDICT_ERROR ? verdict.code : IBV_WC_LOC_PROT_ERR,
+		completer_fail(sq,
+			       verdict.kind == VERDICT_ERROR ? verdict.code : IBV_WC_LOC_PROT_ERR,
 			       &sq->scratch);
 	return true;
 }
 
-bool requester_step(struct sq *sq, bool may_begin)
+bool requester_step(struct sq *sq)
 {
 	bool is_new = sq->next == sq->tail;
 	struct verdict verdict = verdict_ok();
@@ -306,7 +306,7 @@ bool requester_step(struct sq *sq, bool may_begin)
 	if (unlikely(sq->rnr_until))
 		return false;
 	if (likely(is_new)) {
-		if (!may_begin || sq->fetched == sq->posted || !window_has_room(sq))
+		if (sq->fetched == sq->posted || !window_has_room(sq))
 			return false;
 	} else {
 		sent = sq_wqe(sq, sq->next);
@@ -316,7 +316,8 @@ bool requester_step(struct sq *sq, bool may_begin)
 
 	/* In this order: a record is removed first, and copies that use it are revoked after. */
 	memory_begin(sq->thread);
-	if (unlikely(!send_queue_read(sq->qp, sent ? sent->index : sq->fetched, &wqe, &sq->scratch))) {
+	if (unlikely(!send_queue_read(sq->qp, sent ? sent->index : sq->fetched, &wqe,
+				      &sq->scratch))) {
 		verdict = VERDICT(VERDICT_ERROR, IBV_WC_LOC_QP_OP_ERR);
 	} else if (likely(!wqe_is_local(&wqe))) {
 		if (unlikely(!route_cache_update(&sq->route, sq->thread, sq->qp, &wqe)))
@@ -337,6 +338,7 @@ bool requester_step(struct sq *sq, bool may_begin)
 	if (unlikely(sq->watched) && !failed(verdict) && trace_wqe(sq, sent, &wqe, &verdict))
 		return false;
 	if (!failed(verdict))
-		verdict = likely(sent->packets) ? transmit(sq, sent, &wqe) : execute_locally(sq, &wqe);
+		verdict = likely(sent->packets) ? transmit(sq, sent, &wqe) :
+						  execute_locally(sq, &wqe);
 	return !failed(verdict) || on_verdict(sq, sent, verdict);
 }

@@ -3,8 +3,8 @@
 
 #include "transport/requester/sq.h"
 
-/* Sends one run of packets, of a new WQE only if @may_begin. Returns false if it must wait. */
-bool requester_step(struct sq *sq, bool may_begin);
+/* Sends one run of packets. Returns false if it must wait. */
+bool requester_step(struct sq *sq);
 
 /* Gives the oldest unacknowledged WQE the status of a flush. Returns false if there is none. */
 bool requester_flush_one(struct sq *sq);

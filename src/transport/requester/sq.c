@@ -148,18 +148,11 @@ static __cold void restart(struct sq *sq, u32 reset_generation)
 	};
 }
 
-/* In SQD the WQEs that have begun are finished, and no other begins. */
+/* mlx5 has no SQD, so outside RTS a queue is either flushed or left alone. */
 static __cold bool step_outside_rts(struct sq *sq, enum ibv_qp_state state)
 {
-	struct qp *qp = sq->qp;
-
-	if (state == IBV_QPS_ERR || state == IBV_QPS_SQE)
-		return sq->carrier->flush(sq) || requester_flush_one(sq);
-	if (state != IBV_QPS_SQD)
-		return false;
-	if (sq->head == sq->tail && exchange(&qp->draining, false) && qp->notify_drained)
-		raise_event(IBV_EVENT_SQ_DRAINED, qp->node, qp->number);
-	return completer_check_timer(sq) || requester_step(sq, false) || sq->carrier->flush(sq);
+	return (state == IBV_QPS_ERR || state == IBV_QPS_SQE) &&
+	       (sq->carrier->flush(sq) || requester_flush_one(sq));
 }
 
 static bool has_passed(u64 *deadline)
@@ -173,7 +166,7 @@ static inline u64 next_deadline(struct sq *sq, enum ibv_qp_state state)
 {
 	u64 deadline = sq->held_until;
 
-	if (state != IBV_QPS_RTS && state != IBV_QPS_SQD)
+	if (state != IBV_QPS_RTS)
 		return deadline;
 	deadline = min(deadline, sq->rnr_until ?: NEVER);
 	return min(deadline, completer_arm_timer(sq));
@@ -194,7 +187,8 @@ u64 sq_run(struct sq *sq, struct thread_slot *thread, const struct carrier *carr
 		if (unlikely(sq->reset_generation != qp->reset_generation))
 			restart(sq, qp->reset_generation);
 		store_relaxed(&sq->posted, send_queue_posted(qp->sq_doorbell));
-		if (unlikely((u16)(sq->posted - sq->fetched) > qp->sq_wqebbs) && state >= IBV_QPS_RTS) {
+		if (unlikely((u16)(sq->posted - sq->fetched) > qp->sq_wqebbs) &&
+		    state >= IBV_QPS_RTS) {
 			on_wild_doorbell(sq);
 			continue;
 		}
@@ -213,7 +207,7 @@ u64 sq_run(struct sq *sq, struct thread_slot *thread, const struct carrier *carr
 		if (unlikely(state != IBV_QPS_RTS))
 			progress = step_outside_rts(sq, state);
 		else
-			progress = completer_check_timer(sq) || requester_step(sq, true) ||
+			progress = completer_check_timer(sq) || requester_step(sq) ||
 				   carrier->flush(sq);
 		progress |= sq_complete(sq);
 

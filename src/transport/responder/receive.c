@@ -155,8 +155,8 @@ static __cold struct verdict reserve(struct delivery *delivery)
 
 	if (delivery->req->hdr.first) {
 		reserved->is_tag = delivery->tag;
-		reserved->index = delivery->tag ? delivery->completion.tag_index :
-						  delivery->receive.index;
+		reserved->index =
+			delivery->tag ? delivery->completion.tag_index : delivery->receive.index;
 		reserved->srq = connection->srq ? connection->srq->number : 0;
 		reserved->tag_event = delivery->completion.tag_event;
 		if (delivery->completion.data)
@@ -210,8 +210,8 @@ static __cold struct verdict finish_in_error(struct delivery *delivery, enum ibv
 	/* An invalidation fails after the message has been taken, and has no NAK. */
 	if (status == IBV_WC_MW_BIND_ERR)
 		return VERDICT(VERDICT_DROP, 0);
-	return VERDICT(VERDICT_NAK,
-		       NAK_CONSUMED | (too_long ? IB_NAK_INVALID_REQUEST : IB_NAK_REMOTE_OPERATION));
+	return VERDICT(VERDICT_NAK, NAK_CONSUMED | (too_long ? IB_NAK_INVALID_REQUEST :
+							       IB_NAK_REMOTE_OPERATION));
 }
 
 static void mark_unbound(void *window)
@@ -229,10 +229,11 @@ static __cold struct verdict invalidate_and_finish(struct delivery *delivery)
 	const struct connection *connection = responder->connection;
 
 	delivery->step.prepare = mark_unbound;
-	delivery->step.arg = window_to_invalidate(connection->qp, connection->pd,
-						  be32_to_cpu(delivery->req->hdr.immediate),
-						  responder->cause);
-	return delivery->step.arg ? finish(delivery) : finish_in_error(delivery, IBV_WC_MW_BIND_ERR);
+	delivery->step.arg =
+		window_to_invalidate(connection->qp, connection->pd,
+				     be32_to_cpu(delivery->req->hdr.immediate), responder->cause);
+	return delivery->step.arg ? finish(delivery) :
+				    finish_in_error(delivery, IBV_WC_MW_BIND_ERR);
 }
 
 /* The run's bytes are where they belong. */
@@ -327,9 +328,9 @@ struct verdict delivery_to_buffer(struct delivery *delivery, const struct spans 
 {
 	const struct connection *connection = delivery->responder->connection;
 	const struct receive *receive = &delivery->receive;
-	struct key_use use = { connection->qp->node,
-			       connection->srq ? connection->srq->pd : connection->pd,
-			       connection->qp->number, IBV_ACCESS_LOCAL_WRITE, "the receive buffer" };
+	struct key_use use =
+		key_use_of(connection->qp, connection->srq ? connection->srq->pd : connection->pd,
+			   IBV_ACCESS_LOCAL_WRITE, "the receive buffer");
 	u64 length = delivery->completion.length;
 	struct spans buffer;
 
@@ -365,7 +366,8 @@ static __noinline struct verdict deliver_datagram(struct delivery *delivery)
 		return delivery_to_queue(delivery, req->payload);
 
 	grh = net_header_to_grh(req->net, IB_BTH_BYTES + extended_header_bytes(&req->hdr, 1) +
-						  align_up(req->payload->length, 4) + IB_ICRC_BYTES);
+						  align_up(req->payload->length, 4) +
+						  IB_ICRC_BYTES);
 	spans_of_buffer(&payload, &grh, sizeof(grh));
 	for (u32 i = 0; i < req->payload->count; i++)
 		spans_add(&payload, req->payload->span[i]);
@@ -422,8 +424,9 @@ void responder_close_dc(struct thread_slot *thread, struct dc_connection *dc)
 {
 	struct qp *dct = dc->state.reserved.held ? qp_find(dc->node, dc->qpn) : NULL;
 
-	for (u32 turn = 0; dct && turn < 100 &&
-			   qp_abandon_reserved(thread, dct, &dc->state.reserved, IBV_WC_REM_ABORT_ERR);
+	for (u32 turn = 0;
+	     dct && turn < 100 &&
+	     qp_abandon_reserved(thread, dct, &dc->state.reserved, IBV_WC_REM_ABORT_ERR);
 	     turn++)
 		back_off(turn);
 	dc->state.reserved.held = dc->is_open = false;

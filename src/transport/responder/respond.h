@@ -61,7 +61,8 @@ static inline void respond_ack(struct responder *responder, u32 requests)
 /* The reason is in responder->cause. */
 __cold void respond_nak(struct responder *responder, u32 psn, u8 syndrome);
 
-/* The same for a NAK that fails the responder too. @consumed says that a completion has told of it. */
+/* The same for a NAK that fails the responder too. @consumed says that a completion has told of it.
+ */
 __cold void responder_refuse(struct responder *responder, u32 psn, u8 syndrome, bool consumed);
 
 /* R_Key validation. A request for no bytes needs no key. */
@@ -78,8 +79,8 @@ static inline bool check_rkey(struct responder *responder, enum operation operat
 		[OPERATION_FETCH_ADD] = { IBV_ACCESS_REMOTE_ATOMIC, "the atomic" },
 	};
 	const struct connection *connection = responder->connection;
-	struct key_use use = { connection->qp->node, connection->pd, connection->qp->number,
-			       uses[operation].access, uses[operation].what };
+	struct key_use use = key_use_of(connection->qp, connection->pd, uses[operation].access,
+					uses[operation].what);
 	struct span span = {};
 
 	if (range.length && unlikely(!key_resolve(&use, range, &span, responder->cause)))
