@@ -6,6 +6,7 @@
 /* Linux's tables end here. Its limit on classes is 0x50, with directed SMPs moved to slot 0. */
 #define CLASS_VERSIONS 0x83
 #define CLASSES 0x50
+#define OUIS_PER_CLASS 8
 
 static struct list by_id[BUCKETS], by_port[BUCKETS];
 static LIST(on_every_adapter);
@@ -72,6 +73,28 @@ static bool makes_sense(const struct mad_agent *agent)
 	       (!agent->rmpp || rmpp_data_offset(mgmt_class));
 }
 
+static bool has_room_for_oui(const struct mad_agent *agent)
+{
+	u32 ouis[OUIS_PER_CLASS] = { agent->oui }, count = 1;
+
+	for (u32 i = 0; i < BUCKETS; i++) {
+		list_for_each(struct mad_agent, other, bucket(by_id, i), by_id) {
+			u32 at = 0;
+
+			if (other->port != agent->port ||
+			    !speaks(other, agent->mgmt_class, agent->class_version, other->oui))
+				continue;
+			while (at < count && ouis[at] != other->oui)
+				at++;
+			if (at == OUIS_PER_CLASS)
+				return false;
+			if (at == count)
+				ouis[count++] = other->oui;
+		}
+	}
+	return true;
+}
+
 int mad_register(struct mad_agent *agent)
 {
 	static u32 last_id;
@@ -79,6 +102,8 @@ int mad_register(struct mad_agent *agent)
 
 	if (!makes_sense(agent) || (takes_requests && !agent->yields && methods_taken(agent)))
 		return -EINVAL;
+	if (mad_class_has_oui(agent->mgmt_class) && !has_room_for_oui(agent))
+		return -ENOMEM;
 
 	agent->id = ++last_id;
 	agent->num_transfers = 0;

@@ -27,6 +27,12 @@ struct mad_address {
 	u8 gid_index; /* in this port's table */
 	u8 hop_limit;
 	u8 traffic_class;
+	/* This port's QP: usually the class's own, and then an SMP goes to QP0 whatever @qpn is. */
+	enum {
+		MAD_FROM_CLASS_QP,
+		MAD_FROM_QP0,
+		MAD_FROM_QP1
+	} source;
 };
 
 /* A message that has arrived. It lasts until the callback returns. */
@@ -57,7 +63,10 @@ struct mad_agent {
 
 #define MAD_METHOD(method) (1ULL << (method))
 
-/* Returns -EINVAL if the fields make no sense, or another agent of the port has a method. */
+/*
+ * Returns -EINVAL if the fields make no sense, or another agent of the port has a method; and
+ * -ENOMEM if the port has no room for another OUI in the class.
+ */
 int mad_register(struct mad_agent *agent);
 /* Cancels all that the agent has under way. */
 void mad_unregister(struct mad_agent *agent);

@@ -87,6 +87,9 @@ void packet_arrive(struct mad_packet *packet)
 {
 	const struct datagram *datagram = &packet->datagram;
 
+	/* QP0 exchanges packets with QP0 alone. */
+	if (!datagram->source_qpn != !datagram->dest_qpn)
+		return;
 	if (!datagram->source_qpn && is_directed(packet_mad(packet)) && go_on(packet))
 		return;
 	if (datagram->dest_qpn <= IB_QPN_GSI)
@@ -99,7 +102,8 @@ static void depart(struct mad_packet *packet)
 {
 	const union mad *mad = packet_mad(packet);
 
-	if (!is_directed(mad) || directed_first_lid(&mad->smp) != IB_LID_PERMISSIVE) {
+	if (packet->datagram.source_qpn || !is_directed(mad) ||
+	    directed_first_lid(&mad->smp) != IB_LID_PERMISSIVE) {
 		go_by_lid(packet);
 		return;
 	}
@@ -161,11 +165,13 @@ static void address(struct datagram *datagram, const struct port *port,
 		.sl = to->sl & 15,
 		.pkey = IB_PKEY_DEFAULT,
 	};
-	if (mad_class_is_smp(mgmt_class))
+	if (to->source == MAD_FROM_CLASS_QP && mad_class_is_smp(mgmt_class))
+		return;
+	datagram->dest_qpn = to->qpn & IB_QPN_MASK;
+	if (to->source == MAD_FROM_QP0)
 		return;
 
 	datagram->source_qpn = IB_QPN_GSI;
-	datagram->dest_qpn = to->qpn & IB_QPN_MASK;
 	datagram->qkey = to->qkey && !(to->qkey & IB_QKEY_CONTROLLED) ? to->qkey : IB_QKEY_GSI;
 	datagram->pkey = to->pkey_index < PORT_PKEYS ? port_pkey(port, to->pkey_index) : 0;
 	datagram->has_grh = to->has_grh;

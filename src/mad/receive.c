@@ -140,6 +140,14 @@ static void dispatch(const struct mad_message *message, struct port *entry)
 	}
 }
 
+static bool is_valid(const struct umad_hdr *hdr, bool on_qp0)
+{
+	if (hdr->base_version != UMAD_BASE_VERSION || on_qp0 != mad_class_is_smp(hdr->mgmt_class))
+		return false;
+	return hdr->mgmt_class != UMAD_CLASS_CM || hdr->method == UMAD_METHOD_SEND ||
+	       be16_to_cpu(hdr->attr_id) == UMAD_ATTR_CLASS_PORT_INFO;
+}
+
 void packet_receive(struct mad_packet *packet)
 {
 	const struct datagram *datagram = &packet->datagram;
@@ -160,7 +168,6 @@ void packet_receive(struct mad_packet *packet)
 
 	if (!on_qp0 && !admit_to_gsi(packet, &message))
 		return;
-	if (mad->hdr.base_version == UMAD_BASE_VERSION &&
-	    on_qp0 == mad_class_is_smp(mad->hdr.mgmt_class))
+	if (is_valid(&mad->hdr, on_qp0))
 		dispatch(&message, packet->entry);
 }

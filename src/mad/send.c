@@ -96,7 +96,25 @@ void send_take_control(struct mad_send *send, const union mad *packet)
 	}
 }
 
-/* A response may come from anywhere, but a response's ACK only from where it went. */
+/*
+ * A response may come from anywhere, but must come to the address that its request left from. A
+ * response's ACK must come from where it went. Both have a GRH, or neither.
+ */
+static bool addresses_match(const struct mad_send *send, const struct mad_message *message)
+{
+	const struct mad_address *to = &send->to, *from = &message->from;
+
+	if (send->mad.hdr.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE)
+		return true;
+	if (to->has_grh != from->has_grh)
+		return false;
+	if (mad_is_response(&send->mad.hdr))
+		return to->has_grh ? ib_gid_equal(&to->gid, &from->gid) : to->lid == from->lid;
+	if (to->has_grh)
+		return to->gid_index == from->gid_index;
+	return !((to->path_bits ^ from->path_bits) & (BIT(send->port->lmc) - 1));
+}
+
 struct mad_send *send_find(struct mad_agent *agent, const struct mad_message *message)
 {
 	const struct umad_hdr *hdr = &message->mad->hdr;
@@ -107,7 +125,7 @@ struct mad_send *send_find(struct mad_agent *agent, const struct mad_message *me
 		if (sent->tid != hdr->tid || sent->mgmt_class != hdr->mgmt_class ||
 		    send->port != message->port || mad_is_response(sent) == mad_is_response(hdr))
 			continue;
-		if (mad_is_response(hdr) || send->to.lid == message->from.lid)
+		if (addresses_match(send, message))
 			return send;
 	}
 	return NULL;

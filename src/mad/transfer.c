@@ -143,6 +143,9 @@ void transfer_take(struct mad_agent *agent, const struct mad_message *packet)
 	struct transfer *transfer;
 	struct mad_send *send;
 
+	/* A response that no request waits for is not even acknowledged. */
+	if (hdr->rmpp_type == RMPP_DATA && mad_is_response(&mad->hdr) && !send_find(agent, packet))
+		return;
 	if (status) {
 		union mad abort = *mad;
 

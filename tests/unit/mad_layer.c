@@ -211,6 +211,44 @@ static void a_malformed_ack_is_aborted(void **state)
 	assert_int_equal(server.mad.rmpp.rmpp_hdr.rmpp_status, RMPP_WINDOW_TOO_SMALL);
 }
 
+/* rcv_has_same_gid() */
+static void a_response_must_come_to_the_address_that_asked(void **state)
+{
+	ask_server();
+	server.last.from.has_grh = true;
+	server.last.from.gid = port_gid(end_port(A), 0);
+	answer(&server);
+	assert_int_equal(client.ended, 0);
+	server.last.from.has_grh = false;
+	answer(&server);
+	assert_int_equal(client.ended, 1);
+}
+
+/* validate_mad() */
+static void a_get_of_the_cm_class_is_dropped_unless_of_class_port_info(void **state)
+{
+	union mad mad = make_mad(UMAD_CLASS_CM, UMAD_METHOD_GET, UMAD_ATTR_CLASS_PORT_INFO);
+
+	ask(&client, 2, &mad, sizeof(mad));
+	assert_int_equal(client.ended, 1);
+	mad = make_mad(UMAD_CLASS_CM, UMAD_METHOD_GET, 0x10);
+	ask(&client, 2, &mad, sizeof(mad));
+	assert_int_equal(client.ended, 0);
+}
+
+/* ib_mad_complete_recv() */
+static void an_rmpp_response_that_nobody_awaits_is_not_acknowledged(void **state)
+{
+	u64 before;
+
+	ask_server();
+	mad_cancel(&client.request);
+	before = packets_between_switches();
+	server.mad.rmpp.rmpp_hdr.rmpp_rtime_flags = RMPP_ACTIVE;
+	answer(&server);
+	assert_int_equal(packets_between_switches(), before);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -226,6 +264,9 @@ int main(void)
 		TEST(a_double_sided_transfer_crosses_segment_by_segment),
 		TEST(an_agent_with_its_own_rmpp_sees_segments_and_can_stop_them),
 		TEST(a_malformed_ack_is_aborted),
+		TEST(a_response_must_come_to_the_address_that_asked),
+		TEST(a_get_of_the_cm_class_is_dropped_unless_of_class_port_info),
+		TEST(an_rmpp_response_that_nobody_awaits_is_not_acknowledged),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

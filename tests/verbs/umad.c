@@ -181,7 +181,10 @@ static void bad_writes_fail_at_once(void **state)
 	put(lost);
 
 	assert_fails(write(fd, &lost, sizeof(lost)), EINVAL);
+	/* ib_umad_write() tells an agent that is not there from one that cannot be. */
 	*bad = make_smp(agent + 1, 4);
+	assert_fails(write(fd, bad, sizeof(*bad)), EIO);
+	*bad = make_smp(32, 4);
 	assert_fails(write(fd, bad, sizeof(*bad)), EINVAL);
 	*bad = make_smp(agent, 5);
 	assert_fails(write(fd, bad, 64 + 35), EINVAL);
@@ -190,7 +193,7 @@ static void bad_writes_fail_at_once(void **state)
 	assert_fails(write(fd, bad, sizeof(*bad)), EINVAL);
 	*bad = make_smp(agent, 6);
 	assert_int_equal(ioctl(fd, IB_USER_MAD_UNREGISTER_AGENT, &agent), 0);
-	assert_fails(write(fd, bad, sizeof(*bad)), EINVAL);
+	assert_fails(write(fd, bad, sizeof(*bad)), EIO);
 }
 
 static void a_timeout_returns_the_headers(void **state)
@@ -220,6 +223,73 @@ static void a_request_without_a_timeout_gets_no_response(void **state)
 	put(record);
 	put(make_smp(agent, 2));
 	assert_int_equal(take_tid(), 2);
+}
+
+/* handle_outgoing_dr_smp() and local_completions() */
+static void a_local_smp_is_answered_even_so_and_from_either_qp(void **state)
+{
+	struct umad_record record = make_get(add_agent(CLASS, 0, 0), DIRECTED, 1);
+
+	record.hdr.timeout_ms = 0;
+	put(record);
+	assert_int_equal(take_tid(), 1);
+}
+
+static u32 status_of(struct umad_record record, u32 agent, u32 qpn)
+{
+	record.hdr.id = agent;
+	record.hdr.qpn = cpu_to_be32(qpn);
+	record.hdr.timeout_ms = 5;
+	put(record);
+	assert_true(take(&record, sizeof(record)) > 0);
+	return record.hdr.status;
+}
+
+/* ib_register_mad_agent() chooses the source QP, and validate_mad() drops what is misplaced. */
+static void a_mad_on_the_wrong_qp_is_lost(void **state)
+{
+	u32 smi = add_agent(DIRECTED, 0, 0), gsi = add_agent(CLASS, 0, 0);
+	struct umad_record mads[] = { make_smp(0, 1), make_get(0, CLASS, 2),
+				      make_get(0, CLASS, 3) };
+
+	mads[1].mad.hdr.mgmt_class = UMAD_CLASS_SUBN_LID_ROUTED;
+	for (size_t i = 0; i < ARRAY_SIZE(mads); i++) {
+		u32 right = !mad_class_is_smp(mads[i].mad.hdr.mgmt_class);
+
+		for (u32 from = 0; from <= 1; from++)
+			for (u32 to = 0; to <= 1; to++)
+				assert_int_equal(status_of(mads[i], from ? gsi : smi, to),
+						 from == right && to == right ? 0 : ETIMEDOUT);
+	}
+}
+
+/* ib_umad_write() and ib_post_send_mad() */
+static void an_agent_with_rmpp_sends_only_whole_headers_of_its_classes(void **state)
+{
+	u32 agent = add_agent(CLASS, 1 << UMAD_METHOD_GET, 1);
+	struct umad_record record = make_get(agent, CLASS, 1);
+
+	assert_fails(write(fd, &record, 64 + 39), EINVAL);
+	record.mad.rmpp.rmpp_hdr.seg_num = cpu_to_be32(7);
+	put(record);
+	assert_int_equal(take(&record, sizeof(record)), sizeof(record));
+	assert_int_equal(record.mad.rmpp.rmpp_hdr.seg_num, 0);
+	record = make_smp(agent, 2);
+	assert_fails(write(fd, &record, sizeof(record)), EINVAL);
+}
+
+/* ib_register_mad_agent() and add_oui_reg_req() */
+static void a_class_has_eight_ouis_and_own_rmpp_needs_a_class(void **state)
+{
+	struct ib_user_mad_reg_req2 request = { .qpn = 1, .flags = IB_USER_MAD_USER_RMPP };
+
+	assert_fails(ioctl(fd, IB_USER_MAD_REGISTER_AGENT2, &request), EINVAL);
+	request.mgmt_class = CLASS;
+	for (request.oui = 1; request.oui <= 8; request.oui++)
+		assert_int_equal(ioctl(fd, IB_USER_MAD_REGISTER_AGENT2, &request), 0);
+	assert_fails(ioctl(fd, IB_USER_MAD_REGISTER_AGENT2, &request), ENOMEM);
+	request.oui = 8;
+	assert_int_equal(ioctl(fd, IB_USER_MAD_REGISTER_AGENT2, &request), 0);
 }
 
 static void a_backlog_keeps_its_order(void **state)
@@ -343,6 +413,10 @@ int main(void)
 		TEST(bad_writes_fail_at_once),
 		TEST(a_timeout_returns_the_headers),
 		TEST(a_request_without_a_timeout_gets_no_response),
+		TEST(a_local_smp_is_answered_even_so_and_from_either_qp),
+		TEST(a_mad_on_the_wrong_qp_is_lost),
+		TEST(an_agent_with_rmpp_sends_only_whole_headers_of_its_classes),
+		TEST(a_class_has_eight_ouis_and_own_rmpp_needs_a_class),
 		TEST(a_backlog_keeps_its_order),
 		TEST(a_long_message_waits_for_a_large_buffer),
 		TEST(a_blocked_reader_wakes_and_can_be_cancelled),

@@ -24,7 +24,11 @@ static int check(struct call *call, const struct ib_user_mad_reg_req2 *request)
 	if (request->rmpp_version > UMAD_RMPP_VERSION ||
 	    (request->rmpp_version && mgmt_class && !rmpp_data_offset(mgmt_class)))
 		return refuse(call, "no-rmpp", request, "it has no RMPP of that version");
-	if (request->oui > OUI_MASK || (mad_class_has_oui(mgmt_class) && !request->oui))
+	if (!mgmt_class && (request->flags & IB_USER_MAD_USER_RMPP))
+		return refuse(call, "no-rmpp", request,
+			      "an agent that does RMPP itself needs a class");
+	if ((mgmt_class && request->oui > OUI_MASK) ||
+	    (mad_class_has_oui(mgmt_class) && !request->oui))
 		return refuse(call, "bad-oui", request, "it needs an OUI from 1 to 0xffffff");
 	return 0;
 }
@@ -60,9 +64,16 @@ static int add_agent(struct umad_file *umad, struct call *call,
 		},
 		.file = umad,
 		.index = index,
+		.qpn = request->qpn,
+		.has_rmpp_version = request->rmpp_version,
 	};
-	if (mad_register(&agent->mad)) {
+	err = mad_register(&agent->mad);
+	if (err) {
 		free(agent);
+		if (err == -ENOMEM)
+			return call_refuse(call, "umad_register", err, "bad-oui",
+					   "class %#x already has as many OUIs as a port can",
+					   request->mgmt_class);
 		return refuse(
 			call, "method-taken", request,
 			"another agent on the port has one of its methods, or the class or version is out of range");

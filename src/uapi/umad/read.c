@@ -7,7 +7,8 @@
 #include <sys/ioctl.h>
 #include <uv.h>
 
-/* Past this, as on Linux, what arrives for a program that does not read is dropped. */
+/* Past this, as on Linux, what arrives for a program that does not read is dropped. Timeouts are
+ * not. */
 #define MAX_UNREAD 200000
 
 /*
@@ -109,7 +110,7 @@ static void push_all(uv_prepare_t *handle)
 void umad_enqueue(struct umad_file *umad, const struct ib_user_mad_hdr *hdr, const void *mad,
 		  size_t length)
 {
-	if (umad->num_unread >= MAX_UNREAD)
+	if (umad->num_unread >= MAX_UNREAD && hdr->status != ETIMEDOUT)
 		return;
 	insert(umad, &umad->unread, hdr, mad, length);
 	if (list_empty(&umad->to_push))

@@ -18,6 +18,8 @@ struct umad_agent {
 	struct mad_agent mad;
 	struct umad_file *file;
 	u32 index;
+	u32 qpn;
+	bool has_rmpp_version; /* whether it leaves RMPP to the MAD layer or not */
 };
 
 struct umad_file {

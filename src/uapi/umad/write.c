@@ -7,6 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* For a request that its own port answers, if the writer has set no timeout. */
+#define LOCAL_TIMEOUT_MS 1000
+
 /* A message whose end the writer may have to hear of. */
 struct umad_send {
 	struct list link;
@@ -62,7 +65,7 @@ static void send_done(struct mad_request *request, int err, const struct mad_mes
 
 	if (response) {
 		umad_receive(&send->agent->mad, response);
-	} else if (err == -ETIMEDOUT) {
+	} else if (err == -ETIMEDOUT && send->hdr.timeout_ms) {
 		send->hdr.status = ETIMEDOUT;
 		umad_enqueue(send->agent->file, &send->hdr, &send->mad, sizeof(send->mad));
 		explain_timeout(send);
@@ -86,6 +89,30 @@ static bool is_duplicate(const struct umad_file *umad, const struct ib_user_mad_
 		    (!mad_is_response(mad) || same_destination(&send->hdr, hdr)))
 			return true;
 	return false;
+}
+
+/* Linux hands an SMP of no hops straight to the firmware, and its answer straight back. */
+static bool is_local(const union mad *mad)
+{
+	return mad->hdr.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE && !mad->smp.hop_cnt &&
+	       be16_to_cpu(mad->smp.dr_slid) == IB_LID_PERMISSIVE &&
+	       be16_to_cpu(mad->smp.dr_dlid) == IB_LID_PERMISSIVE;
+}
+
+/* Linux sends from the agent's QP to the one that is named, and the MAD is lost at the far end. */
+static void explain_wrong_qp(const struct umad_agent *agent, u32 dest_qpn, u8 mgmt_class)
+{
+	const struct file *file = agent->file->file;
+	struct failure failure = { .kind = FAILURE_DROP, .host = file->host, .pid = file->pid };
+	bool smp = mad_class_is_smp(mgmt_class);
+
+	if (agent->qpn ? dest_qpn > IB_QPN_GSI || (dest_qpn && !smp) : !dest_qpn && smp)
+		return;
+	cause_set(
+		&failure.cause, "wrong-qp",
+		"a MAD of class %#x goes from QP%d to QP%d, but agent %u sent it from QP%u to QP%u",
+		mgmt_class, !smp, !smp, agent->index, agent->qpn, dest_qpn);
+	failure_record(&failure, "umad_send", "dropped");
 }
 
 /* Whatever Q_Key the writer names, Linux sends QP1's own. */
@@ -113,17 +140,24 @@ static int post(struct umad_agent *agent, const struct ib_user_mad_hdr *hdr, con
 {
 	struct mad_address to = address_of(hdr);
 	struct umad_file *umad = agent->file;
+	u32 timeout_ms = hdr->timeout_ms;
 	struct umad_send *send;
 	int err;
 
-	if (!hdr->timeout_ms && !(agent->mad.rmpp && mad_is_rmpp(mad)))
+	if (!is_local(mad)) {
+		to.source = agent->qpn ? MAD_FROM_QP1 : MAD_FROM_QP0;
+		explain_wrong_qp(agent, to.qpn & IB_QPN_MASK, mad->hdr.mgmt_class);
+	} else if (!timeout_ms && !mad_is_response(&mad->hdr)) {
+		timeout_ms = LOCAL_TIMEOUT_MS;
+	}
+	if (!timeout_ms && !(agent->mad.rmpp && mad_is_rmpp(mad)))
 		return mad_post(&agent->mad, umad->port, &to, mad, length, NULL);
 
 	send = malloc(sizeof(*send));
 	if (!send)
 		return -ENOMEM;
 	*send = (struct umad_send){
-		.request = { hdr->timeout_ms, hdr->retries, send_done, NULL },
+		.request = { timeout_ms, hdr->retries, send_done, NULL },
 		.agent = agent,
 		.hdr = *hdr,
 		.mad = mad->hdr,
@@ -172,8 +206,21 @@ ON_REPORT(REPORT_UMAD, take_report);
 static int send_for_caller(struct call *call, struct umad_agent *agent,
 			   const struct ib_user_mad_hdr *hdr, union mad *mad, size_t length)
 {
+	size_t headers = rmpp_data_offset(mad->hdr.mgmt_class);
 	int err;
 
+	if (length < headers)
+		return call_refuse(
+			call, "umad_send", -EINVAL, "bad-length",
+			"a MAD of class %#x has %zu bytes of headers, and this is of %zu",
+			mad->hdr.mgmt_class, headers, length);
+	if (agent->has_rmpp_version && !headers)
+		return call_refuse(call, "umad_send", -EINVAL, "no-rmpp",
+				   "agent %u has an RMPP version, and class %#x has no RMPP",
+				   agent->index, mad->hdr.mgmt_class);
+	/* The RMPP header is the MAD layer's, and it leaves one that is not active as zeros. */
+	if (agent->mad.rmpp && !mad_is_rmpp(mad))
+		mad->rmpp.rmpp_hdr = (struct umad_rmpp_hdr){ 0 };
 	if (length > IB_MAD_BYTES && !(agent->mad.rmpp && mad_is_rmpp(mad)))
 		return call_refuse(call, "umad_send", -EINVAL, "too-long",
 				   "a MAD of %zu bytes needs RMPP, active and left to the kernel",
@@ -190,9 +237,12 @@ static int send_for_caller(struct call *call, struct umad_agent *agent,
 	return err == -EEXIST ? -EINVAL : err;
 }
 
-static void permit_reports(const struct umad_file *umad, struct call *call)
+/* What an agent with an RMPP version may send depends on the class, so it must always ask. */
+static void permit_reports(const struct umad_agent *agent, struct call *call)
 {
-	struct umad_permit permit = { umad->has_pkey_index ? umad->port->num : 0 };
+	const struct umad_file *umad = agent->file;
+	bool plain = umad->has_pkey_index && !agent->has_rmpp_version;
+	struct umad_permit permit = { plain ? umad->port->num : 0 };
 
 	memcpy(call->reply_data, &permit, sizeof(permit));
 	call->reply_size = sizeof(permit);
@@ -213,8 +263,8 @@ long umad_write(struct file *file, struct call *call)
 	if (copy_from_caller(call, &hdr, call->request.address, header))
 		return -EFAULT;
 	if (!find_agent(umad, hdr.id))
-		return call_refuse(call, "umad_send", -EINVAL, "unknown-agent",
-				   "agent %u is not registered", hdr.id);
+		return call_refuse(call, "umad_send", hdr.id < UMAD_MAX_AGENTS ? -EIO : -EINVAL,
+				   "unknown-agent", "agent %u is not registered", hdr.id);
 
 	mad = calloc(1, max(length, sizeof(*mad)));
 	if (!mad)
@@ -223,6 +273,6 @@ long umad_write(struct file *file, struct call *call)
 		      send_for_caller(call, umad->agents[hdr.id], &hdr, mad, length);
 	free(mad);
 	mad_flush();
-	permit_reports(umad, call);
+	permit_reports(umad->agents[hdr.id], call);
 	return err ?: (long)call->request.length;
 }
