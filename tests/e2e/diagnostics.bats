@@ -102,7 +102,26 @@ check_diagnostics() {
 }
 
 @test "umad and issm keep to Linux's rules" {
-	ibweave run --hosts 2 verbs-umad
+	run -0 ibweave run --hosts 2 --explain verbs-umad
+	[[ $output == *'class 0x1 goes from QP0 to QP0, but agent 0 sent it from QP0 to QP1'* ]]
+}
+
+# setup_gid_attrs(), setup_hw_port_stats(), hw_rev_show() and local_cpus_show()
+@test "an adapter's sysfs has the values of Linux's" {
+	run -0 ibweave run --hosts 1 sh -c 'cd /sys/class/infiniband/mlx5_0 &&
+		cat ports/1/gid_attrs/types/0 ports/1/hw_counters/lifespan hw_rev device/local_cpulist'
+	[[ $output == $'IB/RoCE v1\n10\n0\n'"$(</sys/devices/system/cpu/possible)" ]]
+}
+
+# reg_pages_show()
+@test "reg_pages counts the pages that are registered" {
+	local file=/sys/class/infiniband/mlx5_0/reg_pages port
+	port=$(free_port)
+	ibweave up
+	[[ $(on host1 cat "$file") == 0 ]]
+	start server.log host1 ibv_rc_pingpong -s 16384 -p "$port"
+	eventually listening "$port"
+	[[ $(on host1 cat "$file") == 4 && $(on host2 cat "$file") == 0 ]]
 }
 
 @test "200 clients are served at once" {

@@ -70,7 +70,7 @@ const char *redirect_path(const char *path, char buffer[REDIRECTED_BYTES])
 	    strlen(place()->root) + strlen(path) >= REDIRECTED_BYTES)
 		return path;
 
-	counters = strstr(path, "counters");
+	counters = strstr(path, "counters") || strstr(path, "reg_pages");
 	if ((counters || !load_acquire(&tree_exists)) && !link_prepare_sysfs(counters))
 		store_release(&tree_exists, true);
 	stpcpy(stpcpy(buffer, place()->root), path);

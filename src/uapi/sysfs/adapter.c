@@ -1,15 +1,20 @@
 /* An adapter in sysfs: its PCI function, behind a bridge of its own, and its two classes. */
+#include "hca/context.h"
 #include "hca/identity.h"
+#include "hca/mr.h"
 #include "ipc/message.h"
 #include "uapi/sysfs/sysfs.h"
 
+#include <inttypes.h>
 #include <rdma/ib_user_verbs.h>
 #include <rdma/mlx5-abi.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 
 /* No real machine has this PCI domain, so its paths can be redirected whole. */
 #define DOMAIN "001b"
+#define MOST_CPUS 1024
 
 struct sysfs_path sysfs_pci_path(const struct node *adapter)
 {
@@ -22,6 +27,22 @@ struct sysfs_path sysfs_pci_path(const struct node *adapter)
 	return path;
 }
 
+/* A device with no NUMA node is local to every CPU. */
+static void put_local_cpus(struct sysfs_dir dir)
+{
+	int cpus = min(get_nprocs_conf(), MOST_CPUS), first_bits = (cpus - 1) % 32 + 1;
+	char mask[MOST_CPUS / 32 * sizeof("ffffffff")];
+	char *end = mask + sprintf(mask, "%x", UINT32_MAX >> (32 - first_bits));
+
+	for (int left = cpus - first_bits; left; left -= 32)
+		end = stpcpy(end, ",ffffffff");
+	sysfs_put(dir, "local_cpus", "%s", mask);
+	if (cpus > 1)
+		sysfs_put(dir, "local_cpulist", "0-%d", cpus - 1);
+	else
+		sysfs_put(dir, "local_cpulist", "0");
+}
+
 static void put_pci_function(struct sysfs_dir dir, u16 vendor, u16 device, u32 class)
 {
 	sysfs_put(dir, "vendor", "0x%04x", vendor);
@@ -31,6 +52,7 @@ static void put_pci_function(struct sysfs_dir dir, u16 vendor, u16 device, u32 c
 	sysfs_put(dir, "class", "0x%06x", class);
 	sysfs_put(dir, "revision", "0x00");
 	sysfs_put(dir, "numa_node", "-1");
+	put_local_cpus(dir);
 	sysfs_put(dir, "modalias", "pci:v%08Xd%08Xsv%08Xsd00000007bc%02Xsc%02Xi00", vendor, device,
 		  vendor, class >> 16, (class >> 8) & 0xff);
 	sysfs_put(dir, "max_link_speed", "16.0 GT/s PCIe");
@@ -108,7 +130,9 @@ static void build_adapter(struct sysfs_dir root, const struct node *adapter)
 	sysfs_put(dir, "node_type", "1: CA");
 	sysfs_put(dir, "fw_ver", "%u.%u.%04u", identity->firmware[0], identity->firmware[1],
 		  identity->firmware[2]);
-	sysfs_put(dir, "hw_rev", "0x0");
+	sysfs_put(dir, "hw_rev", "0");
+	/* The host memory that the firmware has been lent. */
+	sysfs_put(dir, "fw_pages", "0");
 	sysfs_put(dir, "hca_type", "MT%u", identity->device_id);
 	sysfs_put(dir, "board_id", "%s", identity->board_id);
 	sysfs_close(dir);
@@ -130,16 +154,31 @@ static void build(struct sysfs_dir root, u32 host)
 		build_adapter(root, host_adapter(host_at(host), i));
 }
 
+static u64 registered_pages(const struct node *adapter)
+{
+	u64 bytes = 0;
+
+	list_for_each(const struct hca_context, context, &hca_contexts, link) {
+		if (context->adapter != adapter)
+			continue;
+		list_for_each(struct hca_object, object, &context->objects, link)
+			if (object->type == HCA_MR)
+				bytes += container_of(object, struct hca_mr, object)->locked_bytes;
+	}
+	return bytes / PAGE_BYTES;
+}
+
 /* A node's GUID can be changed from the console, which tells of it through the ports. */
 static void update_port(struct sysfs_dir root, const struct port *port, unsigned int changes)
 {
 	const struct node *adapter = port_node(port);
 	struct sysfs_dir dir;
 
-	if (changes == SYSFS_COUNTERS)
-		return;
 	dir = sysfs_open(root, "sys/class/infiniband/mlx5_%u", adapter_index(adapter));
-	put_node(dir, adapter);
+	if (changes & SYSFS_COUNTERS)
+		sysfs_put(dir, "reg_pages", "%" PRIu64, registered_pages(adapter));
+	if (changes & ~SYSFS_COUNTERS)
+		put_node(dir, adapter);
 	sysfs_close(dir);
 }
 

@@ -1,10 +1,13 @@
 /* An adapter's ports in sysfs: their attributes, tables and counters. */
 #include "net/change.h"
 #include "net/counters.h"
+#include "net/netdev.h"
 #include "uapi/sysfs/sysfs.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+
+#define HW_COUNTERS_LIFESPAN_MS 10
 
 static void put_unicast(struct sysfs_dir dir, const char *name, const struct port *port,
 			enum counter all, enum counter multicast)
@@ -33,6 +36,9 @@ static void put_counters(struct sysfs_dir parent, const struct port *port)
 	dir = sysfs_open(parent, "hw_counters");
 	for (enum counter i = COUNTER_RX_WRITE_REQUESTS; i < COUNTER_COUNT; i++)
 		sysfs_put(dir, counter_types[i].name, "%u", (u32)counter_read(port, i));
+	/* A responder here answers each read before it acknowledges anything later. */
+	sysfs_put(dir, "implied_nak_seq_err", "0");
+	sysfs_put(dir, "lifespan", "%d", HW_COUNTERS_LIFESPAN_MS);
 	sysfs_close(dir);
 }
 
@@ -51,6 +57,28 @@ static void put_gids(struct sysfs_dir parent, const struct port *port)
 			  (u16)(low >> 32), (u16)(low >> 16), (u16)low);
 	}
 	sysfs_close(dir);
+}
+
+/* Linux has a file for every index, and fails the read of one without a value. Here it is absent.
+ */
+static void put_gid_attributes(struct sysfs_dir parent, const struct port *port)
+{
+	struct sysfs_dir types = sysfs_open(parent, "gid_attrs/types");
+	struct sysfs_dir ndevs = sysfs_open(parent, "gid_attrs/ndevs");
+	char name[12];
+
+	for (int i = 0; i < port->gid_table_len; i++) {
+		struct gid_entry entry = port_gid_entry(port, i);
+
+		snprintf(name, sizeof(name), "%d", i);
+		if (entry.gid.prefix || entry.gid.guid)
+			sysfs_put(types, name, "%s",
+				  entry.type == GID_TYPE_ROCE_V2 ? "RoCE v2" : "IB/RoCE v1");
+		if (entry.netdev)
+			sysfs_put(ndevs, name, "%s", netdev_at(entry.netdev)->name);
+	}
+	sysfs_close(ndevs);
+	sysfs_close(types);
 }
 
 static void put_pkeys(struct sysfs_dir parent, const struct port *port)
@@ -90,8 +118,10 @@ static void update_port(struct sysfs_dir root, const struct port *port, unsigned
 
 	if (changes & SYSFS_COUNTERS)
 		put_counters(dir, port);
-	if (changes & PORT_CHANGED_GIDS)
+	if (changes & PORT_CHANGED_GIDS) {
 		put_gids(dir, port);
+		put_gid_attributes(dir, port);
+	}
 	if (changes & PORT_CHANGED_PKEYS)
 		put_pkeys(dir, port);
 	if (changes & ~SYSFS_COUNTERS)
