@@ -107,7 +107,7 @@ static u16 put_address(void *to, size_t room, u8 choice)
 	else if (address.family == AF_IB)
 		cma_address_set_bytes(&address, &gid);
 	else
-		cma_address_set_ip(&address, &netdev->addresses[!!(choice & BIT(2))].ip, netdev);
+		cma_address_set_netdev(&address, netdev);
 	cma_address_set_port(&address, choice & BIT(5) ? 0 : 7471);
 	memcpy(to, &address, min(room, sizeof(address)));
 	return cma_address_size(address.family);
@@ -267,8 +267,10 @@ static void take_step(const struct step *step, const u8 *bits)
 		write_command(step, id, bits);
 	}
 	/* Steps with the top bit set leave their MADs in flight for the next. */
-	if (!(step->action & BIT(7)))
+	if (!(step->action & BIT(7))) {
+		cma_later_hurry(client.pid);
 		uv_run(uv_default_loop(), UV_RUN_NOWAIT);
+	}
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)

@@ -92,8 +92,6 @@ static int advise_tools(void)
 	/* Linked as a library, AddressSanitizer refuses to start after any preloaded one. */
 	int err = add_to_list("ASAN_OPTIONS", "", "verify_asan_link_order=0", true);
 
-	/* rdma_cm accepts the machine's own addresses too, but no other host is reached by them. */
-	err = err ?: set("FI_VERBS_IFACE", "ib0", false);
 	/* Go's own resolver does not know the hosts. */
 	err = err ?: set("GODEBUG", "netdns=cgo", false);
 	/* Open MPI 4 and 5 start ranks on other hosts through these. */

@@ -129,6 +129,7 @@ int cm_connect(struct cm_conn *conn, const struct cm_peer *peer, const struct ib
 	conn->initiator_depth = offer->param.initiator_depth;
 	conn->retry_count = min(offer->param.retry_count, CM_MAX_RETRY_COUNT);
 	conn->ack_timeout = min(umad_sa_get_rate_mtu_or_life(path->packetlifetime) + 1, 31);
+	conn->response_ms += 2 * cm_timeout_ms(umad_sa_get_rate_mtu_or_life(path->packetlifetime));
 	cm_format_req(&conn->pending, conn, offer);
 	ask(conn, CM_REQ_SENT);
 	return 0;

@@ -12,7 +12,10 @@
 #include <infiniband/sa.h>
 #include <rdma/rdma_user_cm.h>
 
-/* A message that needs an answer is sent again this often, 4.096 s apart. */
+/*
+ * A message that needs an answer is sent again this often, 4.096 s apart. The active end of a
+ * connection adds twice the path's packet lifetime.
+ */
 #define CM_MAX_RETRIES 15
 #define CM_RESPONSE_TIMEOUT 20
 /* What an MRA asks for, 65.5 s, and the delay that a ConnectX admits to before it acknowledges. */

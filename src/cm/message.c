@@ -213,7 +213,10 @@ void cm_parse_rep(const struct umad_packet *mad, struct cm_conn *conn, struct cm
 void cm_format_rej(struct umad_packet *mad, const struct cm_conn *conn, enum cm_subject subject,
 		   enum cm_rej_reason reason, const void *data, size_t size)
 {
-	cm_format(mad, UMAD_CM_ATTR_REJ, conn->tid, conn->local_id, conn->remote_id);
+	/* A request that nobody has taken has no id at this end. */
+	u32 local_id = subject == CM_SUBJECT_REQ && !conn->owner ? 0 : conn->local_id;
+
+	cm_format(mad, UMAD_CM_ATTR_REJ, conn->tid, local_id, conn->remote_id);
 	put_private(mad, CM_REJ_PRIVATE_BYTES, data, size);
 	cm_set(mad, CM_REJ_SUBJECT, subject);
 	cm_set(mad, CM_REJ_REASON, reason);

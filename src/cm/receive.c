@@ -53,8 +53,6 @@ static int judge_request(struct cm_conn *conn, const struct cm_offer *offer)
 			ask_for_time(first, CM_SUBJECT_REQ);
 		return CM_DROP_REQUEST;
 	}
-	if (!conn->qp_type)
-		return CM_REJ_INVALID_TRANSPORT;
 	if ((conn->state == CM_REQ_RCVD && refuse_if_stale(conn)) || cm_remember_peer(conn))
 		return CM_DROP_REQUEST;
 	verdict = conn->cm->ops->request(conn, offer);

@@ -74,12 +74,42 @@ void cma_address_set_bytes(union cma_address *address, const void *bytes)
 	}
 }
 
+void cma_address_set_loopback(union cma_address *address)
+{
+	if (address->family == AF_INET)
+		address->in.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+	else
+		cma_address_set_bytes(address, &in6addr_loopback);
+}
+
+void cma_address_set_netdev(union cma_address *address, const struct netdev *netdev)
+{
+	cma_address_set_bytes(address, &netdev_address(netdev, address->family)->ip);
+	if (cma_address_is_link_local(address))
+		address->in6.sin6_scope_id = netdev->index;
+}
+
 bool cma_address_is_wildcard(const union cma_address *address)
 {
 	struct ib_gid bytes = cma_address_bytes(address);
 
-	return (!bytes.prefix && !bytes.guid) ||
-	       (address->family == AF_IB && ib_addr_loopback(&address->ib.sib_addr));
+	return !bytes.prefix && !bytes.guid;
+}
+
+bool cma_address_is_loopback(const union cma_address *address)
+{
+	struct ib_gid bytes = cma_address_bytes(address);
+	u64 low = be64_to_cpu(bytes.guid);
+
+	if (address->family != AF_INET)
+		return !bytes.prefix && low == 1;
+	return low >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET &&
+	       (low ^ fabric()->network) >> (32 - FABRIC_NETWORK_BITS);
+}
+
+bool cma_address_is_any(const union cma_address *address)
+{
+	return cma_address_is_wildcard(address) || cma_address_is_loopback(address);
 }
 
 bool cma_address_is_localhost(const union cma_address *address)
@@ -103,14 +133,14 @@ bool cma_address_is_link_local(const union cma_address *address)
 	return address->family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address->in6.sin6_addr);
 }
 
-static bool same_bytes(const union cma_address *a, const union cma_address *b)
+bool cma_address_same(const union cma_address *a, const union cma_address *b)
 {
 	struct ib_gid left = cma_address_bytes(a), right = cma_address_bytes(b);
 
 	return a->family == b->family && ib_gid_equal(&left, &right);
 }
 
-static bool machine_has(const union cma_address *address)
+bool cma_address_is_machines(const union cma_address *address)
 {
 	struct ifaddrs *interfaces;
 	union cma_address own;
@@ -120,45 +150,31 @@ static bool machine_has(const union cma_address *address)
 		return false;
 	for (const struct ifaddrs *it = interfaces; it && !found; it = it->ifa_next)
 		found = it->ifa_addr && !cma_address_read(&own, it->ifa_addr, sizeof(own)) &&
-			same_bytes(&own, address);
+			cma_address_same(&own, address);
 	freeifaddrs(interfaces);
 	return found;
 }
 
-struct in6_addr cma_address_ip(const union cma_address *address)
+/* Sockets take an IPv4-mapped address for IPv4, but rdma_cm looks for an IPv6 route to it. */
+static bool read_ip(const union cma_address *address, struct in6_addr *ip)
 {
-	return address->family == AF_INET ? ip_from_v4(address->in.sin_addr) :
-					    address->in6.sin6_addr;
+	*ip = address->family == AF_INET ? ip_from_v4(address->in.sin_addr) :
+					   address->in6.sin6_addr;
+	return ip_family(ip) == address->family;
 }
 
-void cma_address_set_ip(union cma_address *address, const struct in6_addr *ip,
-			const struct netdev *netdev)
+const struct netdev *cma_address_owner(const union cma_address *address)
 {
-	cma_address_set_bytes(address, ip);
-	if (address->family == AF_INET6)
-		address->in6.sin6_scope_id = IN6_IS_ADDR_LINKLOCAL(ip) ? netdev->index : 0;
+	struct in6_addr ip;
+
+	return read_ip(address, &ip) ? netdev_with_address(&ip) : NULL;
 }
 
-const struct netdev *cma_address_owner(const union cma_address *address, u32 own)
+bool cma_address_is_on_link(const union cma_address *address, const struct netdev *netdev)
 {
-	struct in6_addr ip = cma_address_ip(address);
-	const struct netdev *netdev = netdev_with_address(&ip);
-	u32 ipv4 = ntohl(ip_to_v4(&ip).s_addr);
-	bool local = IN6_IS_ADDR_UNSPECIFIED(&ip) || IN6_IS_ADDR_LOOPBACK(&ip);
+	struct in6_addr ip;
 
-	if (netdev || (ip_family(&ip) == AF_INET && netdev_route(host_netdev(own), &ip)))
-		return netdev;
-	if (ip_family(&ip) == AF_INET)
-		local = !ipv4 || ipv4 >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-	return local || machine_has(address) ? host_netdev(own) : NULL;
-}
-
-bool cma_address_same(const union cma_address *a, const union cma_address *b)
-{
-	if (a->family == AF_IB || a->family != b->family)
-		return same_bytes(a, b);
-	/* A host has one address of each kind, whatever other names a program has for it. */
-	return cma_address_is_link_local(a) == cma_address_is_link_local(b);
+	return read_ip(address, &ip) && netdev_route(netdev, &ip);
 }
 
 struct name cma_gid_name(const struct ib_gid *gid)

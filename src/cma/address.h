@@ -23,6 +23,11 @@ u16 cma_address_port(const union cma_address *address);
 void cma_address_set_port(union cma_address *address, u16 port);
 
 bool cma_address_is_wildcard(const union cma_address *address);
+/* The fabric's own part of 127.0.0.0/8 stands for an ordinary network, and is not loopback. */
+bool cma_address_is_loopback(const union cma_address *address);
+/* Either of those two: Linux ties neither to an adapter, and lets both listen everywhere. */
+bool cma_address_is_any(const union cma_address *address);
+/* 127.0.0.1 or ::1. */
 bool cma_address_is_localhost(const union cma_address *address);
 bool cma_address_is_multicast(const union cma_address *address);
 bool cma_address_is_link_local(const union cma_address *address);
@@ -32,19 +37,19 @@ struct ib_gid cma_address_bytes(const union cma_address *address);
 /* Keeps the family and the port. */
 void cma_address_set_bytes(union cma_address *address, const void *bytes);
 
-/* An IP address, as net/ip.h keeps it. */
-struct in6_addr cma_address_ip(const union cma_address *address);
-/* Keeps the family and the port. A link-local address gets the scope of @netdev. */
-void cma_address_set_ip(union cma_address *address, const struct in6_addr *ip,
-			const struct netdev *netdev);
+/* Keeps the family and the port. */
+void cma_address_set_loopback(union cma_address *address);
+/* Makes an IP address @netdev's first of its family. Keeps the port. */
+void cma_address_set_netdev(union cma_address *address, const struct netdev *netdev);
 
-/*
- * The interface, of any host, that a program on @own means by an IP address; or NULL. The wildcard,
- * and an address of the machine that is not the fabric's, mean the first of @own.
- */
-const struct netdev *cma_address_owner(const union cma_address *address, u32 own);
-/* Whether two addresses of one host are the same to it, leaving ports aside. */
+/* Whether two addresses are the same, leaving ports aside. */
 bool cma_address_same(const union cma_address *a, const union cma_address *b);
+
+/* These three take IP addresses. The interface, of any host, that has @address; or NULL. */
+const struct netdev *cma_address_owner(const union cma_address *address);
+bool cma_address_is_on_link(const union cma_address *address, const struct netdev *netdev);
+/* Whether one of the machine's own interfaces has it. Every host has those too. */
+bool cma_address_is_machines(const union cma_address *address);
 
 /* Without the port. */
 struct name cma_address_name(const union cma_address *address);

@@ -99,8 +99,7 @@ static int check_sharing(const struct cma_id *id, const struct cma_binding *bind
 			 struct cause *why)
 {
 	list_for_each(const struct cma_id, other, &binding->ids, on_binding) {
-		bool wildcard =
-			cma_address_is_wildcard(&id->src) || cma_address_is_wildcard(&other->src);
+		bool wildcard = cma_address_is_any(&id->src) || cma_address_is_any(&other->src);
 
 		if (other == id || (reuse && other->reuse_address))
 			continue;
@@ -184,6 +183,13 @@ static int take_port(struct cma_id *id, struct cause *why)
 	return 0;
 }
 
+bool cma_port_has_gid(const struct port *port, const struct ib_gid *gid)
+{
+	int index = port_find_gid(port, gid);
+
+	return index >= 0 && port_gid(port, index).prefix == gid->prefix;
+}
+
 static int attach_by_gid(struct cma_id *id, struct cause *why)
 {
 	const struct host *host = host_at(id->host);
@@ -191,7 +197,7 @@ static int attach_by_gid(struct cma_id *id, struct cause *why)
 
 	for (unsigned int i = 0; i < host->num_adapters; i++) {
 		for_each_port(port, host_adapter(host, i)) {
-			if (port_find_gid(port, &gid) < 0)
+			if (!cma_port_has_gid(port, &gid))
 				continue;
 			cma_attach(id, port, &gid, be16_to_cpu(id->src.ib.sib_pkey));
 			return 0;
@@ -201,14 +207,37 @@ static int attach_by_gid(struct cma_id *id, struct cause *why)
 			  host->name, cma_gid_name(&gid).text);
 }
 
-static int attach_by_ip(struct cma_id *id, struct cause *why)
+static int refuse_other_interface(const struct cma_id *id, struct cause *why)
 {
-	const struct netdev *netdev = cma_address_owner(&id->src, id->host);
+	return cma_refuse(why, id->port_space == RDMA_PS_IPOIB ? -EINVAL : -ENODEV, "not-in-fabric",
+			  "%s is on an interface that has no adapter; use an address of %s",
+			  cma_address_name(&id->src).text, host_netdev(id->host)->name);
+}
 
-	if (cma_address_is_link_local(&id->src) && !id->src.in6.sin6_scope_id)
+/* Linux goes by the scope alone, and does not look whether the interface has the address. */
+static int attach_by_scope(struct cma_id *id, struct cause *why)
+{
+	const struct netdev *netdev = netdev_with_index(id->host, id->src.in6.sin6_scope_id);
+
+	if (!id->src.in6.sin6_scope_id)
 		return cma_refuse(why, -EINVAL, "no-scope",
 				  "the link-local address %s needs a sin6_scope_id",
 				  cma_address_name(&id->src).text);
+	if (!netdev)
+		return refuse_other_interface(id, why);
+	cma_attach_netdev(id, netdev);
+	return 0;
+}
+
+static int attach_by_ip(struct cma_id *id, struct cause *why)
+{
+	const struct netdev *netdev;
+
+	if (cma_address_is_link_local(&id->src))
+		return attach_by_scope(id, why);
+	netdev = cma_address_owner(&id->src);
+	if (!netdev && cma_address_is_machines(&id->src))
+		return refuse_other_interface(id, why);
 	if (!netdev || netdev->host != id->host)
 		return cma_refuse(why, -EADDRNOTAVAIL, "not-own-address",
 				  "%s is not an address of %s", cma_address_name(&id->src).text,
@@ -226,8 +255,7 @@ int cma_bind(struct cma_id *id, const union cma_address *address, struct cause *
 	id->src = *address;
 	if (!id->af_only_set)
 		id->af_only = address->family == AF_INET;
-	/* Linux gives localhost no device. libfabric would take one as leave to advertise it. */
-	if (!cma_address_is_wildcard(address) && !cma_address_is_localhost(address))
+	if (!cma_address_is_any(address))
 		err = address->family == AF_IB ? attach_by_gid(id, why) : attach_by_ip(id, why);
 	err = err ?: take_port(id, why);
 	if (err) {
@@ -256,7 +284,6 @@ int cma_listen(struct cma_id *id, struct cause *why)
 		return err;
 	id->reuse_address = false;
 	id->state = CMA_LISTENING;
-	cma_release_early();
 	return 0;
 }
 
@@ -279,7 +306,7 @@ static bool listens_at(const struct cma_id *id, const struct port *port,
 		return false;
 	if (id->src.family == AF_IB)
 		return true;
-	if (cma_address_is_wildcard(&id->src))
+	if (cma_address_is_any(&id->src))
 		return dst->family && (!id->af_only || dst->family == id->src.family);
 	return cma_address_same(&id->src, dst);
 }

@@ -1,6 +1,5 @@
 /* The life of an rdma_cm id, its options, and its events. */
 #include "cma/private.h"
-#include "net/netdev.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,6 +18,7 @@ struct cma_id *cma_create(u32 host, s32 pid, enum rdma_ucm_port_space port_space
 	id->port_space = port_space;
 	id->qp_type = qp_type;
 	list_init(&id->joins);
+	cma_later_init(&id->later, pid);
 	uv_timer_init(uv_default_loop(), &id->timer);
 	list_add_tail(&cma_ids, &id->link);
 	return id;
@@ -27,6 +27,7 @@ struct cma_id *cma_create(u32 host, s32 pid, enum rdma_ucm_port_space port_space
 static void stop(struct cma_id *id)
 {
 	cma_close_conn(id);
+	cma_later_cancel(&id->later);
 	uv_timer_stop(&id->timer);
 	mad_cancel(&id->query);
 	list_for_each_safe(struct cma_join, join, &id->joins, on_id)

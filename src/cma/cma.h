@@ -9,6 +9,7 @@
 
 #include "cm/cm.h"
 #include "cma/address.h"
+#include "cma/later.h"
 #include "debug/failure.h"
 #include "mad/mad.h"
 #include "wire/sa.h"
@@ -97,7 +98,9 @@ struct cma_id {
 	u8 ack_timeout;
 	struct list joins;
 
+	struct cma_later later;
 	uv_timer_t timer; /* for address resolution, and then for @conn */
+	u32 timeout_ms;	  /* of the resolution under way */
 	u64 give_up_ms;
 	struct mad_request query;
 	struct cause cause; /* why the connection failed, or is about to */
@@ -106,9 +109,10 @@ struct cma_id {
 /* An id's membership of a multicast group. */
 struct cma_join {
 	struct cma_id *id;
-	struct cma_group *group; /* NULL after an error */
+	struct cma_group *group; /* NULL at first, and after an error */
 	struct list on_id, on_group;
-	struct ib_gid mgid; /* once joined */
+	struct cma_later later;
+	struct ib_gid mgid; /* the one asked for; once joined, the SA's */
 	u8 join_state;
 	bool joined;
 };
@@ -156,7 +160,7 @@ int cma_disconnect(struct cma_id *id);
 /* What the id's QP needs for attr->qp_state. The rest of @attr is zero so far. */
 int cma_qp_attributes(struct cma_id *id, struct ib_uverbs_qp_attr *attr, struct cause *why);
 
-/* An event may come before this returns. @join may be left whether or not this succeeds. */
+/* @join may be left whether or not this succeeds. */
 int cma_join(struct cma_id *id, struct cma_join *join, const union cma_address *address,
 	     u8 join_state, struct cause *why);
 void cma_leave(struct cma_join *join);

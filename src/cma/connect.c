@@ -38,6 +38,8 @@ static struct cm_offer with_header(const struct cma_id *id, const struct cm_offe
 	memcpy(mempcpy(whole.param.private_data, &header, header_size(id)),
 	       offer->param.private_data, offer->param.private_data_len);
 	whole.param.private_data_len += header_size(id);
+	/* Linux writes the header's version even over the data of an AF_IB request. */
+	whole.param.private_data[0] = 0;
 	return whole;
 }
 
@@ -48,7 +50,7 @@ static void read_header(const struct cm_conn *conn, const struct cm_offer *offer
 	struct cm_ip_header header;
 
 	memcpy(&header, offer->param.private_data, sizeof(header));
-	if (header.version || (header.ip_version >> 4 != 4 && header.ip_version >> 4 != 6))
+	if (header.ip_version >> 4 != 4 && header.ip_version >> 4 != 6)
 		return;
 	own->family = peer->family = header.ip_version >> 4 == 4 ? AF_INET : AF_INET6;
 	cma_address_set_bytes(own, header.destination);
@@ -57,12 +59,35 @@ static void read_header(const struct cm_conn *conn, const struct cm_offer *offer
 	cma_address_set_port(peer, be16_to_cpu(header.source_port));
 }
 
+/* The port's interface must have a route back to the address that the request comes from. */
+static int check_addresses(const struct port *port, const union cma_address *own,
+			   const union cma_address *peer, struct cause *why)
+{
+	const struct netdev *netdev = netdev_of_port(port);
+
+	if (!netdev)
+		return cma_refuse(why, CM_REJ_CONSUMER, "not-in-fabric",
+				  "the request has IP addresses, and %s has no interface",
+				  port_name(port).text);
+	if (cma_address_is_any(peer) || (own->family == AF_INET && cma_address_is_any(own)))
+		return cma_refuse(
+			why, CM_REJ_CONSUMER, "loopback-address",
+			"the request is from %s to %s, and Linux does not connect such addresses over InfiniBand; use the name %s, or its address on %s",
+			cma_address_name(peer).text, cma_address_name(own).text,
+			host_at(netdev->host)->name, netdev->name);
+	if (!cma_address_is_on_link(peer, netdev))
+		return cma_refuse(why, CM_REJ_CONSUMER, "not-in-fabric",
+				  "the request is from %s, which is not in a network of %s",
+				  cma_address_name(peer).text, netdev->name);
+	return 0;
+}
+
 static int check_path(const struct port *port, const struct ibv_path_record *path,
 		      struct cause *why)
 {
 	const struct ib_gid *sgid = (const struct ib_gid *)&path->sgid;
 
-	if (port_find_gid(port, sgid) < 0)
+	if (!cma_port_has_gid(port, sgid))
 		return cma_refuse(why, -EINVAL, "wrong-gid", "%s does not have the path's GID, %s",
 				  port_name(port).text, cma_gid_name(sgid).text);
 	return cma_pkey_index(port, be16_to_cpu(path->pkey), why);
@@ -166,16 +191,22 @@ static bool announce(struct cma_id *listener, struct cma_id *id, const struct cm
 static int take_request(struct cm_conn *conn, const struct cm_offer *offer, struct cause *why)
 {
 	union cma_address own = { .ib = { 0 } }, peer = own;
-	struct cma_id *listener, *id;
+	struct cma_id *listener = NULL, *id;
 	int reason;
 
 	read_header(conn, offer, &own, &peer);
 	reason = cma_find_listener(conn, &own, &listener, why);
-	if (reason)
+	if (reason == CM_REJ_INVALID_SERVICE_ID)
 		return reason;
 	if (conn->qp_type != IBV_QPT_UD &&
 	    check_path(port_at(conn->peer.port), &conn->path, why) < 0)
 		return CM_REJ_INVALID_GID;
+	if (offer->param.private_data[0])
+		return cma_refuse(why, CM_REJ_CONSUMER, "bad-address",
+				  "the request's private data starts with version %u, not 0",
+				  offer->param.private_data[0]);
+	if ((own.family && check_addresses(port_at(conn->peer.port), &own, &peer, why)) || reason)
+		return CM_REJ_CONSUMER;
 	if (listener->qp_type && listener->qp_type != conn->qp_type)
 		return cma_refuse(why, CM_REJ_CONSUMER, "wrong-qp-type",
 				  "process %d listens for QPs of type %u, and this needs type %u",

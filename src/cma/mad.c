@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SA_TRIES 10
+#define SA_RETRIES 10
 
 static struct cm *managers; /* by node */
 
@@ -77,11 +77,20 @@ struct cm *cma_cm_of(const struct node *adapter)
 	return cm;
 }
 
+int cma_check_sa(const struct port *port, struct cause *why)
+{
+	if (port->sm_lid)
+		return 0;
+	return cma_refuse(why, -EAGAIN, "no-sa",
+			  "%s knows of no SA yet: is a subnet manager running?",
+			  port_name(port).text);
+}
+
 int cma_ask_sa(struct port *port, const struct cma_sa_question *question,
 	       struct mad_request *request)
 {
 	const struct mad_address to = mad_address_of_sa(port);
-	u32 tries = min(question->timeout_ms, SA_TRIES);
+	u32 retries = min(question->timeout_ms, SA_RETRIES);
 	struct umad_sa_packet packet = {
 		.mad_hdr = { .base_version = UMAD_BASE_VERSION,
 			     .mgmt_class = UMAD_CLASS_SUBN_ADM,
@@ -93,8 +102,8 @@ int cma_ask_sa(struct port *port, const struct cma_sa_question *question,
 	};
 
 	memcpy(packet.data, question->record, question->size);
-	request->timeout_ms = question->timeout_ms / tries;
-	request->retries = tries - 1;
+	request->timeout_ms = question->timeout_ms / retries;
+	request->retries = retries;
 	return mad_post(&sa_client, port, &to, &packet, sizeof(packet), request);
 }
 
@@ -127,6 +136,8 @@ int cma_sa_status(const struct port *port, const char *subject, int err,
 				  status, sa_status_name(status));
 	if (!err)
 		return 0;
+	if (err == -ENOMEM)
+		return cma_refuse(why, err, "no-memory", "the fabric is out of memory");
 	if (port->state != PORT_ACTIVE)
 		cause_set(why, "port-down", "the SA cannot be asked for %s: %s is %s", subject,
 			  port_name(port).text, port_state_name(port->state));

@@ -24,12 +24,14 @@ struct cma_group {
 	struct ib_gid mgid; /* zero until the SA has chosen one */
 	struct list joins;
 	struct umad_sa_mcmember_record record; /* the SA's */
+	int pkey_index;			       /* of the record's P_Key, when it came */
 	u8 held;			       /* the join states that the SA has granted */
 	u8 asking;			       /* the one that @query asks for, if it is a join */
 	struct mad_request query;
 };
 
 static LIST(groups);
+static const struct cause no_memory = { "no-memory", "the fabric is out of memory" };
 
 struct ib_gid cma_mgid(const struct cma_id *id, const union cma_address *address)
 {
@@ -37,7 +39,7 @@ struct ib_gid cma_mgid(const struct cma_id *id, const union cma_address *address
 	u64 prefix = be64_to_cpu(bytes.prefix), group = be64_to_cpu(bytes.guid);
 	u64 signature = address->family == AF_INET ? MGID_IPV4 : MGID_IPV6;
 
-	if (cma_address_is_wildcard(address))
+	if (cma_address_is_any(address))
 		return (struct ib_gid){ 0 };
 	if (address->family == AF_IB ||
 	    (prefix >> 32 & 0xfff0ffff) == (0xff100000 | MGID_SIGNATURE_SA))
@@ -122,7 +124,6 @@ static int ask(struct cma_group *group, const struct cma_id *id, u8 join_state)
 /* Takes the next step towards what the joins want, one question at a time. May free @group. */
 static void advance(struct cma_group *group)
 {
-	static const struct cause no_memory = { "no-memory", "the fabric is out of memory" };
 	u8 unwanted = group->held;
 
 	if (group->query.pending)
@@ -147,6 +148,11 @@ static void advance(struct cma_group *group)
 	}
 }
 
+static int find_pkey(const struct cma_group *group)
+{
+	return port_match_pkey(group->port, be16_to_cpu(group->record.pkey) | IB_PKEY_FULL_MEMBER);
+}
+
 static void take_answer(struct cma_group *group, int err, const struct mad_message *response)
 {
 	char subject[sizeof(struct name) + 32];
@@ -157,6 +163,7 @@ static void take_answer(struct cma_group *group, int err, const struct mad_messa
 	if (!err) {
 		memcpy(&group->record, cma_sa_record(response), sizeof(group->record));
 		memcpy(&group->mgid, group->record.mgid, sizeof(group->mgid));
+		group->pkey_index = find_pkey(group);
 		group->held |= group->asking;
 		return;
 	}
@@ -191,25 +198,50 @@ static struct cma_group *get_group(struct port *port, const struct ib_gid *mgid)
 	return group;
 }
 
+int cma_check_broadcast(const struct cma_id *id, struct cause *why)
+{
+	if (!id->netdev)
+		return cma_refuse(why, -EADDRNOTAVAIL, "not-own-address",
+				  "the id needs an interface: bind it to an IP address of %s",
+				  host_netdev(id->host)->name);
+	if (!id->netdev->carrier)
+		return cma_refuse(why, -EADDRNOTAVAIL, "port-down",
+				  "%s is not in its broadcast group, as %s is %s", id->netdev->name,
+				  port_name(id->port).text, port_state_name(id->port->state));
+	return 0;
+}
+
+static void join_group(struct cma_later *later)
+{
+	struct cma_join *join = container_of(later, struct cma_join, later);
+
+	join->group = get_group(join->id->port, &join->mgid);
+	if (!join->group) {
+		fail_join(join, -ENOMEM, &no_memory);
+		return;
+	}
+	list_add_tail(&join->group->joins, &join->on_group);
+	advance(join->group);
+}
+
 int cma_join(struct cma_id *id, struct cma_join *join, const union cma_address *address,
 	     u8 join_state, struct cause *why)
 {
-	struct ib_gid mgid = cma_mgid(id, address);
-
-	*join = (struct cma_join){ .id = id, .join_state = join_state };
+	*join = (struct cma_join){ .id = id,
+				   .mgid = cma_mgid(id, address),
+				   .join_state = join_state };
 	list_init(&join->on_id);
 	list_init(&join->on_group);
+	cma_later_init(&join->later, id->pid);
 	if (!id->port || (id->state != CMA_BOUND && id->state != CMA_HAS_ADDRESS))
 		return cma_wrong_state(id, "have an adapter and no route", why);
 	if (id->qp_type != IBV_QPT_UD)
 		return cma_refuse(why, -EINVAL, "wrong-qp-type", "only a UD id can join a group");
-	join->group = get_group(id->port, &mgid);
-	if (!join->group)
-		return -ENOMEM;
+	if (cma_check_broadcast(id, why))
+		return -EADDRNOTAVAIL;
 	cma_settle_qkey(id, 0);
 	list_add_tail(&id->joins, &join->on_id);
-	list_add_tail(&join->group->joins, &join->on_group);
-	advance(join->group);
+	cma_later_start(&join->later, join_group);
 	return 0;
 }
 
@@ -217,6 +249,7 @@ void cma_leave(struct cma_join *join)
 {
 	struct cma_group *group = join->group;
 
+	cma_later_cancel(&join->later);
 	list_del(&join->on_id);
 	list_del(&join->on_group);
 	join->group = NULL;
@@ -224,22 +257,31 @@ void cma_leave(struct cma_join *join)
 		advance(group);
 }
 
+/* What the port did that ends its membership, or NULL. */
+static const char *reason_to_reset(const struct cma_group *group, unsigned int changes)
+{
+	if ((changes & PORT_CHANGED_ACTIVE) && group->port->state != PORT_ACTIVE)
+		return "went down";
+	if (changes & PORT_CHANGED_LID)
+		return "got a new LID";
+	if (changes & PORT_CHANGED_REREGISTER)
+		return "was asked to register again";
+	if ((changes & PORT_CHANGED_PKEYS) && group->held && find_pkey(group) != group->pkey_index)
+		return "has lost or moved the group's P_Key";
+	return NULL;
+}
+
 /* The SA may have forgotten the port, so programs must join again. */
 static void reset_groups(struct port *port, unsigned int changes)
 {
-	bool down = (changes & PORT_CHANGED_ACTIVE) && port->state != PORT_ACTIVE;
-	struct cause cause;
-
-	if (!down && !(changes & (PORT_CHANGED_LID | PORT_CHANGED_REREGISTER)))
-		return;
 	list_for_each_safe(struct cma_group, group, &groups, link) {
-		if (group->port != port)
+		const char *reason = group->port == port ? reason_to_reset(group, changes) : NULL;
+		struct cause cause;
+
+		if (!reason)
 			continue;
 		cause_set(&cause, "membership-lost", "membership of %s ended, as %s %s",
-			  cma_gid_name(&group->mgid).text, port_name(port).text,
-			  down			     ? "went down" :
-			  changes & PORT_CHANGED_LID ? "got a new LID" :
-						       "was asked to register again");
+			  cma_gid_name(&group->mgid).text, port_name(port).text, reason);
 		list_for_each_safe(struct cma_join, join, &group->joins, on_group)
 			if (join->joined)
 				fail_join(join, -ENETRESET, &cause);

@@ -20,8 +20,10 @@ int cma_wrong_state(const struct cma_id *id, const char *needed, struct cause *w
 
 #define CMA_EVENT(type, code) (&(struct cma_event){ .resp = { .event = (type), .status = (code) } })
 
-/* cma_bind.c */
+/* bind.c */
 void cma_unbind(struct cma_id *id);
+/* Whether @gid is in the port's table, prefix and all. */
+bool cma_port_has_gid(const struct port *port, const struct ib_gid *gid);
 /*
  * Finds who listens for a new request. @dst has no family if the request has no IP header. Without
  * a listener, it returns the reason to reject.
@@ -32,29 +34,28 @@ bool cma_has_listener(u32 host, u64 service_id);
 /* "TCP port 7174". */
 struct name cma_service_name(u64 service_id);
 
-/* cma_connect.c: the engine's callbacks. */
+/* connect.c: the engine's callbacks. */
 int cma_on_request(struct cm_conn *conn, const struct cm_offer *offer);
 void cma_on_event(struct cm_conn *conn, const struct cm_event *event);
 void cma_close_conn(struct cma_id *id);
 
-/* cma_early.c */
-#define CMA_LISTENER_GRACE_NS (100 * NS_PER_MS)
-/* Sees every CM MAD. Returns whether it has kept this one, to deliver it later. */
+/* early.c. Sees every CM MAD. Returns whether it has kept this one, to deliver it later. */
 bool cma_hold_if_early(const struct cm_peer *from, const struct umad_packet *mad);
-/* An id has begun to listen. */
-void cma_release_early(void);
 
-/* cma_qp.c */
+/* qp.c */
 int cma_pkey_index(const struct port *port, u16 pkey, struct cause *why);
 /* Settles the id's Q_Key: @qkey, or if that is 0 its port space's. -EINVAL if it has another. */
 int cma_settle_qkey(struct cma_id *id, u32 qkey);
 struct ib_uverbs_ah_attr cma_path_to_ah(const struct port *port,
 					const struct ibv_path_record *path);
 
-/* cma_multicast.c */
+/* multicast.c */
 struct ib_gid cma_mgid(const struct cma_id *id, const union cma_address *address);
+/* Groups and IPoIB's Q_Key derive from the broadcast group of the id's interface: -EADDRNOTAVAIL.
+ */
+int cma_check_broadcast(const struct cma_id *id, struct cause *why);
 
-/* cma_mad.c */
+/* mad.c */
 struct cm *cma_cm_of(const struct node *adapter);
 
 struct cma_sa_question {
@@ -63,9 +64,11 @@ struct cma_sa_question {
 	u64 components;
 	const void *record;
 	size_t size;
-	u32 timeout_ms; /* for all tries together */
+	u32 timeout_ms; /* for all the retries together; the first try adds a share */
 };
 
+/* Returns -EAGAIN, as Linux does, while no subnet manager has told the port where the SA is. */
+int cma_check_sa(const struct port *port, struct cause *why);
 /* @request->done is set. */
 int cma_ask_sa(struct port *port, const struct cma_sa_question *question,
 	       struct mad_request *request);
@@ -78,7 +81,7 @@ static inline const void *cma_sa_record(const struct mad_message *response)
 	return (const u8 *)response->mad + MAD_SA_HEADER_BYTES;
 }
 
-/* cma_explain.c. The wire says little of a failure, but both ends and the way between are here. */
+/* explain.c. The wire says little of a failure, but both ends and the way between are here. */
 
 /* Whether packets get from a port to @dlid and back. If not, says where they are lost. */
 bool cma_check_route(const struct port *from, u16 dlid, u16 pkey, struct cause *why);

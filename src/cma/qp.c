@@ -54,10 +54,14 @@ static int init_attributes(struct cma_id *id, struct ib_uverbs_qp_attr *attr, st
 
 	if (index < 0)
 		return index;
+	if (id->port_space == RDMA_PS_IPOIB && cma_check_broadcast(id, why))
+		return -EADDRNOTAVAIL;
 	attr->qp_attr_mask = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT;
 	attr->pkey_index = index;
 	attr->port_num = id->port->num;
 	if (id->qp_type == IBV_QPT_UD) {
+		/* Linux goes back to the default here, whatever the id had. */
+		id->qkey = 0;
 		cma_settle_qkey(id, 0);
 		attr->qp_attr_mask |= IBV_QP_QKEY;
 		attr->qkey = id->qkey;

@@ -1,20 +1,17 @@
-/* From a service to an address, from an address to a GID, and from a GID to a path. */
+/* From an address to an adapter, and to the GID of the peer. */
 #include "cma/private.h"
-#include "net/netdev.h"
-
-#include <infiniband/umad_sa.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #define NEIGHBOUR_RETRY_MS 50
-#define SERVICE_TIMEOUT_MS 2000
 
-static void address_found(struct cma_id *id, struct ib_gid dgid)
+static void address_found(struct cma_id *id)
 {
-	id->dgid = dgid;
 	id->state = CMA_HAS_ADDRESS;
 	cma_tell(id, CMA_ADDR_RESOLVED);
+}
+
+static void address_found_later(struct cma_later *later)
+{
+	address_found(container_of(later, struct cma_id, later));
 }
 
 static void address_not_found(struct cma_id *id, int err)
@@ -35,6 +32,10 @@ static bool neighbour_answers(struct cma_id *id, const struct netdev *own,
 				  cma_address_name(&id->dst).text);
 	if (other->host == own->host)
 		return true;
+	if (cma_address_is_link_local(&id->dst) && !id->netdev)
+		return cma_refuse(&id->cause, false, "no-scope",
+				  "the link-local address %s needs the sin6_scope_id of %s",
+				  cma_address_name(&id->dst).text, own->name);
 	if (own->carrier && other->carrier)
 		return cma_check_neighbour(own, other, &id->cause);
 	down = port_at(own->carrier ? other->port : own->port);
@@ -44,42 +45,60 @@ static bool neighbour_answers(struct cma_id *id, const struct netdev *own,
 			  down->state == PORT_DOWN ? "" : ", and waits for a subnet manager");
 }
 
-/* The id's own interface, or else the first with a route to its destination; or NULL. */
-static const struct netdev *find_route(const struct cma_id *id)
+/* The interface that IP routing would choose, if that is one with an adapter; or NULL. */
+static const struct netdev *find_route(const struct cma_id *id, const struct netdev *other)
 {
-	struct in6_addr ip = cma_address_ip(&id->dst);
-
+	/* IPv4 takes any destination to be on the link of an interface that it is told to use. */
+	if (id->netdev && (id->dst.family == AF_INET || cma_address_is_multicast(&id->dst)))
+		return id->netdev;
+	if (!id->netdev && other && other->host == id->host)
+		return other;
 	for_each_netdev(netdev, id->host)
-		if ((!id->netdev || id->netdev == netdev) && netdev_route(netdev, &ip))
+		if ((!id->netdev || id->netdev == netdev) &&
+		    cma_address_is_on_link(&id->dst, netdev))
 			return netdev;
 	return NULL;
 }
 
-/* Chooses the source as IP routing would. Another host cannot be given a name for this machine. */
-static void leave_by(struct cma_id *id, const struct netdev *netdev, bool remote)
+static void explain_no_route(struct cma_id *id)
 {
-	bool choose = cma_address_is_wildcard(&id->src);
-	int family = cma_address_is_link_local(choose ? &id->dst : &id->src) ? AF_INET6 : AF_INET;
+	const char *interface = host_netdev(id->host)->name;
 
-	if (choose || remote)
-		cma_address_set_ip(&id->src, &netdev_address(netdev, family)->ip, netdev);
+	if (cma_address_is_multicast(&id->dst))
+		cause_set(
+			&id->cause, "not-in-fabric",
+			"no route leads to the group %s by %s; give an address of %s as the source",
+			cma_address_name(&id->dst).text, interface, interface);
+	else
+		cause_set(&id->cause, "not-in-fabric",
+			  "%s is not in a network of %s; use a host's name, or its address there",
+			  cma_address_name(&id->dst).text, interface);
+}
+
+static void leave_by(struct cma_id *id, const struct netdev *netdev)
+{
+	if (cma_address_is_wildcard(&id->src))
+		cma_address_set_netdev(&id->src, netdev);
 	cma_attach_netdev(id, netdev);
 }
 
 static void find_neighbour(uv_timer_t *timer)
 {
 	struct cma_id *id = container_of(timer, struct cma_id, timer);
-	const struct netdev *other = cma_address_owner(&id->dst, id->host);
-	const struct netdev *own = other && other->host == id->host ? other : find_route(id);
+	const struct netdev *other = cma_address_owner(&id->dst), *own = find_route(id, other);
 	u64 now = uv_now(timer->loop);
 
 	if (!own) {
-		cause_set(&id->cause, "not-in-fabric", "%s is not in a network of %s",
-			  cma_address_name(&id->dst).text, host_netdev(id->host)->name);
+		explain_no_route(id);
 		address_not_found(id, -ENODEV);
+	} else if (cma_address_is_multicast(&id->dst)) {
+		leave_by(id, own);
+		id->dgid = cma_mgid(id, &id->dst);
+		address_found(id);
 	} else if (neighbour_answers(id, own, other)) {
-		leave_by(id, own, other != own);
-		address_found(id, port_gid(port_at(other->port), 0));
+		leave_by(id, own);
+		id->dgid = other->host == id->host ? id->sgid : port_gid(port_at(other->port), 0);
+		address_found(id);
 	} else if (now >= id->give_up_ms) {
 		address_not_found(id, -ETIMEDOUT);
 	} else {
@@ -88,61 +107,123 @@ static void find_neighbour(uv_timer_t *timer)
 	}
 }
 
-/* The port that has @dgid, or else the first active one in its subnet. Any will do for loopback. */
-static struct port *choose_port(const struct cma_id *id, const struct ib_gid *dgid, u16 pkey)
+static void find_neighbour_later(struct cma_later *later)
 {
-	const struct host *host = host_at(id->host);
-	struct port *choice = NULL;
+	find_neighbour(&container_of(later, struct cma_id, later)->timer);
+}
 
+static int resolve_ip(struct cma_id *id, u32 timeout_ms, struct cause *why)
+{
+	const struct netdev *other = cma_address_owner(&id->dst);
+
+	if (id->src.family == AF_INET && cma_address_is_loopback(&id->src) &&
+	    (!other || other->host != id->host) && !cma_address_is_machines(&id->dst))
+		return cma_refuse(why, -EINVAL, "loopback-address",
+				  "nothing leaves the host from %s; bind an address of %s, or none",
+				  cma_address_name(&id->src).text, host_netdev(id->host)->name);
+	id->give_up_ms = uv_now(id->timer.loop) + timeout_ms;
+	cma_later_start(&id->later, find_neighbour_later);
+	return 0;
+}
+
+static struct port *first_active_port(const struct host *host)
+{
+	for (unsigned int i = 0; i < host->num_adapters; i++)
+		for_each_port(port, host_adapter(host, i))
+			if (port->state == PORT_ACTIVE)
+				return port;
+	return node_port(host_adapter(host, 0), 1);
+}
+
+/* This succeeds for IP addresses too. It is the listener's side that then refuses them. */
+static int resolve_loopback(struct cma_id *id)
+{
+	if (!id->port) {
+		struct port *port = first_active_port(host_at(id->host));
+		struct ib_gid sgid = port_gid(port, 0);
+
+		cma_attach(id, port, &sgid, port_pkey(port, 0));
+		cma_address_set_loopback(&id->src);
+	}
+	id->dgid = id->sgid;
+	cma_later_start(&id->later, address_found_later);
+	return 0;
+}
+
+/* The first port that has @dgid or is active in its subnet, even if a later one has it. */
+static struct port *choose_port(const struct host *host, const struct ib_gid *dgid, u16 pkey)
+{
 	for (unsigned int i = 0; i < host->num_adapters; i++) {
 		for_each_port(port, host_adapter(host, i)) {
-			if (dgid && port_match_pkey(port, pkey | IB_PKEY_FULL_MEMBER) < 0)
+			if (port_match_pkey(port, pkey | IB_PKEY_FULL_MEMBER) < 0)
 				continue;
-			if (dgid && port_find_gid(port, dgid) >= 0)
+			if (cma_port_has_gid(port, dgid) ||
+			    (port->state == PORT_ACTIVE &&
+			     port_gid(port, 0).prefix == dgid->prefix))
 				return port;
-			if (!choice && port->state == PORT_ACTIVE &&
-			    (!dgid || port->subnet_prefix == be64_to_cpu(dgid->prefix)))
-				choice = port;
 		}
 	}
-	return choice ?: dgid ? NULL : node_port(host_adapter(host, 0), 1);
+	return NULL;
 }
 
 static int resolve_gid(struct cma_id *id, struct cause *why)
 {
-	bool loopback = cma_address_is_wildcard(&id->dst);
 	struct ib_gid dgid = cma_address_bytes(&id->dst), sgid;
 	u16 pkey = be16_to_cpu(id->dst.ib.sib_pkey);
 	struct port *port;
 
 	if (!id->port) {
-		port = choose_port(id, loopback ? NULL : &dgid, pkey);
+		port = choose_port(host_at(id->host), &dgid, pkey);
 		if (!port)
 			return cma_refuse(
 				why, -ENODEV, "no-port-for-gid",
 				"no active port has P_Key %#06x and is in the subnet of %s", pkey,
 				cma_gid_name(&dgid).text);
-		sgid = port_find_gid(port, &dgid) < 0 ? port_gid(port, 0) : dgid;
+		sgid = port->state == PORT_ACTIVE ? port_gid(port, 0) : dgid;
 		cma_address_set_bytes(&id->src, &sgid);
-		cma_attach(id, port, &sgid, loopback ? port_pkey(port, 0) : pkey);
+		cma_attach(id, port, &sgid, be16_to_cpu(id->src.ib.sib_pkey));
 	}
-	address_found(id, loopback ? id->sgid : dgid);
+	id->dgid = dgid;
+	cma_later_start(&id->later, address_found_later);
 	return 0;
+}
+
+/* The source of an id that is not bound takes its scope, or its P_Key, from the destination. */
+static int bind_for(struct cma_id *id, const union cma_address *dst, struct cause *why)
+{
+	union cma_address wildcard = { .ib.sib_family = dst->family };
+	int err;
+
+	if (dst->family == AF_IB)
+		wildcard.ib.sib_pkey = dst->ib.sib_pkey;
+	err = cma_bind(id, &wildcard, why);
+	if (!err && dst->family == AF_INET6 &&
+	    (IN6_IS_ADDR_LINKLOCAL(&dst->in6.sin6_addr) ||
+	     IN6_IS_ADDR_MC_LINKLOCAL(&dst->in6.sin6_addr)))
+		id->netdev = netdev_with_index(id->host, dst->in6.sin6_scope_id);
+	return err;
+}
+
+/* Under --private-ports, localhost and the wildcard mean the host's own address. */
+static void replace_localhost(struct cma_id *id)
+{
+	const struct netdev *netdev = id->netdev ?: host_netdev(id->host);
+
+	if (cma_address_is_localhost(&id->src))
+		cma_address_set_netdev(&id->src, netdev);
+	if (cma_address_is_localhost(&id->dst) || cma_address_is_wildcard(&id->dst))
+		cma_address_set_netdev(&id->dst, netdev);
 }
 
 int cma_resolve_address(struct cma_id *id, const union cma_address *src,
 			const union cma_address *dst, u32 timeout_ms, struct cause *why)
 {
-	union cma_address wildcard = { .ib.sib_family = dst->family };
+	int err = 0;
 
-	if (dst->family == AF_IB)
-		wildcard.ib.sib_pkey = dst->ib.sib_pkey;
-	if (id->state == CMA_IDLE) {
-		int err = cma_bind(id, src->family ? src : &wildcard, why);
-
-		if (err)
-			return err;
-	}
+	if (id->state == CMA_IDLE)
+		err = src->family ? cma_bind(id, src, why) : bind_for(id, dst, why);
+	if (err)
+		return err;
 	if (id->state != CMA_BOUND && id->state != CMA_HAS_SERVICE)
 		return cma_wrong_state(id, "be new or just bound", why);
 	if (id->src.family != dst->family)
@@ -150,154 +231,16 @@ int cma_resolve_address(struct cma_id *id, const union cma_address *src,
 				  "the source %s and the destination %s are of different families",
 				  cma_address_name(&id->src).text, cma_address_name(dst).text);
 	id->dst = *dst;
-	if (dst->family == AF_IB)
-		return resolve_gid(id, why);
-	if (cma_address_is_multicast(dst)) {
-		leave_by(id, id->netdev ?: host_netdev(id->host), true);
-		address_found(id, cma_mgid(id, dst));
-		return 0;
-	}
-	id->state = CMA_FINDING_ADDRESS;
-	id->give_up_ms = uv_now(id->timer.loop) + timeout_ms;
-	find_neighbour(&id->timer);
-	return 0;
-}
+	if (dst->family != AF_IB && fabric()->options.private_ports)
+		replace_localhost(id);
 
-static void route_found(struct cma_id *id, const void *path)
-{
-	memcpy(&id->path, path, sizeof(id->path));
-	id->has_path = true;
-	id->state = CMA_HAS_ROUTE;
-	cma_tell(id, CMA_ROUTE_RESOLVED);
-}
-
-static void path_answered(struct mad_request *query, int err, const struct mad_message *response)
-{
-	struct cma_id *id = container_of(query, struct cma_id, query);
-	char subject[sizeof(struct name) + 32];
-
-	if (!err && !response->mad->hdr.status) {
-		route_found(id, cma_sa_record(response));
-		return;
-	}
-	snprintf(subject, sizeof(subject), "a path to %s with P_Key %#06x",
-		 cma_gid_name(&id->dgid).text, id->pkey);
-	err = cma_sa_status(id->port, subject, err, response, &id->cause);
-	id->state = CMA_HAS_ADDRESS;
-	cma_fail(id, "rdma_resolve_route", CMA_EVENT(CMA_ROUTE_ERROR, err));
-}
-
-int cma_resolve_route(struct cma_id *id, u32 timeout_ms, struct cause *why)
-{
-	struct ibv_path_record path = {
-		.service_id = cpu_to_be64(cma_service_id(id, &id->dst)),
-		.pkey = cpu_to_be16(id->pkey),
-		.reversible_numpath = IBV_PATH_RECORD_REVERSIBLE | 1,
-	};
-	struct cma_sa_question question = {
-		.method = UMAD_METHOD_GET,
-		.attribute = UMAD_SA_ATTR_PATH_REC,
-		.components = PATH_SERVICE_ID | PATH_DGID | PATH_SGID | PATH_REVERSIBLE |
-			      PATH_NUMB_PATH | PATH_PKEY,
-		.record = &path,
-		.size = sizeof(path),
-		.timeout_ms = timeout_ms,
-	};
-	int err;
-
-	if (!timeout_ms)
-		return cma_refuse(why, -EINVAL, "zero-timeout", "timeout_ms is 0");
-	if (id->state != CMA_HAS_ADDRESS)
-		return cma_wrong_state(id, "have just resolved its address", why);
-	memcpy(&path.sgid, &id->sgid, sizeof(path.sgid));
-	memcpy(&path.dgid, &id->dgid, sizeof(path.dgid));
-	if (id->src.family == AF_INET) {
-		path.qosclass_sl = cpu_to_be16(id->tos << 4);
-		question.components |= PATH_QOS_CLASS;
-	} else {
-		/* AF_INET6 has its flow information in the same place. */
-		path.tclass = be32_to_cpu(id->src.ib.sib_flowinfo) >> 20;
-		question.components |= PATH_TRAFFIC_CLASS;
-	}
-	id->query.done = path_answered;
-	err = cma_ask_sa(id->port, &question, &id->query);
+	if (cma_address_is_any(&id->dst))
+		err = resolve_loopback(id);
+	else if (dst->family == AF_IB)
+		err = resolve_gid(id, why);
+	else
+		err = resolve_ip(id, timeout_ms, why);
 	if (!err)
-		id->state = CMA_FINDING_ROUTE;
-	return err;
-}
-
-int cma_set_route(struct cma_id *id, const struct ibv_path_record *path, struct cause *why)
-{
-	if (id->state != CMA_HAS_ADDRESS)
-		return cma_wrong_state(id, "have just resolved its address", why);
-	route_found(id, path);
-	return 0;
-}
-
-static int keep_services(struct cma_id *id, const struct mad_message *response)
-{
-	const struct umad_sa_packet *answer = (const void *)response->mad;
-	size_t stride = be16_to_cpu(answer->attr_offset) * 8;
-	size_t count = stride < sizeof(*id->services) || response->length < MAD_SA_HEADER_BYTES ?
-			       0 :
-			       (response->length - MAD_SA_HEADER_BYTES) / stride;
-
-	if (!count)
-		return cma_refuse(&id->cause, -ENOENT, "no-such-service",
-				  "the SA has no such ServiceRecord");
-	id->services = calloc(count, sizeof(*id->services));
-	if (!id->services)
-		return cma_refuse(&id->cause, -ENOMEM, "no-memory", "the fabric is out of memory");
-	for (id->num_services = 0; id->num_services < count; id->num_services++)
-		memcpy(&id->services[id->num_services],
-		       (const u8 *)cma_sa_record(response) + id->num_services * stride,
-		       sizeof(*id->services));
-	return 0;
-}
-
-static void services_answered(struct mad_request *query, int err,
-			      const struct mad_message *response)
-{
-	struct cma_id *id = container_of(query, struct cma_id, query);
-
-	err = cma_sa_status(id->port, "a ServiceRecord", err, response, &id->cause) ?:
-		      keep_services(id, response);
-	if (err) {
-		id->state = CMA_BOUND;
-		cma_fail(id, "rdma_resolve_addrinfo", CMA_EVENT(CMA_ADDRINFO_ERROR, err));
-		return;
-	}
-	id->dgid = id->services->gid;
-	id->pkey = be16_to_cpu(id->services->pkey);
-	id->dst.ib = (struct sockaddr_ib){ .sib_family = AF_IB,
-					   .sib_pkey = id->services->pkey,
-					   .sib_sid = id->services->id };
-	cma_address_set_bytes(&id->dst, &id->dgid);
-	id->state = CMA_HAS_SERVICE;
-	cma_tell(id, CMA_ADDRINFO_RESOLVED);
-}
-
-int cma_resolve_service(struct cma_id *id, const u64 *service_id, const char *name,
-			struct cause *why)
-{
-	struct sa_service_record service = { .id = cpu_to_be64(service_id ? *service_id : 0) };
-	const struct cma_sa_question question = {
-		.method = UMAD_SA_METHOD_GET_TABLE,
-		.attribute = UMAD_SA_ATTR_SERVICE_REC,
-		.components = (service_id ? SERVICE_ID : 0) | (name ? SERVICE_NAME : 0),
-		.record = &service,
-		.size = sizeof(service),
-		.timeout_ms = SERVICE_TIMEOUT_MS,
-	};
-	int err;
-
-	if (id->state != CMA_BOUND || !id->port || id->services)
-		return cma_wrong_state(id, "be just bound, to an adapter", why);
-	if (name)
-		memcpy(service.name, name, strnlen(name, sizeof(service.name) - 1));
-	id->query.done = services_answered;
-	err = cma_ask_sa(id->port, &question, &id->query);
-	if (!err)
-		id->state = CMA_FINDING_SERVICE;
+		id->state = CMA_FINDING_ADDRESS;
 	return err;
 }

@@ -171,3 +171,6 @@ struct reply {
 	u64 num_effects;
 	struct effect effects[REPLY_MAX_EFFECTS];
 };
+
+/* A result that fails a call with EAGAIN, even if the file blocks. */
+#define EAGAIN_NOW 512

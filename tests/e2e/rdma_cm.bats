@@ -77,6 +77,29 @@ use_opensm() {
 	on host1 verbs-cm_api host1
 }
 
+@test "addresses are taken and refused as on Linux" {
+	run -0 timeout 120 ibweave run --hosts 2 --explain verbs-cm_addresses
+	[[ $output == *"from 127.0.0.1 to 127.0.0.1, and Linux does not connect"*"use the name host1"* ]]
+}
+
+# alloc_mad()
+@test "with no subnet manager yet, resolving a route fails with EAGAIN" {
+	run ! timeout 60 ibweave run --hosts 2 --sm none --explain verbs-cm_peer connect host1 7000
+	[[ $output == *"rdma_resolve_route: Resource temporarily unavailable"*"knows of no SA yet"* ]]
+}
+
+# cma_resolve_ib_dev()
+@test "AF_IB leaves by the first active port of the subnet, even for another port's GID" {
+	local gid
+	ibweave down
+	ibweave up --hosts 1 --adapters 2
+	gid=$(on host1 cat /sys/class/infiniband/mlx5_1/ports/1/gids/0)
+	start server.log host1 ucmatose -f gid -P ib -b "$gid"
+	eventually listens
+	on host1 ucmatose -f gid -P ib -s "$gid"
+	(($(surplus) != 0))
+}
+
 @test "rdma-core's connected programs run, and leave no failure record" {
 	connected_programs
 	across steady-rping -s -q -C 3 -V -- steady-rping -c -q -a host1 -C 3 -V
@@ -102,11 +125,11 @@ use_opensm() {
 	gid=$(on host1 cat /sys/class/infiniband/mlx5_0/ports/1/gids/0)
 	link_local=$(on host1 ip -j -6 addr show ib0 | jq -r '.[0].addr_info[0].local')
 	across steady-rping -s -a :: -C 2 -- steady-rping -c -a "$link_local%ib0" -C 2
-	across steady-rping -s -a :: -C 2 -- steady-rping -c -a "::ffff:$(ibweave address host1)" -C 2
+	across steady-rping -s -a :: -C 2 -- steady-rping -c -a host1 -C 2
 	across ucmatose -f gid -P ib -b "$gid" -- ucmatose -f gid -P ib -s "$gid"
 }
 
-@test "a local address means this host, and each host has its own ports" {
+@test "with private ports localhost means this host, and each host has its own ports" {
 	start one.log host1 verbs-cm_peer reject 127.0.0.1 7000
 	start two.log host2 verbs-cm_peer drop 0.0.0.0 7000
 	eventually listens
@@ -201,7 +224,7 @@ use_opensm() {
 	touch gate
 	wait "$client"
 	[[ $(tail -n 1 client.log) == "UNREACHABLE -110" ]]
-	((SECONDS - began >= 65))
+	((SECONDS - began >= 98))
 	[[ $(failures) == *"packets from host2 mlx5_0 port 1 to LID 1 are lost"* ]]
 }
 

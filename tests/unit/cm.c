@@ -12,6 +12,8 @@
 
 #define SERVICE_ID 0x1061234
 #define RESPONSE_MS 4096
+/* ib_send_cm_req() adds twice the packet lifetime. */
+#define ACTIVE_RESPONSE_MS (RESPONSE_MS + 2 * 1024)
 #define TIMEWAIT_MS 2048
 
 /* The owner of a connection. */
@@ -42,6 +44,7 @@ static struct network {
 	unsigned int jitter_ms;
 	unsigned int seed;
 	int verdict;
+	struct umad_packet last_sent;
 } net;
 
 static unsigned int below(unsigned int limit)
@@ -61,6 +64,7 @@ static void on_send(struct cm *cm, const struct cm_peer *to, const struct umad_p
 	u16 attribute = be16_to_cpu(mad->mad_hdr.attr_id);
 
 	net.sent[attribute]++;
+	net.last_sent = *mad;
 	if (net.lose[attribute]) {
 		net.lose[attribute]--;
 		return;
@@ -286,7 +290,7 @@ static void unanswered_req_is_sent_16_times(void **state)
 
 	net.loss = 100;
 	client = connect_qp(IBV_QPT_RC, 1);
-	pass(16 * RESPONSE_MS - 1);
+	pass(16UL * ACTIVE_RESPONSE_MS - 1);
 	assert_int_equal(client->events[CM_EVENT_NO_ANSWER], 0);
 	pass(1);
 	assert_event(client, CM_EVENT_NO_ANSWER, -ETIMEDOUT);
@@ -306,12 +310,20 @@ static void mra_buys_time_for_either_program(void **state)
 	assert_event(server, CM_EVENT_ESTABLISHED, 0);
 }
 
+/* cm_issue_rej() and cm_format_rej() */
+static void request_that_nobody_takes_is_rejected_without_an_id(void **state)
+{
+	net.verdict = CM_REJ_INVALID_SERVICE_ID;
+	assert_event(connect_qp(IBV_QPT_RC, 1), CM_EVENT_REJECTED, CM_REJ_INVALID_SERVICE_ID);
+	assert_int_equal(cm_get(&net.last_sent, CM_LOCAL_ID), 0);
+}
+
 static void dropped_request_comes_again(void **state)
 {
 	net.verdict = CM_DROP_REQUEST;
 	connect_qp(IBV_QPT_RC, 1);
 	net.verdict = 0;
-	pass(RESPONSE_MS);
+	pass(ACTIVE_RESPONSE_MS);
 	assert_int_equal(net.num_ends, 2);
 	assert_int_equal(net.sent[UMAD_CM_ATTR_REJ], 0);
 }
@@ -385,7 +397,7 @@ static void unanswered_dreq_disconnects_with_a_timeout(void **state)
 	struct end *client = establish(1);
 
 	cm_disconnect(client->conn);
-	pass(16 * RESPONSE_MS);
+	pass(16UL * ACTIVE_RESPONSE_MS);
 	assert_event(client, CM_EVENT_DISCONNECTED, -ETIMEDOUT);
 	assert_event(client + 1, CM_EVENT_DISCONNECTED, 0);
 }
@@ -558,6 +570,7 @@ int main(void)
 		TEST(handshake_tells_each_end_of_the_other),
 		TEST(unanswered_req_is_sent_16_times),
 		TEST(mra_buys_time_for_either_program),
+		TEST(request_that_nobody_takes_is_rejected_without_an_id),
 		TEST(dropped_request_comes_again),
 		TEST(lost_rtu_is_repeated_or_overtaken_by_data),
 		TEST(destroying_in_mid_handshake_rejects),

@@ -6,8 +6,11 @@
 #include "mad/timer.h"
 #include "mgmt/sa/sa.h"
 #include "net/ib/ipoib.h"
+#include "shm/process.h"
 
+#include <signal.h>
 #include <string.h>
+#include <sys/wait.h>
 
 #define PORT 7471
 
@@ -23,6 +26,10 @@ static struct owner {
 	int event, status;
 } owners[8];
 static size_t num_owners;
+
+/* Host 0's program, and a process that never runs. */
+static struct process *program;
+static pid_t stopped;
 
 static struct failure failure;
 static struct cause why;
@@ -58,6 +65,7 @@ static struct owner *own(struct cma_id *id)
 
 static void run_loop(void)
 {
+	cma_later_hurry(1);
 	mad_flush();
 	uv_run(uv_default_loop(), UV_RUN_NOWAIT);
 }
@@ -68,11 +76,21 @@ static int start_fabric(void **state)
 	fabric()->network = 127U << 24 | 1 << 16;
 	for (u32 host = 0; host < fabric()->num_hosts; host++)
 		assert_int_equal(ipoib_add(host_port(host)), 0);
+	stopped = fork();
+	if (!stopped)
+		_exit(raise(SIGSTOP));
+	assert_int_equal(waitpid(stopped, NULL, WUNTRACED), stopped);
+	program = process_create(0, stopped, stopped);
 	report_sink = take_report;
 	for (int stage = 0; stage < STARTUP_STAGES; stage++)
 		for_each_registered(struct startup, step, startup)
 			assert_true((int)step->stage != stage || !step->start());
 	return 0;
+}
+
+static int stop_fabric(void **state)
+{
+	return kill(stopped, SIGKILL);
 }
 
 static int tear_down(void **state)
@@ -84,6 +102,7 @@ static int tear_down(void **state)
 		uv_run(uv_default_loop(), UV_RUN_ONCE);
 	run_loop();
 	failure = (struct failure){ 0 };
+	program->pid = stopped;
 	return 0;
 }
 
@@ -98,15 +117,16 @@ static union cma_address address_of(u32 host, u16 port)
 {
 	union cma_address address = { .ib.sib_family = AF_INET };
 
-	cma_address_set_ip(&address, &host_netdev(host)->addresses[0].ip, host_netdev(host));
+	cma_address_set_netdev(&address, host_netdev(host));
 	cma_address_set_port(&address, port);
 	return address;
 }
 
 static struct owner *bound(u32 host, enum rdma_ucm_port_space space, u16 port)
 {
-	struct owner *owner =
-		own(cma_create(host, 1, space, space == RDMA_PS_UDP ? IBV_QPT_UD : IBV_QPT_RC));
+	struct owner *owner = own(cma_create(
+		host, 1, space,
+		space == RDMA_PS_UDP || space == RDMA_PS_IPOIB ? IBV_QPT_UD : IBV_QPT_RC));
 	union cma_address address = address_of(host, port);
 
 	assert_int_equal(cma_bind(owner->id, &address, &why), 0);
@@ -120,6 +140,7 @@ static struct owner *with_address(void)
 	union cma_address server = address_of(0, PORT);
 
 	assert_int_equal(cma_resolve_address(client->id, &client->id->src, &server, 0, &why), 0);
+	run_loop();
 	return client;
 }
 
@@ -194,7 +215,11 @@ static void route_needs_an_sa(void **state)
 
 	host_port(1)->sm_lid = 99;
 	assert_int_equal(cma_resolve_route(client->id, 1, &why), 0);
+	run_loop();
+	/* send_mad(): a timeout of 1 ms is two tries. */
 	mad_timers_run(clock_now() + NS_PER_S);
+	assert_heard(client, CMA_ADDR_RESOLVED, 0);
+	mad_timers_run(clock_now() + 2 * NS_PER_S);
 	host_port(1)->sm_lid = sm_lid;
 	assert_heard(client, CMA_ROUTE_ERROR, -ETIMEDOUT);
 	assert_string_equal(failure.operation, "rdma_resolve_route");
@@ -260,6 +285,31 @@ static void membership_ends_with_the_link(void **state)
 	assert_heard(owner, CMA_MULTICAST_ERROR, -ENETRESET);
 }
 
+/* mcast_event_handler() and process_group_error() */
+static void membership_ends_if_its_pkey_moves(void **state)
+{
+	const u16 more[] = { IB_PKEY_DEFAULT, 0x8001 }, moved[] = { 0x8001, IB_PKEY_DEFAULT };
+	struct owner *owner = joined(0);
+
+	port_set_pkeys(host_port(0), 0, more, 2);
+	assert_heard(owner, CMA_MULTICAST_JOIN, 0);
+	port_set_pkeys(host_port(0), 0, moved, 2);
+	assert_heard(owner, CMA_MULTICAST_ERROR, -ENETRESET);
+	port_set_pkeys(host_port(0), 0, more, 2);
+}
+
+/* ib_sa_get_mcmember_rec(), in cma_join_ib_multicast() and cma_set_default_qkey() */
+static void ipoib_ids_need_the_broadcast_group(void **state)
+{
+	struct owner *owner = bound(0, RDMA_PS_IPOIB, 0);
+	struct ib_uverbs_qp_attr attr = { .qp_state = IBV_QPS_INIT };
+
+	link_set_plugged(host_port(0), false);
+	assert_int_equal(cma_qp_attributes(owner->id, &attr, &why), -EADDRNOTAVAIL);
+	assert_int_equal(cma_join(owner->id, &owner->join, &owner->id->src, 1, &why),
+			 -EADDRNOTAVAIL);
+}
+
 static void service_is_found_by_name(void **state)
 {
 	struct sa_service_record record = { .id = cpu_to_be64(0x13f1234),
@@ -283,34 +333,47 @@ static void service_is_found_by_name(void **state)
 	assert_true(owner->id->dst.ib.sib_sid == record.id);
 }
 
-/* The loop is not run, so no time passes for the request. */
+/* This thread, which is runnable, stands for the program. The loop is not run. */
 static struct owner *connecting_early(void)
 {
 	struct owner *client = with_route();
 
+	program->pid = getpid();
 	assert_int_equal(cma_connect(client->id, &(struct cm_offer){ 0 }, &why), 0);
 	mad_flush();
+	assert_int_equal(client->event, CMA_ROUTE_RESOLVED);
 	return client;
 }
 
-static void request_waits_a_moment_for_its_listener(void **state)
+static void look_again(void)
+{
+	mad_timers_run(clock_now() + 10 * NS_PER_MS);
+}
+
+static void request_waits_for_a_program_that_can_run(void **state)
 {
 	struct owner *client = connecting_early(), *server = bound(0, RDMA_PS_TCP, PORT);
 
 	assert_int_equal(cma_listen(server->id, &why), 0);
-	mad_timers_run(0);
+	look_again();
 	assert_int_equal(server->event, CMA_CONNECT_REQUEST);
 	assert_heard(client, CMA_ROUTE_RESOLVED, 0);
 }
 
-static void request_is_rejected_once_the_moment_has_passed(void **state)
+/* cm_match_req() */
+static void request_does_not_wait_for_a_program_that_cannot(void **state)
 {
 	struct owner *client = connecting_early();
 
-	assert_int_equal(client->event, CMA_ROUTE_RESOLVED);
-	mad_timers_run(clock_now() + CMA_LISTENER_GRACE_NS);
+	program->pid = stopped;
+	look_again();
 	assert_heard(client, CMA_REJECTED, CM_REJ_INVALID_SERVICE_ID);
 	assert_string_equal(failure.cause.rule, "no-listener");
+
+	client = with_route();
+	assert_int_equal(cma_connect(client->id, &(struct cm_offer){ 0 }, &why), 0);
+	mad_flush();
+	assert_int_equal(client->event, CMA_REJECTED);
 }
 
 static void listener_hears_nothing_of_a_request_that_was_given_up(void **state)
@@ -322,7 +385,7 @@ static void listener_hears_nothing_of_a_request_that_was_given_up(void **state)
 	mad_flush();
 	server = bound(0, RDMA_PS_TCP, PORT);
 	assert_int_equal(cma_listen(server->id, &why), 0);
-	mad_timers_run(clock_now() + CMA_LISTENER_GRACE_NS);
+	look_again();
 	assert_int_equal(server->event, -1);
 }
 
@@ -337,11 +400,13 @@ int main(void)
 		TEST(removal_tells_the_adapters_ids_and_disconnects_them),
 		TEST(port_stays_in_a_group_until_its_last_id_leaves),
 		TEST(membership_ends_with_the_link),
+		TEST(membership_ends_if_its_pkey_moves),
+		TEST(ipoib_ids_need_the_broadcast_group),
 		TEST(service_is_found_by_name),
-		TEST(request_waits_a_moment_for_its_listener),
-		TEST(request_is_rejected_once_the_moment_has_passed),
+		TEST(request_waits_for_a_program_that_can_run),
+		TEST(request_does_not_wait_for_a_program_that_cannot),
 		TEST(listener_hears_nothing_of_a_request_that_was_given_up),
 	};
 
-	return cmocka_run_group_tests(tests, start_fabric, NULL);
+	return cmocka_run_group_tests(tests, start_fabric, stop_fabric);
 }

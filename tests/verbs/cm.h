@@ -24,6 +24,12 @@
 		}                                                            \
 	} while (0)
 
+#define assert_fails(call, expected)               \
+	do {                                       \
+		assert_int_equal(call, -1);        \
+		assert_int_equal(errno, expected); \
+	} while (0)
+
 /* An event that has been acknowledged, with its private data. */
 struct event {
 	struct rdma_cm_event cm;

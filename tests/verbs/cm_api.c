@@ -14,12 +14,6 @@
 #define PORT "7471"
 #define GRH_BYTES 40
 
-#define assert_fails(call, expected)               \
-	do {                                       \
-		assert_int_equal(call, -1);        \
-		assert_int_equal(errno, expected); \
-	} while (0)
-
 static const char *host;
 static struct sockaddr_storage own;
 static struct rdma_event_channel *active, *passive;

@@ -25,7 +25,8 @@ static bool react(const struct rdma_cm_event *event)
 
 	switch (event->event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
-		return !rdma_resolve_route(id, 5000);
+		must(rdma_resolve_route(id, 5000));
+		return true;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
 		while (gate && access(gate, F_OK))
 			usleep(10000);

@@ -106,6 +106,8 @@ static long call_and_wait(struct holding *holding, struct fd_slot slot, struct r
 				sys_call(nanosleep, &(struct timespec){ 0, 1000000 }, NULL);
 			continue;
 		}
+		if (result == -EAGAIN_NOW)
+			return -EAGAIN;
 		if (result != -EAGAIN || slot.kind == FILE_UVERBS)
 			return result;
 		result = wait_for_token(holding, slot);

@@ -216,6 +216,8 @@ int ucma_migrate_id(struct ucma_call *c)
 	err = ucma_find_id(old->private, c->migrate.id, &id);
 	if (err)
 		return err;
+	if (id->cma->state == CMA_REMOVED)
+		return -ENXIO;
 	id->channel = c->channel;
 	list_del(&id->link);
 	list_add_tail(&c->channel->ids, &id->link);
@@ -236,8 +238,10 @@ int ucma_get_event(struct ucma_call *c)
 	struct ucma_join *join;
 	int err;
 
-	if (!event)
+	if (!event) {
+		cma_later_hurry(c->call->client->pid);
 		return -EAGAIN;
+	}
 	if (event->body.request) {
 		request = add_id(c->channel, event->body.request);
 		if (!request)
@@ -314,6 +318,8 @@ int ucma_leave(struct ucma_call *c)
 		return -ENOENT;
 	if (join->id->channel != c->channel)
 		return -EINVAL;
+	if (join->id->cma->state == CMA_REMOVED)
+		return -ENXIO;
 	events_read = join->events_read;
 	free_join(join);
 	return ucma_respond(c, c->destroy.response, &events_read, sizeof(events_read));

@@ -80,11 +80,9 @@ static int resolve_service(struct ucma_call *c)
 static int listen_id(struct ucma_call *c)
 {
 	u32 backlog = c->listen.backlog;
-	int err = cma_listen(c->id->cma, &c->why);
 
-	if (!err)
-		c->id->backlog = backlog && backlog < MAX_BACKLOG ? backlog : MAX_BACKLOG;
-	return err;
+	c->id->backlog = backlog && backlog < MAX_BACKLOG ? backlog : MAX_BACKLOG;
+	return cma_listen(c->id->cma, &c->why);
 }
 
 static int connect_id(struct ucma_call *c)
@@ -277,6 +275,12 @@ static long ucma_write(struct file *file, struct call *call)
 	struct rdma_ucm_cmd_hdr header;
 	int err;
 
+	/* Linux compares the opener's credentials by address, and fork() makes a copy of them. */
+	if (call->client->pid != file->pid)
+		return call_refuse(
+			call, "rdma_cm call", -EACCES, "inherited-channel",
+			"process %d opened this event channel, and no other may use it; create it after fork()",
+			file->pid);
 	if (call->request.length < sizeof(header))
 		return -EINVAL;
 	if (copy_from_caller(call, &header, call->request.address, sizeof(header)))
@@ -298,7 +302,9 @@ static long ucma_write(struct file *file, struct call *call)
 		return -EFAULT;
 	err = run(command, &c);
 	if (err && c.why.rule[0])
-		return call_refuse(call, command->verb, err, c.why.rule, "%s", c.why.detail);
+		call_refuse(call, command->verb, err, c.why.rule, "%s", c.why.detail);
+	if (err == -EAGAIN && header.cmd != RDMA_USER_CM_CMD_GET_EVENT)
+		return -EAGAIN_NOW;
 	return err ?: (long)call->request.length;
 }
 
