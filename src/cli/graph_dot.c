@@ -56,6 +56,8 @@ static void print_box(FILE *out, const struct picture *p, u32 id)
 		fputs(box_is_group(id) ? box->first : host_at(node->host)->name, out);
 	else
 		print_text(out, node->description);
+	if (!box_is_group(id) && node->description_repeats)
+		fprintf(out, "\\n%s", node_address_name(node).text);
 	fputc('"', out);
 	if (box_is_group(id) || node->host != NO_HOST)
 		fputs(", style=\"filled,rounded\", fillcolor=\"#f4f6f8\"", out);

@@ -2,6 +2,8 @@
 
 #include "base/log.h"
 
+#include <inttypes.h>
+
 #include <stdlib.h>
 
 struct member_text text_of(const json_t *object, const char *key)
@@ -24,4 +26,9 @@ int cli_print_json(json_t *value)
 
 	json_decref(value);
 	return failed || putchar('\n') == EOF ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+json_t *json_guid(u64 guid)
+{
+	return json_sprintf("0x%016" PRIx64, guid);
 }

@@ -1,15 +1,10 @@
 #include "cli/status_fabric.h"
 
+#include "cli/json.h"
 #include "daemon/command.h"
 #include "net/fabric.h"
 
 #include <arpa/inet.h>
-#include <inttypes.h>
-
-static json_t *json_guid(u64 guid)
-{
-	return json_sprintf("0x%016" PRIx64, guid);
-}
 
 static json_t *port_json(const struct port *port)
 {

@@ -1,5 +1,6 @@
 #include "cli/top_report.h"
 
+#include "cli/json.h"
 #include "daemon/command.h"
 #include "net/names.h"
 
@@ -228,8 +229,9 @@ static json_t *port_json(const struct port_row *row)
 	const struct port *port = row->port;
 	const struct node *node = port_node(port);
 
-	return with_traffic(json_pack("{s:o, s:s?, s:i, s:s, s:o}", "node",
-				      json_text(node->description), "host",
+	return with_traffic(json_pack("{s:o, s:o, s:s?, s:i, s:s, s:o}", "node",
+				      json_text(node->description), "guid", json_guid(node->guid),
+				      "host",
 				      node->host == NO_HOST ? NULL : host_at(node->host)->name,
 				      "port", port->num, "state", port_state_name(port->state),
 				      "errors", port_errors_json(port)),

@@ -50,6 +50,7 @@ struct node {
 	arena_ref lft, mft;
 	u16 lft_top, mft_top;
 	bool enhanced_port0;
+	bool description_repeats; /* of a switch or a router: see net/names.h */
 	char description[NODE_DESCRIPTION_BYTES + 1];
 };
 

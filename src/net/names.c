@@ -10,6 +10,43 @@
 
 #define CHOICES_SHOWN 8
 
+static int compare_descriptions(const void *a, const void *b)
+{
+	return strcmp(node_at(*(const u32 *)a)->description, node_at(*(const u32 *)b)->description);
+}
+
+int names_find_repeats(void)
+{
+	u32 *ids = calloc(fabric()->num_nodes, sizeof(*ids)), count = 0;
+
+	if (!ids)
+		return -ENOMEM;
+	for_each_node(node)
+		if (node->host == NO_HOST)
+			ids[count++] = node_id(node);
+	qsort(ids, count, sizeof(*ids), compare_descriptions);
+	for (u32 i = 1; i < count; i++) {
+		if (compare_descriptions(&ids[i - 1], &ids[i]))
+			continue;
+		node_at(ids[i - 1])->description_repeats = true;
+		node_at(ids[i])->description_repeats = true;
+	}
+	free(ids);
+	return 0;
+}
+
+struct name node_address_name(const struct node *node)
+{
+	u16 lid = node_port(node, node->type != NODE_SWITCH)->lid;
+	struct name name;
+
+	if (lid)
+		snprintf(name.text, sizeof(name.text), "lid:%u", lid);
+	else
+		snprintf(name.text, sizeof(name.text), "0x%016" PRIx64, node->guid);
+	return name;
+}
+
 struct name node_name(const struct node *node)
 {
 	char description[sizeof(node->description)];
@@ -18,6 +55,10 @@ struct name node_name(const struct node *node)
 	if (node->host != NO_HOST)
 		snprintf(name.text, sizeof(name.text), "%s mlx5_%u", host_at(node->host)->name,
 			 adapter_index(node));
+	else if (node->description_repeats)
+		snprintf(name.text, sizeof(name.text), "\"%s\" (%.18s)",
+			 printable(description, sizeof(description), node->description),
+			 node_address_name(node).text);
 	else
 		snprintf(name.text, sizeof(name.text), "\"%s\"",
 			 printable(description, sizeof(description), node->description));

@@ -8,7 +8,12 @@ struct name {
 	char text[112];
 };
 
-/* "host1 mlx5_0", or a switch's description in quotes. */
+/* For the daemon. Finds the switches and routers whose description another of them has too. */
+int names_find_repeats(void);
+
+/* What tells a switch from others of its description: "lid:5", or its GUID while it has no LID. */
+struct name node_address_name(const struct node *node);
+/* "host1 mlx5_0"; or a switch's description in quotes, and then its address if that repeats. */
 struct name node_name(const struct node *node);
 /* The same, followed by " port 1". */
 struct name port_name(const struct port *port);

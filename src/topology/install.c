@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "net/change.h"
 #include "net/ib/ipoib.h"
+#include "net/names.h"
 #include "topology/build.h"
 #include "topology/hosts.h"
 #include "topology/ibsim.h"
@@ -73,7 +74,7 @@ static int install(const struct topology *t, const struct host_plan *plan, u32 *
 		if (ipoib_add(node_port(host_adapter(host_at(i), 0), 1)))
 			return -ENOSPC;
 	}
-	return ibsim_install(t, ids);
+	return names_find_repeats() ?: ibsim_install(t, ids);
 }
 
 int topology_install(const struct topology *t)

@@ -24,6 +24,16 @@ setup() {
 	ibweave graph --from host1 --to host8 | grep 'the route to LID [0-9]* ends at'
 }
 
+@test "switches of one description are told apart, here and in top" {
+	ibweave run --fat-tree 4,2 ibweave topology dump | sed -E 's/"leaf[0-9]+"/"Factory"/' >same.topo
+	ibweave up --topology same.topo
+	[[ $(ibweave graph | grep -o 'label="Factory\\nlid:[0-9]*"' | sort -u | wc -l) == 4 ]]
+	ibweave graph | grep 'label="spine1"'
+	ibweave link down host1
+	ibweave graph --from host2 --to host1 | grep 'ends at &#34;Factory&#34; (lid:[0-9]*) port'
+	ibweave top --all-ports --interval 0.1 | grep '"Factory" (lid:[0-9]*) port 1'
+}
+
 @test "load is marked where traffic went" {
 	ibweave up --hosts 3
 	pair ibv_rc_pingpong -n 500
