@@ -46,6 +46,10 @@ for that host's first adapter.
 	*--fail-on-error*
 		Fails the run if any operation did, and lists the objects that it leaked.
 
+	*--allow* _RULE_[,_RULE_]
+		With *--fail-on-error*, lets the records of these rules pass. It may be
+		repeated.
+
 	*--json*
 		Prints those as one JSON object a line.
 
@@ -95,7 +99,7 @@ for that host's first adapter.
 
 *--private-ports*
 	A wildcard or localhost address means the host's own, so that hosts and
-	fabrics can all use one TCP port.
+	fabrics can all use one TCP port, and rdma_cm can connect to localhost.
 
 *--memlock* _BYTES_
 	Limits what a process may register, as *RLIMIT_MEMLOCK* does. It takes the

@@ -8,6 +8,7 @@
 #include "daemon/followers.h"
 #include "ipc/socket.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -23,6 +24,28 @@ enum form {
 	WHOLE,
 	REPEATS_ONLY
 };
+
+int follow_allow(struct follow_options *chosen, const char *rules)
+{
+	chosen->allowed = chosen->allowed ?: json_object();
+	for (const char *at = rules;; at++) {
+		char rule[sizeof(((struct cause *)0)->rule)];
+		size_t length = 0;
+
+		at += strspn(at, " ");
+		for (; length < sizeof(rule) - 1 && (isalnum((u8)*at) || *at == '-'); at++)
+			rule[length++] = tolower((u8)*at);
+		rule[length] = '\0';
+		at += strspn(at, " ");
+		if (!length || (*at && *at != ',')) {
+			log_error("--allow takes rules and commas, such as no-listener,in-use");
+			return -EINVAL;
+		}
+		json_object_set_new(chosen->allowed, rule, json_true());
+		if (!*at)
+			return 0;
+	}
+}
 
 static int map_journals(int socket)
 {
@@ -41,7 +64,8 @@ static int map_journals(int socket)
 
 int follow_start(const char *fabric, bool owns_fabric, struct follow_options chosen)
 {
-	json_t *request = json_pack("{s:s, s:b}", "command", "follow", "owns_fabric", owns_fabric);
+	json_t *request = json_pack("{s:s, s:b, s:O*}", "command", "follow", "owns_fabric",
+				    owns_fabric, "allowed", chosen.allowed);
 	int socket;
 	json_t *reply = cli_call(fabric, request, &socket);
 
@@ -65,6 +89,8 @@ static void print(const struct journal_entry *shared, enum form form)
 		entry.count = 1;
 		entry.last_time = entry.failure.time;
 	}
+	if (!options.explain && json_object_get(options.allowed, entry.failure.cause.rule))
+		return;
 	record = failure_json(&entry);
 	if (options.json) {
 		json_dumpf(record, stderr, JSON_COMPACT);

@@ -3,11 +3,17 @@
 
 #include "base/util.h"
 
+#include <jansson.h>
+
 struct follow_options {
 	bool explain;
 	bool fail_on_error;
 	bool json;
+	json_t *allowed; /* rules, as the keys of an object; or NULL */
 };
+
+/* Adds RULE[,RULE] to those that do not fail the run. Returns -EINVAL once it has said why. */
+int follow_allow(struct follow_options *options, const char *rules);
 
 /* Returns a descriptor for follow_print(); or -errno, once it has told the user why. */
 int follow_start(const char *fabric, bool owns_fabric, struct follow_options options);

@@ -31,6 +31,7 @@ static int parse(struct run *run, int argc, char **argv)
 		{ "fabric", required_argument, NULL, 'f' },
 		{ "explain", no_argument, NULL, 'x' },
 		{ "fail-on-error", no_argument, NULL, 'e' },
+		{ "allow", required_argument, NULL, 'A' },
 		{ "fault", required_argument, NULL, 'F' },
 		{ "json", no_argument, NULL, 'j' },
 		SHAPE_OPTIONS,
@@ -50,12 +51,17 @@ static int parse(struct run *run, int argc, char **argv)
 			run->follow.fail_on_error = true;
 		else if (option == 'j')
 			run->follow.json = true;
-		else if (option == 'F' ? fault_collect(&run->faults, optarg) :
+		else if (option == 'A' ? follow_allow(&run->follow, optarg) :
+			 option == 'F' ? fault_collect(&run->faults, optarg) :
 					 shape_parse(&run->session.shape, option, optarg))
 			return -EINVAL;
 	}
 	if (run->follow.json && !is_following(run)) {
 		log_error("--json goes with --explain or --fail-on-error");
+		return -EINVAL;
+	}
+	if (run->follow.allowed && !run->follow.fail_on_error) {
+		log_error("--allow goes with --fail-on-error");
 		return -EINVAL;
 	}
 	run->command = argv + optind;
@@ -123,6 +129,7 @@ static const struct subcommand run_subcommand = {
 		"  --fault 'KIND OPTION...' inject a fault while it runs: see `ibweave fault --help`\n"
 		"  --explain                say on standard error why operations fail, as they do\n"
 		"  --fail-on-error          exit with 1 if any did, and list leaked objects\n"
+		"  --allow RULE[,RULE]      but let records of these rules pass\n"
 		"  --json                   print those as one JSON object a line\n\n" SHAPE_HELP,
 	.takes_command = true,
 	.main = run_main,

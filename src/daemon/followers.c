@@ -26,6 +26,7 @@ struct follower {
 	int socket;
 	s32 pid;
 	bool owns_fabric;
+	json_t *allowed;
 	/*
 	 * A bit for each pid whose last attached process was a descendant. Few pages are touched.
 	 */
@@ -75,7 +76,8 @@ void followers_tell(const struct failure *failure)
 
 		if (!follows(follower, failure->pid))
 			continue;
-		shared->errors += failure_is_error(failure->kind);
+		shared->errors += failure_is_error(failure->kind) &&
+				  !json_object_get(follower->allowed, failure->cause.rule);
 		if (failure->kind == FAILURE_LEAK)
 			journal_add(&shared->leaks, failure);
 		else if (journal_add(&shared->failures, failure))
@@ -94,6 +96,7 @@ static void destroy(struct follower *follower)
 	if (follower->shared)
 		munmap(follower->shared, sizeof(*follower->shared));
 	close(follower->socket);
+	json_decref(follower->allowed);
 	uv_close((uv_handle_t *)&follower->settle, on_closed);
 }
 
@@ -137,7 +140,10 @@ static int share_journals(struct follower *follower)
 	return err;
 }
 
-/* {"owns_fabric": true} asks for all failures, also those that belong to no process. */
+/*
+ * {"owns_fabric": true} asks for all failures, also those that belong to no process. The keys of
+ * "allowed" are rules that do not count as errors.
+ */
 static json_t *follow(struct command_call *call)
 {
 	struct follower *follower = calloc(1, sizeof(*follower));
@@ -151,6 +157,7 @@ static json_t *follow(struct command_call *call)
 	follower->socket = ends[0];
 	follower->pid = call->pid;
 	follower->owns_fabric = json_is_true(json_object_get(call->request, "owns_fabric"));
+	follower->allowed = json_incref(json_object_get(call->request, "allowed"));
 	uv_timer_init(uv_default_loop(), &follower->settle);
 	list_add_tail(&followers, &follower->link);
 

@@ -11,7 +11,8 @@
 #include "debug/journal.h"
 
 struct followed {
-	u64 errors; /* every failure that failure_is_error(), in the journal or not */
+	u64 errors; /* every failure that failure_is_error() and is not allowed, journalled or not
+		     */
 	struct journal failures, leaks;
 };
 

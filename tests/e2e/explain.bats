@@ -68,6 +68,16 @@ bugs() {
 	run -125 ibweave run --json true
 }
 
+@test "--allow lets the records of some rules pass" {
+	run -0 ibweave run --hosts 2 --fail-on-error --allow 'in-use, QKEY-mismatch' wrong_qkey
+	[[ $output != *'the Q_Key is 0,'* ]]
+	run -0 ibweave run --hosts 2 --explain --fail-on-error --allow qkey-mismatch --allow in-use wrong_qkey
+	[[ $output == *'the Q_Key is 0,'* ]]
+	run -1 ibweave run --hosts 2 --fail-on-error --allow qkey wrong_qkey
+	run -125 ibweave run --fail-on-error --allow a,,b true
+	run -125 ibweave run --allow in-use true
+}
+
 @test "leaks are listed, whether the program closes its device or is killed" {
 	run -0 ibweave run --fail-on-error leaked_regions
 	[[ $output == *'ibv_reg_mr: leaked'$'\n''  leaked_regions left 20 MRs on mlx5_0'*'4096 bytes'* ]]
