@@ -163,7 +163,7 @@ static u64 registered_pages(const struct node *adapter)
 			continue;
 		list_for_each(struct hca_object, object, &context->objects, link)
 			if (object->type == HCA_MR)
-				bytes += container_of(object, struct hca_mr, object)->locked_bytes;
+				bytes += object->umem.bytes;
 	}
 	return bytes / PAGE_BYTES;
 }
