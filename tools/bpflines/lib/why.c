@@ -9,6 +9,28 @@ static const char hidden[] =
 	"the kernel hid the program's addresses for lack of privilege; record or snapshot as root, "
 	"with kernel.kptr_restrict below 2";
 
+static bool is_tracer(const struct bpf_prog_info *info)
+{
+	return info->type == BPF_PROG_TYPE_KPROBE || info->type == BPF_PROG_TYPE_TRACEPOINT ||
+	       info->type == BPF_PROG_TYPE_PERF_EVENT ||
+	       info->type == BPF_PROG_TYPE_RAW_TRACEPOINT || info->type == BPF_PROG_TYPE_TRACING;
+}
+
+/*
+ * Nothing in a program says what made it. But clang -g gives BTF and lines together, and a tracer
+ * in C seldom lacks them, since its maps and CO-RE need BTF.
+ */
+static const char *why_no_line_info(const struct bpf_prog_info *info)
+{
+	if (info->btf_id || is_tracer(info))
+		return "the program was loaded with no line information: generated code, such as "
+		       "bpftrace's, has none, and C has it only if built with debug information; "
+		       "'bpflines annotate --asm' counts by instruction";
+	return "the program was loaded with no BTF; if it is written in C, compile it with clang -g "
+	       "and keep its .BTF and .BTF.ext sections; if not, 'bpflines annotate --asm' counts "
+	       "by instruction";
+}
+
 const char *bl_why_program_has_no_lines(const struct bpflines_program *program, bool has_btf)
 {
 	const struct bpf_prog_info *info = &program->block->info;
@@ -19,8 +41,7 @@ const char *bl_why_program_has_no_lines(const struct bpflines_program *program, 
 		return "the program is interpreted or offloaded, so it has no machine code; set "
 		       "net.core.bpf_jit_enable to 1 and load it again";
 	if (!info->btf_id || !info->nr_line_info)
-		return "the program was loaded with no BTF line information; compile it with clang -g "
-		       "and keep its .BTF and .BTF.ext sections";
+		return why_no_line_info(info);
 	if (!has_btf)
 		return "the file has no BTF for the program; as root, " TAKE_A_SNAPSHOT;
 	for (size_t i = 0; i < program->nr_functions; i++)
@@ -69,6 +90,15 @@ static bool excludes_kernel(const struct events *events)
 	return events->count;
 }
 
+/* Trampolines and dispatchers have symbols too, and outlive the programs that they were for. */
+static bool names_a_program(const struct symbols *symbols)
+{
+	for (size_t i = 0; i < symbols->count; i++)
+		if (bl_symbol_tag(symbols->list[i].public.name) && !symbols->list[i].public.assumed)
+			return true;
+	return false;
+}
+
 const char *bpflines_why_no_samples(const struct bpflines_file *file)
 {
 	if (bpflines_file_is_snapshot(file))
@@ -81,7 +111,7 @@ const char *bpflines_why_no_samples(const struct bpflines_file *file)
 		return "the recording has no samples at all; record for longer";
 	if (file->programs->has_hidden)
 		return hidden;
-	if (!file->symbols.count)
+	if (!names_a_program(&file->symbols))
 		return "the recording names no BPF program: either none was loaded, or addresses were "
 		       "hidden from perf for lack of privilege; record as root, or " TAKE_A_SNAPSHOT;
 	return "the programs were idle, or ran on behalf of other tasks; put them under load and "

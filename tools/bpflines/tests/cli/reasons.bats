@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # When lines are missing, it says why and what to do.
+# shellcheck disable=SC2154 # bats sets stderr.
 
 load common
 
@@ -13,6 +14,15 @@ by_function() {
 @test "no BTF" {
 	by_function no-btf
 	says "no lines for 100 samples" "no BTF" "clang -g"
+}
+
+@test "a generated program, as bpftrace's are, is not sent to clang" {
+	for words in 'kprobe no-btf' 'kprobe no-lines' no-lines; do
+		# shellcheck disable=SC2086
+		by_function $words
+		says bpftrace "annotate --asm"
+		[[ $stderr != *clang* ]]
+	done
 }
 
 @test "pipe mode, which a snapshot makes up for" {
@@ -47,6 +57,15 @@ by_function() {
 	fake perf.data user-only
 	ok annotate perf.data
 	says "only user space was sampled" "as root"
+}
+
+@test "where there is no program, none is called idle" {
+	fake perf.data idle no-block dispatcher
+	fake programs snapshot
+	ok report perf.data
+	says "names no BPF program"
+	ok report --snapshot programs perf.data
+	says "names no BPF program"
 }
 
 @test "programs that the recording never names come from a snapshot, with a caution" {

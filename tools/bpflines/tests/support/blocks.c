@@ -15,7 +15,7 @@ static void put_info(struct bytes *info, const struct fake_block *block)
 {
 	put_fill(info, 0, 232);
 	put_fill(info, LEFTOVER, 64);
-	set_number(info, 0, 1, 4); /* a socket filter */
+	set_number(info, 0, block->type ?: 1, 4);
 	set_number(info, 4, block->id, 4);
 	memset(info->data + 8, block->tag, 8);
 	memcpy(info->data + 64, block->name, strnlen(block->name, 15));

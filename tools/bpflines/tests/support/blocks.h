@@ -25,7 +25,8 @@ struct block_style {
 
 struct fake_block {
 	uint32_t id, btf_id;
-	uint8_t tag; /* repeated 8 times */
+	uint32_t type; /* 0 for a socket filter */
+	uint8_t tag;   /* repeated 8 times */
 	const char *name;
 	uint64_t present;
 	struct bytes arrays[NR_ARRAYS];

@@ -5,6 +5,7 @@
  */
 #include "demo.h"
 
+#include <linux/bpf.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -34,6 +35,8 @@ static struct bytes make_recording(const struct fake_program *program)
 	struct recorder recorder;
 
 	recorder_start(&recorder, style);
+	if (has("dispatcher"))
+		record_symbol(&recorder, 0, true, "bpf_dispatcher_xdp", ENTRY + 0x1000, 4096);
 	if (unnamed || has("idle"))
 		record_sample(&recorder, 100, unnamed ? MIX + 0x10 : KERNEL_TEXT, NULL);
 	else
@@ -60,6 +63,9 @@ int main(__attribute__((unused)) int argc, char **argv)
 
 	words = argv + 1;
 	program.no_btf = has("no-btf");
+	program.type = has("kprobe") ? BPF_PROG_TYPE_KPROBE : 0;
+	for (int i = 0; has("no-lines") && i < MAX_FUNCTIONS; i++)
+		program.functions[i].lines[0].file = NULL;
 	if (has("odd-text"))
 		program.functions[1].lines[1] =
 			(struct fake_line){ 0x08, "/src/a;b\n.c", 12,

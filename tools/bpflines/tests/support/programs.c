@@ -47,6 +47,7 @@ void sections_add(struct fake_sections *sections, const struct fake_program *pro
 	struct fake_block block = {
 		.id = program->id,
 		.btf_id = program->no_btf ? 0 : program->id,
+		.type = program->type,
 		.tag = program->tag,
 		.name = program->functions[0].name,
 		.present = 0x1f9,

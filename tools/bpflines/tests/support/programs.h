@@ -24,6 +24,7 @@ struct fake_function {
 struct fake_program {
 	uint32_t id;
 	uint8_t tag;
+	uint32_t type; /* 0 for a socket filter */
 	bool no_btf;
 	struct fake_function functions[MAX_FUNCTIONS + 1];
 };
