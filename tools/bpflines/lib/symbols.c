@@ -189,20 +189,24 @@ static int join_extra(struct symbols *symbols, const struct bpflines_programs *e
 }
 
 /*
- * Among what was there from the start, trust decides. Trampolines come last: perf knows only where
- * they begin and gives each a page, which may cover programs.
+ * Among what was there from the start, trust decides. Last comes a stored program that no record
+ * names: each file of a --switch-output run also stores those that went during earlier files. Above
+ * it are trampolines: perf knows only where they begin and gives each a page, which may cover
+ * programs.
  */
-static int trust(const struct bpflines_symbol *symbol)
+static int trust(const struct symbol *symbol)
 {
-	if (!symbol->function && !bl_symbol_tag(symbol->name))
+	if (symbol->public.assumed)
+		return 2;
+	if (symbol->owns_name && symbol->public.unloaded == FOREVER)
 		return 0;
-	return symbol->assumed ? 1 : 2;
+	return symbol->public.function || bl_symbol_tag(symbol->public.name) ? 3 : 1;
 }
 
 static int by_precedence(const void *left, const void *right)
 {
 	const struct bpflines_symbol *a = left, *b = right;
-	int order = COMPARE(a->loaded, b->loaded) ?: COMPARE(trust(a), trust(b));
+	int order = COMPARE(a->loaded, b->loaded) ?: COMPARE(trust(left), trust(right));
 
 	return order ?: by_address_and_end(a, b);
 }

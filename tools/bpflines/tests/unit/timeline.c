@@ -71,6 +71,30 @@ TEST(a_block_without_symbol_records_has_its_programs_lifetime)
 	expect_samples(&recorder, NULL, "- mix:10 - ");
 }
 
+/* Each file of perf record --switch-output stores the programs of those before it too. */
+TEST(a_block_that_no_record_names_hides_no_program)
+{
+	for (int distance = -8; distance <= 8; distance += 8) {
+		const struct fake_program gone = simple(1, MIX + distance, 64);
+		const struct fake_program loaded = simple(2, MIX, 64);
+
+		recorder_start(&recorder, (struct style){ 0 });
+		record_program(&recorder, &gone);
+		record_stay(&loaded, 0, 30);
+		record_sample(&recorder, 5, MIX + 16, NULL);
+		expect_samples(&recorder, NULL, "f:2 ");
+	}
+}
+
+TEST(a_block_that_no_record_names_hides_no_trampoline)
+{
+	record_program(&recorder, &demo);
+	record_symbol(&recorder, 0, true, "bpf_trampoline_1", MIX + 8, 4096);
+	record_sample(&recorder, 5, MIX, NULL);
+	record_sample(&recorder, 5, MIX + 8, NULL);
+	expect_samples(&recorder, NULL, "mix:10 bpf_trampoline_1 ");
+}
+
 TEST(the_page_that_perf_gives_a_trampoline_hides_no_program)
 {
 	record_stay(&demo, 0, 0);
@@ -177,6 +201,8 @@ int main(void)
 		cmocka_unit_test_setup(the_page_that_perf_gives_a_trampoline_hides_no_program,
 				       start),
 		cmocka_unit_test_setup(the_same_address_in_a_guest_or_a_process_is_not_bpf, start),
+		cmocka_unit_test(a_block_that_no_record_names_hides_no_program),
+		cmocka_unit_test_setup(a_block_that_no_record_names_hides_no_trampoline, start),
 		cmocka_unit_test(without_times_the_order_in_the_file_decides),
 		cmocka_unit_test_setup(random_overlapping_reloads_agree_with_a_linear_search,
 				       start),
