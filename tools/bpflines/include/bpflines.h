@@ -96,6 +96,7 @@ struct bpflines_function {
 	const struct bpflines_line *lines; /* by offset */
 	const uint32_t *offsets;	   /* theirs again, packed for searching */
 	size_t nr_lines;
+	const uint8_t *code; /* size bytes of machine code, or NULL if the block lacks them */
 };
 
 struct bpflines_program {
@@ -180,16 +181,27 @@ int bpflines_file_open(const char *path, const struct bpflines_programs *extra,
 		       const struct bpflines_log *log, struct bpflines_file **file);
 void bpflines_file_close(struct bpflines_file *file);
 
+/*
+ * Gives lines to the functions that the file names but does not store, from another file of the
+ * same run, say. Unlike extra above, this adds no symbol. The set must outlive the file.
+ */
+int bpflines_file_borrow(struct bpflines_file *file, const struct bpflines_programs *set);
+
 bool bpflines_file_is_snapshot(const struct bpflines_file *file);
 const struct bpflines_programs *bpflines_file_programs(const struct bpflines_file *file);
 /* In the order of loading; NULL past the last. */
 const struct bpflines_symbol *bpflines_file_symbol(const struct bpflines_file *file, size_t index);
 /* The name of a recorded event; NULL past the last. */
 const char *bpflines_file_event(const struct bpflines_file *file, size_t index);
+/* Whether the event's samples have the kernel's call chains. */
+bool bpflines_file_has_callers(const struct bpflines_file *file, size_t event);
+/* The recorded machine, as uname -m names it, or NULL if the file does not say. */
+const char *bpflines_file_arch(const struct bpflines_file *file);
 /* Where the recorded kernel's text began (_text or _stext), or 0 if the file does not say. */
 uint64_t bpflines_file_kernel_text(const struct bpflines_file *file);
 
-#define BPFLINES_CALLERS 1u /* resolve call chains too */
+#define BPFLINES_CALLERS 1u	/* resolve call chains too */
+#define BPFLINES_BPF_CALLERS 2u /* only those callers that are in BPF code, which is faster */
 
 /* The sample is valid during the call. A result other than 0 ends the walk, and is its result. */
 typedef int bpflines_visit_fn(void *context, const struct bpflines_sample *sample);

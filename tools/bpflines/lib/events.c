@@ -11,6 +11,7 @@
 /* Places among the bit-fields of perf_event_attr. */
 #define ATTR_EXCLUDE_KERNEL 5
 #define ATTR_SAMPLE_ID_ALL 18
+#define ATTR_EXCLUDE_CALLCHAIN_KERNEL 21
 
 #define WORD sizeof(uint64_t)
 
@@ -57,6 +58,8 @@ int bl_events_add(struct events *events, const struct source *source, uint64_t o
 		return source_error(source, offset, "an event's attributes are too short");
 	event.exclude_kernel = attr_flag(flags, ATTR_EXCLUDE_KERNEL, attr.swapped);
 	event.sample_id_all = attr_flag(flags, ATTR_SAMPLE_ID_ALL, attr.swapped);
+	event.has_callers = (event.sample_type & PERF_SAMPLE_CALLCHAIN) &&
+			    !attr_flag(flags, ATTR_EXCLUDE_CALLCHAIN_KERNEL, attr.swapped);
 	event.ip_offset = size_of_words(event.sample_type & BEFORE_IP);
 	event.time_offset = size_of_words(event.sample_type & BEFORE_TIME);
 	event.fixed_size = size_of_words(event.sample_type & FIXED_FIELDS);

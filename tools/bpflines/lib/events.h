@@ -9,6 +9,7 @@ struct event {
 	uint64_t read_format;
 	bool sample_id_all;
 	bool exclude_kernel;
+	bool has_callers;
 	/* In a sample: where two fields are if present, and where those of fixed size end. */
 	size_t ip_offset, time_offset, fixed_size;
 };

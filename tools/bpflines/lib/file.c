@@ -134,6 +134,11 @@ int bpflines_file_open(const char *path, const struct bpflines_programs *extra,
 	return 0;
 }
 
+int bpflines_file_borrow(struct bpflines_file *file, const struct bpflines_programs *set)
+{
+	return log_if_out_of_memory(&file->log, bl_symbols_borrow(&file->symbols, set));
+}
+
 void bpflines_file_close(struct bpflines_file *file)
 {
 	if (!file)
@@ -167,6 +172,18 @@ const char *bpflines_file_event(const struct bpflines_file *file, size_t index)
 	const struct events *events = &file->recording.events;
 
 	return index < events->count ? events->list[index].name : NULL;
+}
+
+bool bpflines_file_has_callers(const struct bpflines_file *file, size_t event)
+{
+	const struct events *events = &file->recording.events;
+
+	return event < events->count && events->list[event].has_callers;
+}
+
+const char *bpflines_file_arch(const struct bpflines_file *file)
+{
+	return file->recording.arch;
 }
 
 uint64_t bpflines_file_kernel_text(const struct bpflines_file *file)

@@ -62,6 +62,8 @@ static int build_functions(struct program *program, const struct btf *btf)
 	const struct bpflines_block *block = program->block;
 	size_t count = MIN(count_of(block, BPFLINES_JITED_KSYMS),
 			   count_of(block, BPFLINES_JITED_FUNC_LENS));
+	uint32_t code_left;
+	const uint8_t *code = bpflines_block_array(block, BPFLINES_JITED_INSNS, &code_left);
 
 	if (!count)
 		return 0;
@@ -77,6 +79,14 @@ static int build_functions(struct program *program, const struct btf *btf)
 		bl_format_tag(function->tag, has_tag ? tag : block->info.tag);
 		get_element(block, BPFLINES_JITED_KSYMS, i, &function->address);
 		get_element(block, BPFLINES_JITED_FUNC_LENS, i, &function->size);
+		/* The block has each function's code straight after the last one's. */
+		if (function->size > code_left)
+			code = NULL;
+		if (code) {
+			function->code = code;
+			code += function->size;
+			code_left -= function->size;
+		}
 	}
 	program->public.functions = program->functions;
 	program->public.nr_functions = count;

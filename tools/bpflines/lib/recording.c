@@ -17,6 +17,7 @@
 #define AT_DATA 40
 
 enum feature {
+	FEATURE_ARCH = 6,
 	FEATURE_EVENT_DESC = 12,
 	FEATURE_DIR_FORMAT = 24,
 	FEATURE_BPF_PROG_INFO = 25,
@@ -35,6 +36,17 @@ static bool is_whole(const struct source *source, struct extent extent)
 	return bl_source_holds(source, extent) == extent.size;
 }
 
+/* A string is its padded length, then its bytes. */
+static int take_arch(struct recording *recording, struct cursor in)
+{
+	struct cursor text = cursor_slice(&in, cursor_u32(&in));
+
+	if (in.overrun || recording->arch)
+		return 0;
+	recording->arch = cursor_strdup(&text);
+	return recording->arch ? 0 : -ENOMEM;
+}
+
 static int take_feature(struct recording *recording, uint64_t feature, struct extent extent)
 {
 	struct cursor in;
@@ -44,11 +56,12 @@ static int take_feature(struct recording *recording, uint64_t feature, struct ex
 		recording->sections.blocks = extent;
 	if (feature == FEATURE_BPF_BTF)
 		recording->sections.btfs = extent;
-	if (feature != FEATURE_EVENT_DESC)
+	if (feature != FEATURE_EVENT_DESC && feature != FEATURE_ARCH)
 		return 0;
 	err = bl_source_load(recording->source, extent, &in);
 	if (!err)
-		err = bl_events_name(&recording->events, in);
+		err = feature == FEATURE_ARCH ? take_arch(recording, in) :
+						bl_events_name(&recording->events, in);
 	free((void *)in.data);
 	return err;
 }
@@ -217,6 +230,7 @@ void bl_recording_close(struct recording *recording)
 	for (size_t i = 0; i < recording->nr_parts; i++)
 		bl_source_close(&recording->parts[i]);
 	free(recording->parts);
+	free(recording->arch);
 	bl_events_free(&recording->events);
 }
 

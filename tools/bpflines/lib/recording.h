@@ -7,6 +7,7 @@
 struct recording {
 	struct source *source;
 	bool pipe_mode;
+	char *arch;
 	struct extent data;
 	struct events events;
 	struct program_sections sections;

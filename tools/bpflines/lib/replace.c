@@ -28,7 +28,7 @@ static int write_to(int fd, bool sync, produce_fn *produce, const void *context)
 	return err;
 }
 
-int bl_replace_file(const char *path, produce_fn *produce, const void *context)
+int bl_replace_file(const char *path, mode_t mode, produce_fn *produce, const void *context)
 {
 	char target[PATH_MAX], temporary[PATH_MAX + sizeof(".XXXXXX")];
 	struct stat status;
@@ -46,6 +46,7 @@ int bl_replace_file(const char *path, produce_fn *produce, const void *context)
 	fd = mkostemp(temporary, O_CLOEXEC);
 	if (fd < 0)
 		return -errno;
+	fchmod(fd, mode); /* where that fails, the file stays private */
 	err = write_to(fd, true, produce, context);
 	if (!err && rename(temporary, path))
 		err = -errno;

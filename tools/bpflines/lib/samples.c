@@ -52,25 +52,43 @@ static void add_frame(struct sample_walk *walk, uint64_t address, enum bpflines_
 		frame->line = bpflines_function_line(symbol->function, address - symbol->address);
 }
 
-static void add_callers(struct sample_walk *walk, struct cursor chain)
+static inline uint64_t chain_entry(const struct cursor *chain, const uint8_t *at)
 {
+	uint64_t entry;
+
+	memcpy(&entry, at, sizeof(entry));
+	return chain->swapped ? bswap_64(entry) : entry;
+}
+
+static bool is_marker(uint64_t entry)
+{
+	return entry >= (uint64_t)PERF_CONTEXT_MAX;
+}
+
+static inline __attribute__((always_inline)) void
+add_callers(struct sample_walk *walk, const struct cursor chain, bool only_bpf)
+{
+	const uint8_t *at = chain.data, *end = at + chain.size;
 	enum bpflines_space space = walk->frames[0].space;
-	bool first = true;
 
-	while (cursor_left(&chain)) {
-		uint64_t address = cursor_u64(&chain);
+	for (; at < end && is_marker(chain_entry(&chain, at)); at += sizeof(uint64_t))
+		space = space_of_marker(chain_entry(&chain, at));
+	/* It starts with the interrupted address, which the sample has already, and more exactly.
+	 */
+	if (at < end && space == walk->frames[0].space)
+		at += sizeof(uint64_t);
 
-		if (address >= (uint64_t)PERF_CONTEXT_MAX) {
-			space = space_of_marker(address);
-			continue;
+	for (; at < end; at += sizeof(uint64_t)) {
+		/* A return address may be on the next line, or in the next function. */
+		uint64_t entry = chain_entry(&chain, at), call = entry - 1;
+
+		if (is_marker(entry)) {
+			space = space_of_marker(entry);
+		} else if (!only_bpf || timeline_spans(&walk->file->timeline, call)) {
+			add_frame(walk, call, space);
+			if (only_bpf && !walk->frames[walk->sample.nr_frames - 1].symbol)
+				walk->sample.nr_frames--;
 		}
-		/*
-		 * The chain starts with the interrupted address, which the sample has already, and
-		 * more exactly. A return address may be on the next line, or in the next function.
-		 */
-		if (!first || space != walk->frames[0].space)
-			add_frame(walk, address - 1, space);
-		first = false;
 	}
 }
 
@@ -98,8 +116,10 @@ static int visit_record(void *context, struct record *record)
 	walk->sample.time = walk->timed ? raw.time : walk->nr_records;
 	walk->sample.nr_frames = 0;
 	add_frame(walk, raw.ip, space_of_record(record));
-	if (walk->flags & BPFLINES_CALLERS)
-		add_callers(walk, raw.callchain);
+	if (raw.callchain.size && (walk->flags & BPFLINES_CALLERS))
+		add_callers(walk, raw.callchain, false);
+	else if (raw.callchain.size && (walk->flags & BPFLINES_BPF_CALLERS))
+		add_callers(walk, raw.callchain, true);
 	return walk->visit(walk->context, &walk->sample);
 }
 
@@ -124,7 +144,7 @@ int bpflines_file_samples(struct bpflines_file *file, unsigned int flags, bpflin
 	};
 	int err;
 
-	if (flags & ~BPFLINES_CALLERS)
+	if (flags & ~(BPFLINES_CALLERS | BPFLINES_BPF_CALLERS))
 		return log_error(&file->log, -EINVAL, "unknown flags %#x", flags);
 	if (!file->nr_samples)
 		return 0;

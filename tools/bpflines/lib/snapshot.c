@@ -124,6 +124,6 @@ int bpflines_programs_save(const struct bpflines_programs *set, const char *path
 
 	if (err)
 		return err;
-	err = bl_replace_file(path, write_snapshot, set);
+	err = bl_replace_file(path, 0600, write_snapshot, set);
 	return err ? log_error(&set->log, err, "%s: %s", path, strerror(-err)) : 0;
 }

@@ -148,44 +148,49 @@ static int join_own(struct symbols *symbols, const struct history *history,
 	return 0;
 }
 
-static int join_lookalikes(struct symbols *symbols, const struct bpflines_programs *extra,
-			   const struct lookalikes *lookalikes, bool *seen)
+/* Marks in seen, which may be NULL, each program of the set that a symbol matches. */
+static int join_lookalikes(struct symbols *symbols, const struct bpflines_programs *set, bool *seen)
 {
-	const struct lifetime always = { 0, FOREVER };
+	struct lookalikes lookalikes = { 0 };
+	int err = bl_lookalikes_index(&lookalikes, set);
 
-	for (size_t i = 0; i < symbols->count; i++) {
+	for (size_t i = 0; !err && i < symbols->count; i++) {
 		struct bpflines_symbol *symbol = &symbols->list[i].public;
 		const struct lookalike *match =
-			bl_lookalikes_find(lookalikes, symbol, symbols->list[i].load);
+			bl_lookalikes_find(&lookalikes, symbol, symbols->list[i].load);
 
 		if (!match)
 			continue;
-		seen[match->program_index] = true;
+		if (seen)
+			seen[match->program_index] = true;
 		if (!symbol->function || !symbol->function->nr_lines)
 			attach(symbol, match->program, match->function);
 	}
-	/* Without privilege, perf does not learn of the programs loaded before it started. */
-	for (size_t i = 0; i < extra->count; i++) {
-		const struct bpflines_program *program = &extra->programs[i]->public;
-
-		for (size_t j = 0; !seen[i] && j < program->nr_functions; j++)
-			if (add_unrecorded(symbols, program, &program->functions[j], always, true))
-				return -ENOMEM;
-	}
-	return 0;
+	free(lookalikes.list);
+	return err;
 }
 
 static int join_extra(struct symbols *symbols, const struct bpflines_programs *extra)
 {
+	const struct lifetime always = { 0, FOREVER };
 	bool *seen = calloc(extra->count, sizeof(*seen));
-	struct lookalikes lookalikes = { 0 };
-	int err = seen ? bl_lookalikes_index(&lookalikes, extra) : -ENOMEM;
+	int err = seen ? join_lookalikes(symbols, extra, seen) : -ENOMEM;
 
-	if (!err)
-		err = join_lookalikes(symbols, extra, &lookalikes, seen);
-	free(lookalikes.list);
+	/* Without privilege, perf does not learn of the programs loaded before it started. */
+	for (size_t i = 0; !err && i < extra->count; i++) {
+		const struct bpflines_program *program = &extra->programs[i]->public;
+
+		for (size_t j = 0; !err && !seen[i] && j < program->nr_functions; j++)
+			err = add_unrecorded(symbols, program, &program->functions[j], always,
+					     true);
+	}
 	free(seen);
 	return err;
+}
+
+int bl_symbols_borrow(struct symbols *symbols, const struct bpflines_programs *set)
+{
+	return join_lookalikes(symbols, set, NULL);
 }
 
 /*

@@ -20,4 +20,6 @@ struct symbols {
  */
 int bl_symbols_build(struct symbols *symbols, const struct history *history,
 		     const struct bpflines_programs *own, const struct bpflines_programs *extra);
+/* Gives the set's programs to the symbols that lack lines. Their order stays. */
+int bl_symbols_borrow(struct symbols *symbols, const struct bpflines_programs *set);
 void bl_symbols_free(struct symbols *symbols);

@@ -37,6 +37,8 @@ static void find_cuts(struct timeline *timeline, size_t nr_symbols)
 	for (size_t i = 0; i < 2 * nr_symbols; i++)
 		if (!i || cuts[i] != cuts[i - 1])
 			cuts[timeline->nr_cuts++] = cuts[i];
+	timeline->start = cuts[0];
+	timeline->span = cuts[timeline->nr_cuts - 1] - cuts[0];
 }
 
 /* Before there is room for members this counts them; afterwards it fills a node from its end. */
@@ -129,8 +131,7 @@ const struct bpflines_symbol *bl_timeline_find(struct timeline *timeline, uint64
 	struct tenancy *tenancy;
 	size_t leaf;
 
-	if (!timeline->nr_cuts || address < timeline->cuts[0] ||
-	    address >= timeline->cuts[timeline->nr_cuts - 1])
+	if (!timeline_spans(timeline, address))
 		return NULL;
 	leaf = cuts_below(timeline, address + 1) - 1;
 	tenancy = &timeline->tenancies[leaf];

@@ -19,14 +19,21 @@ struct timeline {
 	const struct symbol *symbols;
 	uint64_t *cuts; /* ascending; leaf i, which is node nr_cuts + i, starts at cuts[i] */
 	size_t nr_cuts;
-	size_t *starts;	   /* node i lists members[starts[i]] up to members[starts[i + 1]] */
-	uint32_t *members; /* indexes of symbols, ascending within a node */
+	uint64_t start, span; /* from the first cut to the last */
+	size_t *starts;	      /* node i lists members[starts[i]] up to members[starts[i + 1]] */
+	uint32_t *members;    /* indexes of symbols, ascending within a node */
 	struct tenancy *tenancies;
 };
 
 /* Free it even on failure. */
 int bl_timeline_build(struct timeline *timeline, const struct symbols *symbols);
 void bl_timeline_free(struct timeline *timeline);
+
+/* False for an address that no symbol ever held, as most are. */
+static inline bool timeline_spans(const struct timeline *timeline, uint64_t address)
+{
+	return address - timeline->start < timeline->span;
+}
 
 const struct bpflines_symbol *bl_timeline_find(struct timeline *timeline, uint64_t address,
 					       uint64_t time);
