@@ -18,7 +18,9 @@ add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
 include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(BPFLINES_DEPS REQUIRED IMPORTED_TARGET libbpf>=1.0 libzstd)
-pkg_check_modules(BPFLINES_JSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(BPFLINES_COMMAND_DEPS REQUIRED IMPORTED_TARGET jansson libdw libelf zlib)
+# Only its header: cli/disassembler.c loads the library when it is needed.
+pkg_check_modules(BPFLINES_CAPSTONE REQUIRED capstone>=4)
 find_program(SCDOC scdoc REQUIRED)
 
 # The tests and the fuzzer build these two again, with their own instrumentation.
@@ -33,7 +35,8 @@ function(bpflines_add_command target library)
 	file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cli/*.c)
 	add_executable(${target} ${sources})
 	target_compile_definitions(${target} PRIVATE BPFLINES_VERSION="${PROJECT_VERSION}")
-	target_link_libraries(${target} ${library} PkgConfig::BPFLINES_JSON)
+	target_include_directories(${target} SYSTEM PRIVATE ${BPFLINES_CAPSTONE_INCLUDE_DIRS})
+	target_link_libraries(${target} ${library} PkgConfig::BPFLINES_COMMAND_DEPS ${CMAKE_DL_LIBS})
 endfunction()
 
 bpflines_add_library(bpflines-library)

@@ -1,8 +1,8 @@
 /* bpflines addr2line: the lines at addresses, or in a kernel trace. */
-#include "input.h"
 #include "lines.h"
 #include "location.h"
 #include "output.h"
+#include "place.h"
 
 #include <inttypes.h>
 #include <search.h>
@@ -10,7 +10,7 @@
 
 /* One location, looked up in every symbol: an address may have had several tenants. */
 struct lookup {
-	const struct input *input;
+	struct input *input;
 	struct location location;
 	bool is_return;
 	void *answers; /* a tsearch() tree of those printed, since reloads repeat them */
@@ -23,13 +23,27 @@ static int compare_text(const void *a, const void *b)
 	return strcmp(a, b);
 }
 
-static char *answer_text(const struct bpflines_symbol *symbol, uint64_t offset,
-			 const struct bpflines_line *line)
+static char *answer_text(const struct place *place, uint64_t offset)
 {
+	const struct bpflines_line *line = place->line;
+
 	if (!line)
-		return text_format("%s+0x%" PRIx64 "\t??:0", symbol->name, offset);
-	return text_format("%s+0x%" PRIx64 "\t%s:%u\t%s", symbol->name, offset, line->file,
-			   line->number, text_unindented(line->text));
+		return text_format("%s+0x%" PRIx64 "\t??:0", place->symbol->name, offset);
+	return text_format("%s+0x%" PRIx64 "\t%s:%u\t%s", place->symbol->name, offset, line->file,
+			   line->number, text_unindented(place_text(place)));
+}
+
+static void print_inlined_calls(struct place place)
+{
+	for (const struct scope *scope = place.scope; place_step_out(&place); scope = place.scope) {
+		char *text =
+			text_format("  %s inlined at\t%s:%u\t%s", scope->name, place.line->file,
+				    place.line->number, text_unindented(place_text(&place)));
+
+		print_clean(text);
+		putchar('\n');
+		free(text);
+	}
 }
 
 static const struct bpflines_line *line_at(const struct bpflines_symbol *symbol, uint64_t offset)
@@ -52,7 +66,8 @@ static void hint_at_call(const struct lookup *lookup, const struct bpflines_symb
 static void answer(struct lookup *lookup, const struct bpflines_symbol *symbol, uint64_t offset)
 {
 	const struct bpflines_line *line = line_at(symbol, offset - lookup->is_return);
-	char *text = answer_text(symbol, offset, line);
+	struct place place = place_at(lookup->input, symbol, line);
+	char *text = answer_text(&place, offset);
 
 	if (*(char **)need(tsearch(text, &lookup->answers, compare_text)) != text) {
 		free(text);
@@ -61,6 +76,7 @@ static void answer(struct lookup *lookup, const struct bpflines_symbol *symbol, 
 	lookup->nr_answers++;
 	print_clean(text);
 	putchar('\n');
+	print_inlined_calls(place);
 	if (!line) {
 		lookup->incomplete = true;
 		note("no lines for %s: %s", symbol->name,
@@ -98,7 +114,7 @@ static int not_found(const struct input *input, const char *text)
 }
 
 /* In a trace, lines that are not about BPF code are passed over; *count is of the others. */
-static int look_up(const struct input *input, const char *text, bool in_trace, size_t *count)
+static int look_up(struct input *input, const char *text, bool in_trace, size_t *count)
 {
 	struct lookup lookup = { .input = input };
 
@@ -117,7 +133,7 @@ static int look_up(const struct input *input, const char *text, bool in_trace, s
 	return lookup.incomplete ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-static int addr2line(struct input *input)
+static int look_up_all(struct input *input, __attribute__((unused)) void *context)
 {
 	const struct options *options = input->options;
 	int status = EXIT_SUCCESS;
@@ -135,6 +151,14 @@ static int addr2line(struct input *input)
 	if (ferror(stdin))
 		return fail("standard input: %m");
 	return count ? status : fail("standard input has no address, and no frame in BPF code");
+}
+
+static int addr2line(struct input *input)
+{
+	int status = input_read_files(input, input->options->operands, 1, look_up_all, NULL);
+
+	input_explain_source(input);
+	return status;
 }
 
 int run_addr2line(const struct options *options)

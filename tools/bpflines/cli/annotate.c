@@ -1,37 +1,51 @@
 /* bpflines annotate: each program's source, as its BTF has it, with shares of its samples. */
-#include "explain.h"
+#include "assembly.h"
+#include "choice.h"
+#include "counter.h"
 #include "output.h"
-#include "rows.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 /* The rows of one program. */
 struct listing {
-	const struct row *rows;
-	size_t count;
-	uint64_t samples;
+	const struct row *program;
+	struct row *const *rows;
+	size_t nr_rows;
+	struct count count;
 };
 
-/* The tag keeps two versions of a program apart. A line that is in two functions is one row. */
-static struct row row_of_source(const struct bpflines_symbol *symbol,
-				const struct bpflines_line *line)
+/* The tag keeps two versions of a program apart. */
+static const char *version_of(const struct bpflines_symbol *symbol)
 {
-	struct row row = row_of_line(symbol, line);
+	return symbol->program ? symbol->program->tag : "";
+}
 
-	row.variant = symbol->program ? symbol->program->tag : "";
-	if (line)
+/* A line that is in two functions is one row. */
+static struct row row_of_source(const struct place *place)
+{
+	struct row row = row_of_line(place);
+
+	row.variant = version_of(place->symbol);
+	row.inlined = "";
+	if (place->line)
 		row.function = "";
 	return row;
 }
 
-static void print_row(const struct row *row, uint64_t total)
+/* This has the program's total, which is not the sum of its lines'. It sorts before them. */
+static struct row row_of_listing(const struct place *place)
 {
-	if (row->samples)
-		printf("%6.2f%% %8" PRIu64, percent(row->samples, total), row->samples);
-	else
-		printf("%16s", "");
-	/* The source starts on a tab stop, so its own tabs line up. */
+	struct row row = row_of_position(place);
+
+	row.variant = version_of(place->symbol);
+	row.function = row.file = "";
+	row.line = 0;
+	return row;
+}
+
+static void print_row(const struct row *row, uint64_t whole, bool with_total)
+{
+	count_print(&row->count, whole, with_total);
 	if (row->line)
 		printf(" %5u  ", row->line);
 	else
@@ -40,25 +54,28 @@ static void print_row(const struct row *row, uint64_t total)
 	putchar('\n');
 }
 
-static void print_listing(const struct listing *listing)
+static void print_listing(const struct listing *listing, bool with_total)
 {
+	const char *heading = count_heading(with_total);
 	const struct row *last = NULL;
 
-	print_clean(listing->rows->program);
-	if (listing->rows->variant[0])
-		printf(" (tag %s)", listing->rows->variant);
-	printf(": %" PRIu64 " sample%s\n", listing->samples, listing->samples == 1 ? "" : "s");
-	for (const struct row *row = listing->rows; row < listing->rows + listing->count; row++) {
-		if (!row->line && !row->samples)
+	print_clean(listing->program->program);
+	if (listing->program->variant[0])
+		printf(" (tag %s)", listing->program->variant);
+	count_print_title(&listing->count, with_total);
+	for (size_t i = 0; i < listing->nr_rows; i++) {
+		const struct row *row = listing->rows[i];
+
+		if (!row->line && !(with_total ? row->count.total : row->count.self))
 			continue;
 		if (!last || strcmp(last->file, row->file) != 0) {
-			printf("\n  Share  Samples  Line  ");
+			printf("\n%s  Line  ", heading);
 			print_clean(strcmp(row->file, NO_FILE) == 0 ? "(no source)" : row->file);
 			putchar('\n');
 		} else if (last->line && row->line > last->line + 1) {
-			printf("%22s\n", "...");
+			printf("%*s   ...\n", (int)strlen(heading), "");
 		}
-		print_row(row, listing->samples);
+		print_row(row, listing->count.total, with_total);
 		last = row;
 	}
 }
@@ -67,26 +84,35 @@ static int by_samples(const void *left, const void *right)
 {
 	const struct listing *a = left, *b = right;
 
-	return COMPARE(b->samples, a->samples) ?: row_compare(a->rows, b->rows);
+	return COMPARE(b->count.total, a->count.total) ?: row_compare(a->program, b->program);
 }
 
-static void print_listings(const struct rows *rows, bool idle_too)
+static void print_listings(struct rows *rows, bool with_total)
 {
 	struct listing *listings = need(calloc(rows->count + 1, sizeof(*listings)));
+	struct listing *listing = NULL;
 	size_t count = 0;
 
-	for (const struct row *row = rows->list; row < rows->list + rows->count; row++) {
-		if (!count || strcmp(row[-1].program, row->program) != 0 ||
-		    strcmp(row[-1].variant, row->variant) != 0)
-			listings[count++].rows = row;
-		listings[count - 1].count++;
-		listings[count - 1].samples += row->samples;
+	vector_sort(rows->list, rows->count, sizeof(*rows->list), row_pointer_compare);
+	for (size_t i = 0; i < rows->count; i++) {
+		const struct row *row = rows->list[i];
+
+		if (listing && !strcmp(listing->program->program, row->program) &&
+		    !strcmp(listing->program->variant, row->variant)) {
+			listing->nr_rows++;
+		} else {
+			listing = &listings[count++];
+			*listing = (struct listing){
+				row, rows->list + i + 1, 0, { .total = row->count.total }
+			};
+		}
+		listing->count.self += row->count.self;
 	}
 	qsort(listings, count, sizeof(*listings), by_samples);
-	for (size_t i = 0; i < count && (listings[i].samples || idle_too); i++) {
+	for (size_t i = 0; i < count; i++) {
 		if (i)
 			putchar('\n');
-		print_listing(&listings[i]);
+		print_listing(&listings[i], with_total);
 	}
 	free(listings);
 }
@@ -103,25 +129,35 @@ static void explain_missing_source(const struct input *input)
 			     program->why_no_lines);
 }
 
+static int annotate_file(struct input *input, void *counter)
+{
+	int status = count_file(input, counter);
+
+	if (!status && !input->summary.nr_hits && input_shows_idle(input))
+		explain_missing_source(input);
+	return status;
+}
+
 static int annotate(struct input *input)
 {
-	bool has_samples = !bpflines_file_is_snapshot(input->file);
-	bool idle_too = !has_samples || input->options->program;
-	struct rows rows;
-	int status = rows_count(&rows, input, row_of_source, true);
+	struct counter counter = {
+		.sites = { .make_row = row_of_source, .make_group = row_of_listing },
+		.all_lines = true,
+		.takes_snapshots = true,
+	};
+	int status = input_read(input, annotate_file, &counter);
 
 	if (!status) {
-		print_listings(&rows, idle_too);
-		if (has_samples)
-			explain(input);
-		if (idle_too && !input->nr_hits)
-			explain_missing_source(input);
+		print_listings(&counter.rows, input_has_totals(input, &input->summary));
+		input_explain(input);
 	}
-	free(rows.list);
+	rows_free(&counter.rows);
 	return status;
 }
 
 int run_annotate(const struct options *options)
 {
-	return input_run(options, annotate);
+	if (!options->assembly && (options->arch || options->kallsyms))
+		return usage_error("--arch and --kallsyms go with --asm");
+	return input_run(options, options->assembly ? annotate_assembly : annotate);
 }

@@ -1,11 +1,12 @@
 /* The command line, and the subcommands. Each returns the exit status. */
 #pragma once
 
+#include "../lib/vector.h"
+
 #include <bpflines.h>
 
 #define EXIT_USAGE 2
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#define DEFAULT_RECORDING "perf.data"
 
 enum grouping {
 	BY_LINE,
@@ -20,10 +21,11 @@ struct values {
 };
 
 struct options {
-	bool all, callers, json, lines;
+	bool all, assembly, callers, json, lines, self;
 	enum grouping by;
-	const char *event, *frequency, *from, *kallsyms, *output, *program;
-	struct values ids, pinned, snapshots;
+	const char *arch, *event, *frequency, *from, *kallsyms, *output, *pid, *program,
+		*switch_output;
+	struct values ids, objects, pinned, snapshots, sources;
 	char **operands;
 	int nr_operands;
 };
@@ -31,7 +33,7 @@ struct options {
 struct command {
 	const char *name;
 	int (*run)(const struct options *options);
-	const char *accepts; /* the letters that options.c gives its options */
+	const char *accepts; /* the long names of its options, with spaces between */
 	int min_operands, max_operands;
 	bool wraps_command; /* what follows the first operand is not ours */
 	const char *synopsis;
@@ -47,8 +49,11 @@ int usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 int run_addr2line(const struct options *options);
 int run_annotate(const struct options *options);
+int run_diff(const struct options *options);
+int run_flamegraph(const struct options *options);
 int run_folded(const struct options *options);
 int run_list(const struct options *options);
+int run_pprof(const struct options *options);
 int run_record(const struct options *options);
 int run_report(const struct options *options);
 int run_snapshot(const struct options *options);

@@ -9,11 +9,6 @@
 /* The list gives no sizes. Further than this from a symbol, an address is in something else. */
 #define MAX_FUNCTION_SIZE (128u << 10)
 
-struct kernel_symbol {
-	uint64_t address;
-	char *name; /* NULL for what is not the kernel's own code, which only ends the one before */
-};
-
 static void add_line(struct kallsyms *kallsyms, const char *line)
 {
 	char type[3], name[LINE_SIZE], module[16] = "";
@@ -27,10 +22,7 @@ static void add_line(struct kallsyms *kallsyms, const char *line)
 	/* BPF programs come and go, so for them only the recording is to be believed. */
 	if (strchr("tTwW", type[0]) && strcmp(module, "[bpf]") != 0)
 		symbol.name = need(strdup(name));
-	if (!(kallsyms->count & (kallsyms->count - 1)))
-		kallsyms->list =
-			need(reallocarray(kallsyms->list, 2 * kallsyms->count + 1, sizeof(symbol)));
-	kallsyms->list[kallsyms->count++] = symbol;
+	append(kallsyms->list, kallsyms->count, symbol);
 }
 
 static int by_address(const void *left, const void *right)
@@ -53,12 +45,21 @@ static bool is_same_boot(const struct kallsyms *kallsyms, uint64_t kernel_text)
 	return false;
 }
 
-int kallsyms_read(struct kallsyms *kallsyms, const char *path, uint64_t kernel_text)
+int kallsyms_check_boot(const struct kallsyms *kallsyms, uint64_t kernel_text)
+{
+	if (!kallsyms->count || !kernel_text || is_same_boot(kallsyms, kernel_text))
+		return EXIT_SUCCESS;
+	return fail("%s: it is from another boot: the recording has _text at %#" PRIx64,
+		    kallsyms->path, kernel_text);
+}
+
+int kallsyms_read(struct kallsyms *kallsyms, const char *path)
 {
 	FILE *in = fopen(path, "re");
 	char line[LINE_SIZE];
 	int status;
 
+	kallsyms->path = path;
 	if (!in)
 		return fail("%s: %m", path);
 	while (read_line(in, line))
@@ -72,9 +73,6 @@ int kallsyms_read(struct kallsyms *kallsyms, const char *path, uint64_t kernel_t
 			"%s: no line has the form 'ADDRESS TYPE NAME' with an address other than "
 			"0; copy /proc/kallsyms as root",
 			path);
-	if (kernel_text && !is_same_boot(kallsyms, kernel_text))
-		return fail("%s: it is from another boot: the recording has _text at %#" PRIx64,
-			    path, kernel_text);
 	qsort(kallsyms->list, kallsyms->count, sizeof(*kallsyms->list), by_address);
 	return EXIT_SUCCESS;
 }
@@ -86,7 +84,7 @@ void kallsyms_free(struct kallsyms *kallsyms)
 	free(kallsyms->list);
 }
 
-const char *kallsyms_find(const struct kallsyms *kallsyms, uint64_t address)
+const struct kernel_symbol *kallsyms_find(const struct kallsyms *kallsyms, uint64_t address)
 {
 	size_t low = 0, high = kallsyms->count;
 
@@ -100,5 +98,5 @@ const char *kallsyms_find(const struct kallsyms *kallsyms, uint64_t address)
 	}
 	if (!low || address - kallsyms->list[low - 1].address >= MAX_FUNCTION_SIZE)
 		return NULL;
-	return kallsyms->list[low - 1].name;
+	return kallsyms->list[low - 1].name ? &kallsyms->list[low - 1] : NULL;
 }

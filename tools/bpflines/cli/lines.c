@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 /* How many bytes at the start of the text show as nothing. A colour is ESC [ 1;31 m. */
 static size_t invisible_length(const char *text)
 {

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #define LINE_SIZE 1024
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /*
  * The next line that is not blank, without its indent or its end, be that LF, CR or both, and

@@ -1,6 +1,7 @@
 /* bpflines list: the programs of a file or of this kernel. */
-#include "input.h"
+#include "choice.h"
 #include "output.h"
+#include "sources.h"
 #include "table.h"
 
 #include <bpf/libbpf.h>
@@ -27,7 +28,7 @@ static json_t *json_address(uint64_t address)
 	return json_sprintf("0x%" PRIx64, address);
 }
 
-static json_t *lines_as_json(const struct bpflines_program *program)
+static json_t *lines_as_json(const struct bpflines_program *program, struct sources *sources)
 {
 	json_t *array = need(json_array());
 
@@ -46,15 +47,17 @@ static json_t *lines_as_json(const struct bpflines_program *program)
 			json_object_set_new(object, "file", json_clean(line->file));
 			json_object_set_new(object, "line", json_integer(line->number));
 			json_object_set_new(object, "column", json_integer(line->column));
-			json_object_set_new(object, "text",
-					    json_clean(text_unindented(line->text)));
+			json_object_set_new(
+				object, "text",
+				json_clean(text_unindented(sources_text(sources, line))));
 			json_array_append_new(array, object);
 		}
 	}
 	return array;
 }
 
-static json_t *program_as_json(const struct bpflines_program *program, bool with_lines)
+static json_t *program_as_json(const struct bpflines_program *program, bool with_lines,
+			       struct sources *sources)
 {
 	const struct bpf_prog_info *info = &program->block->info;
 	json_t *object = need(json_object());
@@ -69,7 +72,7 @@ static json_t *program_as_json(const struct bpflines_program *program, bool with
 	json_object_set_new(object, "info_len", json_integer(program->stored_info_len));
 	json_object_set_new(object, "data_len", json_integer(program->stored_data_len));
 	if (with_lines)
-		json_object_set_new(object, "lines", lines_as_json(program));
+		json_object_set_new(object, "lines", lines_as_json(program, sources));
 	return object;
 }
 
@@ -86,7 +89,7 @@ static void add_program(struct table *table, const struct bpflines_program *prog
 	table_add(table, "%u", program->block->info.nr_line_info);
 }
 
-static void print_lines(const struct bpflines_program *program)
+static void print_lines(const struct bpflines_program *program, struct sources *sources)
 {
 	struct table table = { .alignment = "llrll" };
 
@@ -103,7 +106,7 @@ static void print_lines(const struct bpflines_program *program)
 			table_add(&table, "%s+0x%x", function->name, line->offset);
 			table_add(&table, "%u", line->insn);
 			table_add(&table, "%s:%u:%u", line->file, line->number, line->column);
-			table_add(&table, "%s", text_unindented(line->text));
+			table_add_text(&table, text_unindented(sources_text(sources, line)));
 		}
 	}
 	putchar('\n');
@@ -114,21 +117,26 @@ static int list(const struct bpflines_programs *set, const struct options *optio
 		const char *why_none)
 {
 	struct table table = { .alignment = "rllllrr" };
-	json_t *array = options->json ? need(json_array()) : NULL;
 	const struct bpflines_program *program;
+	struct sources sources;
 	size_t count = 0;
+	json_t *array;
 
+	if (sources_init(&sources, &options->sources))
+		return EXIT_FAILURE;
+	array = options->json ? need(json_array()) : NULL;
 	for (size_t i = 0; (program = bpflines_programs_at(set, i)); i++) {
 		if (!is_chosen_program(program, options->program))
 			continue;
 		if (array)
-			json_array_append_new(array, program_as_json(program, options->lines));
+			json_array_append_new(array,
+					      program_as_json(program, options->lines, &sources));
 		else
 			add_program(&table, program);
 		if (!array && options->lines) {
 			fputs(count ? "\n" : "", stdout);
 			table_flush(&table);
-			print_lines(program);
+			print_lines(program, &sources);
 		}
 		if (options->lines && program->why_no_lines)
 			note("no lines for program %u: %s", program->block->info.id,
@@ -138,6 +146,8 @@ static int list(const struct bpflines_programs *set, const struct options *optio
 	table_flush(&table);
 	if (array)
 		print_json(array);
+	sources_explain(&sources);
+	sources_free(&sources);
 	if (!bpflines_programs_at(set, 0))
 		note("there is no program: %s", why_none);
 	if (!count && options->program)

@@ -6,30 +6,55 @@
 #include <stdarg.h>
 #include <string.h>
 
+enum kind {
+	FLAG,
+	VALUE,
+	VALUES,
+	GROUPING
+};
+
+#define AT(field) offsetof(struct options, field)
+
 static const struct known_option {
-	char letter;
-	bool has_short_form;
 	const char *name;
+	char letter; /* of its short form, if it has one */
+	enum kind kind;
+	size_t offset;
 	const char *argument;
 	const char *help;
 } known[] = {
-	{ 'a', false, "all", NULL, "every program in the kernel (the default)" },
-	{ 'b', false, "by", "WHAT", "line (the default), function or program" },
-	{ 'c', false, "callers", NULL, "take them as return addresses, and give each call's line" },
-	{ 'e', true, "event", "EVENT", "this perf event" },
-	{ 'f', false, "from", "FILE", "the programs of a recording" },
-	{ 'F', true, "freq", "HZ", "samples a second on each CPU" },
-	{ 'i', false, "id", "N", "the program with this id; may be repeated" },
-	{ 'j', false, "json", NULL, "print JSON" },
-	{ 'k', false, "kallsyms", "FILE", "name kernel frames from a copy of /proc/kallsyms" },
-	{ 'l', false, "lines", NULL, "add each function's table of lines" },
-	{ 'o', true, "output", "FILE", "the file to write" },
-	{ 'p', false, "program", "P", "only the program with this name, id or tag" },
-	{ 'P', false, "pinned", "PATH", "a pinned program or link; may be repeated" },
-	{ 's', false, "snapshot", "FILE", "supply programs that FILE lacks; may be repeated" },
+	{ "all", 0, FLAG, AT(all), NULL, "every program in the kernel (the default)" },
+	{ "arch", 0, VALUE, AT(arch), "NAME", "the machine that the code is for, as in uname -m" },
+	{ "asm", 0, FLAG, AT(assembly), NULL, "print the machine code beside the source" },
+	{ "by", 0, GROUPING, AT(by), "WHAT", "line (the default), function or program" },
+	{ "callers", 0, FLAG, AT(callers), NULL,
+	  "take them as return addresses, and give each call's line" },
+	{ "event", 'e', VALUE, AT(event), "EVENT", "this perf event" },
+	{ "freq", 'F', VALUE, AT(frequency), "HZ", "samples a second on each CPU" },
+	{ "from", 0, VALUE, AT(from), "FILE", "the programs of a recording" },
+	{ "id", 0, VALUES, AT(ids), "N", "the program with this id; may be repeated" },
+	{ "json", 0, FLAG, AT(json), NULL, "print JSON" },
+	{ "kallsyms", 0, VALUE, AT(kallsyms), "FILE",
+	  "name the kernel's functions from a copy of /proc/kallsyms" },
+	{ "lines", 0, FLAG, AT(lines), NULL, "add each function's table of lines" },
+	{ "object", 0, VALUES, AT(objects), "FILE.o",
+	  "show inlined calls from its DWARF; may be repeated" },
+	{ "output", 'o', VALUE, AT(output), "FILE", "the file to write" },
+	{ "pid", 'p', VALUE, AT(pid), "PID", "only this process, or these with commas between" },
+	{ "pinned", 0, VALUES, AT(pinned), "PATH", "a pinned program or link; may be repeated" },
+	{ "program", 0, VALUE, AT(program), "P", "only the program with this name, id or tag" },
+	{ "self", 0, FLAG, AT(self), NULL, "count samples by their own address alone" },
+	{ "snapshot", 0, VALUES, AT(snapshots), "FILE",
+	  "supply programs that FILE lacks; may be repeated" },
+	{ "source", 0, VALUES, AT(sources), "DIR",
+	  "find there the text that BTF lacks; may be repeated" },
+	{ "switch-output", 0, VALUE, AT(switch_output), "WHEN",
+	  "start a new file after a time (10s) or size (1G)" },
 };
 
-#define NR_KNOWN (sizeof(known) / sizeof(known[0]))
+/* What getopt returns for known[0], if that has no letter. */
+#define FIRST_LONG 256
+#define HELP_COLUMN 28
 
 int usage_error(const char *format, ...)
 {
@@ -42,25 +67,36 @@ int usage_error(const char *format, ...)
 	return EXIT_USAGE;
 }
 
-static const struct known_option *find_known(char letter)
+static bool accepts(const struct command *command, const struct known_option *option)
 {
-	const struct known_option *option = known;
+	for (const char *name = command->accepts; *name; name += strspn(name, " ")) {
+		size_t length = strcspn(name, " ");
 
-	while (option->letter != letter)
-		option++;
-	return option;
+		if (!strncmp(name, option->name, length) && !option->name[length])
+			return true;
+		name += length;
+	}
+	return false;
+}
+
+static int code_of(const struct known_option *option)
+{
+	return option->letter ?: FIRST_LONG + (int)(option - known);
 }
 
 static void print_help(const struct command *command)
 {
 	printf("usage: bpflines %s %s\n\n  %s\n\n", command->name, command->synopsis,
 	       command->summary);
-	for (const char *letter = command->accepts; *letter; letter++) {
-		const struct known_option *option = find_known(*letter);
-		int width = option->has_short_form ? printf("  -%c, ", *letter) : printf("      ");
+	for (const struct known_option *option = known; option < known + ARRAY_SIZE(known);
+	     option++) {
+		int width;
 
+		if (!accepts(command, option))
+			continue;
+		width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
 		width += printf("--%s %s", option->name, option->argument ?: "");
-		printf("%*s%s\n", 24 - width, "", option->help);
+		printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
 	}
 }
 
@@ -75,76 +111,49 @@ static enum grouping parse_grouping(const char *text)
 	exit(usage_error("--by takes line, function or program, not '%s'", text));
 }
 
-static void add_value(struct values *values, const char *value)
+static void take_option(struct options *options, int code, const char *value)
 {
-	values->list = need(reallocarray(values->list, values->count + 1, sizeof(value)));
-	values->list[values->count++] = value;
-}
+	const struct known_option *option = known;
+	struct values *values;
+	void *field;
 
-static void take_option(struct options *options, int letter, const char *value)
-{
-	switch (letter) {
-	case 'a':
-		options->all = true;
+	while (code_of(option) != code)
+		if (++option == known + ARRAY_SIZE(known))
+			exit(EXIT_USAGE); /* getopt has said why */
+	field = (char *)options + option->offset;
+	switch (option->kind) {
+	case FLAG:
+		*(bool *)field = true;
 		break;
-	case 'b':
-		options->by = parse_grouping(value);
+	case VALUE:
+		*(const char **)field = value;
 		break;
-	case 'c':
-		options->callers = true;
+	case VALUES:
+		values = field;
+		append(values->list, values->count, value);
 		break;
-	case 'e':
-		options->event = value;
+	case GROUPING:
+		*(enum grouping *)field = parse_grouping(value);
 		break;
-	case 'f':
-		options->from = value;
-		break;
-	case 'F':
-		options->frequency = value;
-		break;
-	case 'i':
-		add_value(&options->ids, value);
-		break;
-	case 'j':
-		options->json = true;
-		break;
-	case 'k':
-		options->kallsyms = value;
-		break;
-	case 'l':
-		options->lines = true;
-		break;
-	case 'o':
-		options->output = value;
-		break;
-	case 'p':
-		options->program = value;
-		break;
-	case 'P':
-		add_value(&options->pinned, value);
-		break;
-	case 's':
-		add_value(&options->snapshots, value);
-		break;
-	default:
-		exit(EXIT_USAGE); /* getopt has said why */
 	}
 }
 
 void options_parse(struct options *options, const struct command *command, int argc, char **argv)
 {
-	struct option longs[NR_KNOWN + 2] = { { "help", no_argument, NULL, 'h' } };
-	char shorts[2 * NR_KNOWN + 3] = "";
+	struct option longs[ARRAY_SIZE(known) + 2] = { { "help", no_argument, NULL, 'h' } };
+	char shorts[2 * ARRAY_SIZE(known) + 3] = "";
 	char *next_short = stpcpy(shorts, command->wraps_command ? "+h" : "h");
+	struct option *next_long = longs + 1;
 	int letter;
 
-	for (size_t i = 0; command->accepts[i]; i++) {
-		const struct known_option *option = find_known(command->accepts[i]);
-
-		longs[i + 1] = (struct option){ option->name,
+	for (const struct known_option *option = known; option < known + ARRAY_SIZE(known);
+	     option++) {
+		if (!accepts(command, option))
+			continue;
+		*next_long++ = (struct option){ option->name,
 						option->argument ? required_argument : no_argument,
-						NULL, option->letter };
-		if (option->has_short_form) {
+						NULL, code_of(option) };
+		if (option->letter) {
 			*next_short++ = option->letter;
 			*next_short++ = ':';
 		}
@@ -169,6 +178,8 @@ void options_parse(struct options *options, const struct command *command, int a
 void options_free(struct options *options)
 {
 	free(options->ids.list);
+	free(options->objects.list);
 	free(options->pinned.list);
 	free(options->snapshots.list);
+	free(options->sources.list);
 }

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <wchar.h>
 #include <wctype.h>
 
@@ -81,11 +82,14 @@ const char *text_unindented(const char *text)
 	return text + strspn(text, " \t");
 }
 
-const char *text_leaf(const char *path)
+int write_output(const char *path, produce_fn *produce, const void *context)
 {
-	const char *slash = strrchr(path, '/');
+	mode_t mask = umask(0);
+	int err;
 
-	return slash ? slash + 1 : path;
+	umask(mask);
+	err = bl_replace_file(path ?: "-", DEFFILEMODE & ~mask, produce, context);
+	return err ? fail("%s: %s", path ?: "standard output", strerror(-err)) : EXIT_SUCCESS;
 }
 
 void print_json(json_t *value)

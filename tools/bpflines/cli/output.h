@@ -1,6 +1,9 @@
 /* Messages and output. All text from a file passes through here, so that it stays text. */
 #pragma once
 
+#include "../lib/replace.h"
+#include "../lib/vector.h"
+
 #include <bpflines.h>
 #include <jansson.h>
 #include <stdarg.h>
@@ -19,6 +22,9 @@ int fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Passes an allocation through, or exits if it failed. */
 void *need(void *allocation) __attribute__((returns_nonnull));
 
+/* vector_push(), which exits if memory runs out. */
+#define append(items, count, element) need(vector_push(items, count, element) ? (items) : NULL)
+
 /* A formatted string, to be freed. */
 char *text_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 char *text_vformat(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
@@ -32,8 +38,20 @@ void print_clean(const char *text);
 json_t *json_clean(const char *text);
 
 const char *text_unindented(const char *text);
-/* A path without its folders. */
-const char *text_leaf(const char *path);
+
+static inline double percent(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * part / whole : 0;
+}
+
+/* The ending that a noun takes after this number. */
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+/* Writes the file whole or not at all; NULL is standard output. Returns the exit status. */
+int write_output(const char *path, produce_fn *produce, const void *context);
 
 /* Prints the value, and releases it. */
 void print_json(json_t *value);

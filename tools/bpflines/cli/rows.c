@@ -1,47 +1,27 @@
 #include "rows.h"
 #include "output.h"
+#include "tally.h"
 
 #include <string.h>
 
-struct row row_of_line(const struct bpflines_symbol *symbol, const struct bpflines_line *line)
-{
-	return (struct row){
-		.program = program_label(symbol),
-		/* Functions without lines may share a name: the kernel calls subprograms "F". */
-		.variant = line ? "" : symbol->name,
-		.function = symbol->function_name,
-		.file = line ? line->file : NO_FILE,
-		.line = line ? line->number : 0,
-		.text = line ? line->text : "",
-	};
-}
+#define FIRST_SLOTS 64
 
-const char *row_source(const struct row *row)
+int row_compare(const struct row *a, const struct row *b)
 {
-	if (row->line)
-		return row->text;
-	return strcmp(row->file, NO_FILE) == 0 ? "" : "(code that the compiler added)";
-}
-
-int row_compare(const void *left, const void *right)
-{
-	const struct row *a = left, *b = right;
 	int order = strcmp(a->program, b->program);
 
 	order = order ?: strcmp(a->variant, b->variant);
 	order = order ?: strcmp(a->file, b->file);
 	order = order ?: COMPARE(a->line, b->line);
 	order = order ?: strcmp(a->function, b->function);
+	order = order ?: strcmp(a->inlined, b->inlined);
 	return order ?: strcmp(a->text, b->text);
 }
 
-/* Rows being made, with a hash table that finds each by what it reads. */
-struct maker {
-	struct rows *rows;
-	row_maker_fn *make_row;
-	size_t *slots;	 /* a row's index plus one, or 0 */
-	size_t nr_slots; /* twice the room in the list */
-};
+int row_pointer_compare(const void *left, const void *right)
+{
+	return row_compare(*(struct row *const *)left, *(struct row *const *)right);
+}
 
 static uint64_t hash_text(uint64_t hash, const char *text)
 {
@@ -50,102 +30,69 @@ static uint64_t hash_text(uint64_t hash, const char *text)
 	return hash;
 }
 
-static size_t *find_slot(const struct maker *maker, const struct row *row)
+static struct row **find_slot(const struct rows *rows, const struct row *row)
 {
 	uint64_t hash =
 		hash_text(hash_text(hash_text(0, row->program), row->variant), row->function);
 
-	for (size_t i = (hash + row->line) * GOLDEN_RATIO >> 32;; i++) {
-		size_t *slot = &maker->slots[i & (maker->nr_slots - 1)];
+	for (size_t i = (hash * GOLDEN_RATIO + row->line) * GOLDEN_RATIO >> 32;; i++) {
+		struct row **slot = &rows->slots[i & (rows->nr_slots - 1)];
 
-		if (!*slot || !row_compare(&maker->rows->list[*slot - 1], row))
+		if (!*slot || ((*slot)->line == row->line && !row_compare(*slot, row)))
 			return slot;
 	}
 }
 
-static void grow(struct maker *maker)
+static void grow(struct rows *rows)
 {
-	struct rows *rows = maker->rows;
-
-	free(maker->slots);
-	maker->nr_slots = maker->nr_slots ? 2 * maker->nr_slots : 64;
-	maker->slots = need(calloc(maker->nr_slots, sizeof(*maker->slots)));
-	rows->list = need(reallocarray(rows->list, maker->nr_slots / 2, sizeof(*rows->list)));
+	free(rows->slots);
+	rows->nr_slots = rows->nr_slots ? 2 * rows->nr_slots : FIRST_SLOTS;
+	rows->slots = need(calloc(rows->nr_slots, sizeof(*rows->slots)));
 	for (size_t i = 0; i < rows->count; i++)
-		*find_slot(maker, &rows->list[i]) = i + 1;
+		*find_slot(rows, rows->list[i]) = rows->list[i];
 }
 
-static void add_row(struct maker *maker, const struct bpflines_symbol *symbol,
-		    const struct bpflines_line *line, uint64_t samples)
+/* One allocation holds the row and its strings. */
+static struct row *copy_row(struct row row)
 {
-	struct row row = maker->make_row(symbol, line);
-	struct rows *rows = maker->rows;
-	size_t *slot = find_slot(maker, &row);
+	const char **strings[] = { &row.program, &row.variant, &row.function, &row.inlined,
+				   &row.file,	 &row.text,    &row.symbol };
+	size_t size = sizeof(row);
+	struct row *copy;
+	char *next;
 
+	for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
+		size += strlen(*strings[i]) + 1;
+	copy = need(malloc(size));
+	next = (char *)(copy + 1);
+	for (size_t i = 0; i < ARRAY_SIZE(strings); i++) {
+		const char *text = *strings[i];
+
+		*strings[i] = next;
+		next = stpcpy(next, text) + 1;
+	}
+	*copy = row;
+	return copy;
+}
+
+struct row *rows_add(struct rows *rows, const struct row *row)
+{
+	struct row **slot;
+
+	if (2 * rows->count >= rows->nr_slots)
+		grow(rows);
+	slot = find_slot(rows, row);
 	if (!*slot) {
-		rows->list[rows->count++] = row;
-		*slot = rows->count;
+		*slot = copy_row(*row);
+		append(rows->list, rows->count, *slot);
 	}
-	rows->list[*slot - 1].samples += samples;
-	if (2 * rows->count == maker->nr_slots)
-		grow(maker);
+	return *slot;
 }
 
-static size_t nr_lines(const struct bpflines_symbol *symbol)
+void rows_free(struct rows *rows)
 {
-	return symbol->function ? symbol->function->nr_lines : 0;
-}
-
-/* A symbol with samples has a counter for each line record, and a last one for no line. */
-static void count_sample(void *context, const struct bpflines_sample *sample)
-{
-	const struct bpflines_symbol *symbol = sample->frames[0].symbol;
-	const struct bpflines_line *line = sample->frames[0].line;
-	uint64_t **counters = (uint64_t **)context + symbol->index;
-
-	if (!*counters)
-		*counters = need(calloc(nr_lines(symbol) + 1, sizeof(**counters)));
-	(*counters)[line ? (size_t)(line - symbol->function->lines) : nr_lines(symbol)]++;
-}
-
-static void add_symbol(struct maker *maker, const struct bpflines_symbol *symbol,
-		       const uint64_t *counters, bool all_lines)
-{
-	size_t count = nr_lines(symbol);
-
-	for (size_t i = 0; i < count; i++)
-		if (all_lines || (counters && counters[i]))
-			add_row(maker, symbol, &symbol->function->lines[i],
-				counters ? counters[i] : 0);
-	if (counters && counters[count])
-		add_row(maker, symbol, NULL, counters[count]);
-}
-
-int rows_count(struct rows *rows, struct input *input, row_maker_fn *make_row, bool all_lines)
-{
-	struct maker maker = { .rows = rows, .make_row = make_row };
-	int status = EXIT_SUCCESS;
-	size_t nr_symbols = 0;
-	uint64_t **counters;
-
-	while (bpflines_file_symbol(input->file, nr_symbols))
-		nr_symbols++;
-	counters = need(calloc(nr_symbols + 1, sizeof(*counters)));
-	/* A snapshot has lines to show, though no samples. */
-	if (!all_lines || !bpflines_file_is_snapshot(input->file))
-		status = input_walk(input, 0, count_sample, counters);
-
-	*rows = (struct rows){ 0 };
-	grow(&maker);
-	for (size_t i = 0; i < nr_symbols; i++) {
-		const struct bpflines_symbol *symbol = bpflines_file_symbol(input->file, i);
-
-		if (is_chosen_symbol(symbol, input->options->program))
-			add_symbol(&maker, symbol, counters[i], all_lines);
-		free(counters[i]);
-	}
-	free(counters);
-	free(maker.slots);
-	qsort(rows->list, rows->count, sizeof(*rows->list), row_compare);
-	return status;
+	for (size_t i = 0; i < rows->count; i++)
+		free(rows->list[i]);
+	free(rows->list);
+	free(rows->slots);
 }

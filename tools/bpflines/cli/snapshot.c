@@ -1,10 +1,10 @@
 /* bpflines snapshot: saves programs to a file. */
 #include "cli.h"
 #include "output.h"
+#include "path.h"
 
 #include <ctype.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* 0, which is no program's id, if the text is not one. */
@@ -20,12 +20,10 @@ static uint32_t parse_id(const char *text)
 static bool replaces_recording(const struct options *options)
 {
 	struct bpflines_file *file;
-	struct stat from, output;
 	bool is_recording;
 
-	if (!options->from || stat(options->from, &from) || stat(options->output, &output) ||
-	    !S_ISREG(from.st_mode) || from.st_dev != output.st_dev ||
-	    from.st_ino != output.st_ino || bpflines_file_open(options->from, NULL, NULL, &file))
+	if (!options->from || !path_is_same_file(options->from, options->output) ||
+	    bpflines_file_open(options->from, NULL, NULL, &file))
 		return false;
 	is_recording = !bpflines_file_is_snapshot(file);
 	bpflines_file_close(file);

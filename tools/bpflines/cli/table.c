@@ -1,13 +1,18 @@
 #include "table.h"
 #include "output.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
 
-#define MAX_COLUMNS 8
 #define GAP 2
 /* A longer cell pushes its own row aside, and leaves the others alone. */
 #define MAX_WIDTH 60
+
+void table_add_text(struct table *table, const char *text)
+{
+	append(table->cells, table->count, text_clean(text));
+}
 
 void table_add(struct table *table, const char *format, ...)
 {
@@ -17,12 +22,18 @@ void table_add(struct table *table, const char *format, ...)
 	va_start(arguments, format);
 	text = text_vformat(format, arguments);
 	va_end(arguments);
-	if (table->count == table->capacity) {
-		table->capacity = 2 * table->capacity + MAX_COLUMNS;
-		table->cells = need(reallocarray(table->cells, table->capacity, sizeof(text)));
-	}
-	table->cells[table->count++] = text_clean(text);
+	table_add_text(table, text);
 	free(text);
+}
+
+void table_add_share(struct table *table, uint64_t part, uint64_t whole)
+{
+	char text[32];
+
+	snprintf(text, sizeof(text), "%.2f%%", percent(part, whole));
+	table_add_text(table, text);
+	snprintf(text, sizeof(text), "%" PRIu64, part);
+	table_add_text(table, text);
 }
 
 void table_add_words(struct table *table, const char *words)
@@ -55,8 +66,9 @@ static void print_row(char *const *cells, const char *alignment, const int *widt
 
 		blanks += right ? padding : 0;
 		if (cells[column][0]) {
-			printf("%*s%s", blanks, "", cells[column]);
-			blanks = 0;
+			for (; blanks; blanks--)
+				putchar_unlocked(' ');
+			fputs_unlocked(cells[column], stdout);
 		}
 		blanks += (right ? 0 : padding) + GAP;
 	}
@@ -75,5 +87,6 @@ void table_flush(struct table *table)
 	for (size_t i = 0; i < table->count; i++)
 		free(table->cells[i]);
 	free(table->cells);
-	*table = (struct table){ .alignment = table->alignment };
+	table->cells = NULL;
+	table->count = 0;
 }

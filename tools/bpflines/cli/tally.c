@@ -44,7 +44,7 @@ static void grow(struct tally *tally)
 	free(old.slots);
 }
 
-void tally_add(struct tally *tally, const void *const *key, size_t length)
+const struct tally_entry *tally_add(struct tally *tally, const void *const *key, size_t length)
 {
 	uint64_t hash = hash_of(key, length);
 	struct tally_entry **slot;
@@ -57,9 +57,10 @@ void tally_add(struct tally *tally, const void *const *key, size_t length)
 		(*slot)->hash = hash;
 		(*slot)->length = length;
 		memcpy((*slot)->key, key, length * sizeof(*key));
-		tally->count++;
+		(*slot)->index = tally->count++;
 	}
 	(*slot)->count++;
+	return *slot;
 }
 
 const struct tally_entry *tally_next(const struct tally *tally, size_t *position)

@@ -10,6 +10,7 @@
 struct tally_entry {
 	uint64_t count;
 	uint64_t hash;
+	size_t index; /* how many keys came before it */
 	size_t length;
 	const void *key[];
 };
@@ -20,7 +21,7 @@ struct tally {
 	size_t count;
 };
 
-void tally_add(struct tally *tally, const void *const *key, size_t length);
+const struct tally_entry *tally_add(struct tally *tally, const void *const *key, size_t length);
 
 /* The entries, in no useful order. Start with *position at 0; NULL follows the last. */
 const struct tally_entry *tally_next(const struct tally *tally, size_t *position);

@@ -191,7 +191,7 @@ bool bpflines_file_is_snapshot(const struct bpflines_file *file);
 const struct bpflines_programs *bpflines_file_programs(const struct bpflines_file *file);
 /* In the order of loading; NULL past the last. */
 const struct bpflines_symbol *bpflines_file_symbol(const struct bpflines_file *file, size_t index);
-/* The name of a recorded event; NULL past the last. */
+/* The name of a recorded event, or eventINDEX if the file lacks that; NULL past the last. */
 const char *bpflines_file_event(const struct bpflines_file *file, size_t index);
 /* Whether the event's samples have the kernel's call chains. */
 bool bpflines_file_has_callers(const struct bpflines_file *file, size_t event);

@@ -28,15 +28,12 @@ static int survey_record(void *context, struct record *record)
 {
 	struct bpflines_file *file = context;
 
-	file->nr_records++;
+	file->nr_other_records++;
 	switch (record->type) {
-	case PERF_RECORD_SAMPLE:
-		file->nr_samples++;
-		return 0;
 	case PERF_RECORD_KSYMBOL:
 	case PERF_RECORD_BPF_EVENT:
 		return bl_history_add(&file->history, &file->recording.events, record,
-				      file->nr_records);
+				      file->nr_other_records + file->nr_samples);
 	case PERF_RECORD_LOST:
 		cursor_u64(&record->body); /* the event */
 		file->nr_lost += cursor_u64(&record->body);
@@ -56,7 +53,8 @@ static int read_recording(struct bpflines_file *file, struct bpflines_programs *
 	int err = bl_recording_open(recording, &file->source);
 
 	if (!err)
-		err = bl_recording_walk(recording, survey_record, file);
+		err = bl_recording_walk(recording,
+					(struct visitor){ survey_record, file, &file->nr_samples });
 	if (err)
 		return err;
 	bl_history_finish(&file->history, bl_events_timed(&recording->events));

@@ -17,5 +17,5 @@ struct bpflines_file {
 	struct timeline timeline;
 	bool has_extra;
 	uint64_t kernel_text;
-	uint64_t nr_records, nr_samples, nr_lost;
+	uint64_t nr_samples, nr_other_records, nr_lost;
 };

@@ -234,14 +234,14 @@ void bl_recording_close(struct recording *recording)
 	bl_events_free(&recording->events);
 }
 
-int bl_recording_walk(struct recording *recording, record_fn *visit, void *context)
+int bl_recording_walk(struct recording *recording, struct visitor visitor)
 {
-	int err = bl_records_walk(recording->source, recording->data, visit, context);
+	int err = bl_records_walk(recording->source, recording->data, visitor);
 
 	for (size_t i = 0; !err && i < recording->nr_parts; i++) {
 		struct source *part = &recording->parts[i];
 
-		err = bl_records_walk(part, (struct extent){ 0, part->size }, visit, context);
+		err = bl_records_walk(part, (struct extent){ 0, part->size }, visitor);
 	}
 	return err;
 }

@@ -20,7 +20,7 @@ struct recording {
 int bl_recording_open(struct recording *recording, struct source *source);
 void bl_recording_close(struct recording *recording);
 
-int bl_recording_walk(struct recording *recording, record_fn *visit, void *context);
+int bl_recording_walk(struct recording *recording, struct visitor visitor);
 
 /* In pipe mode the header comes as records. Give each record to this on the first walk. */
 int bl_recording_learn(struct recording *recording, struct record *record);

@@ -1,5 +1,6 @@
 #include "records.h"
 
+#include <linux/perf_event.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <zstd.h>
@@ -15,8 +16,7 @@ struct window {
 
 struct walk {
 	struct source *source;
-	record_fn *visit;
-	void *context;
+	struct visitor visitor;
 	struct window plain;
 	/* All compressed payloads form one zstd stream, and its records straddle them. */
 	ZSTD_DCtx *zstd;
@@ -53,17 +53,43 @@ static inline int next_record(struct window *window, struct record *record)
 	return 0;
 }
 
+/* Counts the whole samples at the start of a window, drops them, and returns their size. */
+static inline size_t skip_samples(const struct walk *walk, struct window *window)
+{
+	const uint8_t *first = window->data + window->start, *end = window->data + window->end;
+	const uint8_t *next = first;
+	bool swapped = walk->source->swapped;
+	uint32_t sample = swapped ? bswap_32(PERF_RECORD_SAMPLE) : PERF_RECORD_SAMPLE;
+	uint64_t count = 0;
+
+	for (struct perf_event_header header; end - next >= RECORD_HEADER_SIZE; count++) {
+		uint16_t size;
+
+		memcpy(&header, next, sizeof(header));
+		size = swapped ? bswap_16(header.size) : header.size;
+		if (header.type != sample || size < RECORD_HEADER_SIZE || size > end - next)
+			break;
+		next += size;
+	}
+	*walk->visitor.nr_samples += count;
+	window->start += next - first;
+	return next - first;
+}
+
 static int visit_unpacked(struct walk *walk, uint64_t offset)
 {
 	struct record record = { .source = walk->source, .offset = offset, .was_compressed = true };
 
 	for (;;) {
-		int err = next_record(&walk->unpacked, &record);
+		int err;
 
+		if (walk->visitor.nr_samples)
+			skip_samples(walk, &walk->unpacked);
+		err = next_record(&walk->unpacked, &record);
 		if (err == -EAGAIN)
 			return 0;
 		if (!err)
-			err = walk->visit(walk->context, &record);
+			err = walk->visitor.visit(walk->visitor.context, &record);
 		if (err)
 			return err;
 	}
@@ -128,9 +154,12 @@ static int walk_plain(struct walk *walk, struct record *record, uint64_t end)
 	struct window *window = &walk->plain;
 
 	for (;;) {
-		int err = next_record(window, record);
 		uint64_t next, trailing;
+		int err;
 
+		if (walk->visitor.nr_samples)
+			record->offset += skip_samples(walk, window);
+		err = next_record(window, record);
 		if (err == -EAGAIN) {
 			err = refill(walk, record->offset, end);
 			if (err)
@@ -147,7 +176,7 @@ static int walk_plain(struct walk *walk, struct record *record, uint64_t end)
 		if (record->type == RECORD_COMPRESSED || record->type == RECORD_COMPRESSED2)
 			err = unpack(walk, record);
 		else
-			err = walk->visit(walk->context, record);
+			err = walk->visitor.visit(walk->visitor.context, record);
 		if (err)
 			return err;
 		window->start += MIN(trailing, window->end - window->start);
@@ -155,7 +184,7 @@ static int walk_plain(struct walk *walk, struct record *record, uint64_t end)
 	}
 }
 
-int bl_records_walk(struct source *source, struct extent extent, record_fn *visit, void *context)
+int bl_records_walk(struct source *source, struct extent extent, struct visitor visitor)
 {
 	struct record record = { .source = source, .offset = extent.offset };
 	uint64_t held = bl_source_holds(source, extent);
@@ -167,8 +196,7 @@ int bl_records_walk(struct source *source, struct extent extent, record_fn *visi
 	if (!walk)
 		return -ENOMEM;
 	walk->source = source;
-	walk->visit = visit;
-	walk->context = context;
+	walk->visitor = visitor;
 	walk->zstd = NULL;
 	walk->plain.start = walk->plain.end = 0;
 	walk->unpacked.start = walk->unpacked.end = 0;

@@ -26,8 +26,14 @@ struct record {
 
 typedef int record_fn(void *context, struct record *record);
 
+struct visitor {
+	record_fn *visit;
+	void *context;
+	uint64_t *nr_samples; /* if set, samples are counted here instead, which is faster */
+};
+
 /* A last record that the end of the file cuts short is a warning, not an error. */
-int bl_records_walk(struct source *source, struct extent extent, record_fn *visit, void *context);
+int bl_records_walk(struct source *source, struct extent extent, struct visitor visitor);
 
 #define record_error(record, ...) source_error((record)->source, (record)->offset, __VA_ARGS__)
 

@@ -3,6 +3,7 @@
 
 #include <linux/perf_event.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* A record's size has 16 bits, which bounds its call chain. */
 #define MAX_FRAMES (1 + UINT16_MAX / sizeof(uint64_t))
@@ -39,7 +40,7 @@ static enum bpflines_space space_of_marker(uint64_t marker)
 	return marker == (uint64_t)PERF_CONTEXT_USER ? BPFLINES_USER : BPFLINES_GUEST;
 }
 
-static void add_frame(struct sample_walk *walk, uint64_t address, enum bpflines_space space)
+static inline void add_frame(struct sample_walk *walk, uint64_t address, enum bpflines_space space)
 {
 	struct bpflines_frame *frame = &walk->frames[walk->sample.nr_frames++];
 	const struct bpflines_symbol *symbol = NULL;
@@ -60,35 +61,52 @@ static inline uint64_t chain_entry(const struct cursor *chain, const uint8_t *at
 	return chain->swapped ? bswap_64(entry) : entry;
 }
 
-static bool is_marker(uint64_t entry)
+/*
+ * Whether a chain may have a caller in BPF code. Most have none, so this runs through them without
+ * regard to markers. With the usual marker at its start, the second entry is the sampled address.
+ */
+static bool may_have_bpf_callers(const struct sample_walk *walk, const struct cursor *chain)
 {
-	return entry >= (uint64_t)PERF_CONTEXT_MAX;
+	const struct timeline *timeline = &walk->file->timeline;
+	const uint8_t *at = chain->data, *end = at + chain->size;
+	uint64_t entry;
+
+	if (chain->swapped || walk->frames[0].space != BPFLINES_KERNEL ||
+	    chain_entry(chain, at) != (uint64_t)PERF_CONTEXT_KERNEL)
+		return true;
+#pragma GCC unroll 4
+	for (at += MIN(chain->size, 2 * sizeof(entry)); at < end; at += sizeof(entry)) {
+		memcpy(&entry, at, sizeof(entry));
+		if (timeline_spans(timeline, entry - 1))
+			return true;
+	}
+	return false;
 }
 
-static inline __attribute__((always_inline)) void
-add_callers(struct sample_walk *walk, const struct cursor chain, bool only_bpf)
+static __attribute__((noinline)) void add_callers(struct sample_walk *walk,
+						  const struct cursor *chain, bool only_bpf)
 {
-	const uint8_t *at = chain.data, *end = at + chain.size;
 	enum bpflines_space space = walk->frames[0].space;
+	bool first = true;
 
-	for (; at < end && is_marker(chain_entry(&chain, at)); at += sizeof(uint64_t))
-		space = space_of_marker(chain_entry(&chain, at));
-	/* It starts with the interrupted address, which the sample has already, and more exactly.
-	 */
-	if (at < end && space == walk->frames[0].space)
-		at += sizeof(uint64_t);
+	for (size_t at = 0; at < chain->size; at += sizeof(uint64_t)) {
+		uint64_t entry = chain_entry(chain, chain->data + at);
 
-	for (; at < end; at += sizeof(uint64_t)) {
-		/* A return address may be on the next line, or in the next function. */
-		uint64_t entry = chain_entry(&chain, at), call = entry - 1;
-
-		if (is_marker(entry)) {
+		if (entry >= (uint64_t)PERF_CONTEXT_MAX) {
 			space = space_of_marker(entry);
-		} else if (!only_bpf || timeline_spans(&walk->file->timeline, call)) {
-			add_frame(walk, call, space);
+			continue;
+		}
+		/*
+		 * The chain starts with the interrupted address, which the sample has already, and
+		 * more exactly. A return address may be on the next line, or in the next function.
+		 */
+		if ((!first || space != walk->frames[0].space) &&
+		    (!only_bpf || timeline_spans(&walk->file->timeline, entry - 1))) {
+			add_frame(walk, entry - 1, space);
 			if (only_bpf && !walk->frames[walk->sample.nr_frames - 1].symbol)
 				walk->sample.nr_frames--;
 		}
+		first = false;
 	}
 }
 
@@ -117,9 +135,10 @@ static int visit_record(void *context, struct record *record)
 	walk->sample.nr_frames = 0;
 	add_frame(walk, raw.ip, space_of_record(record));
 	if (raw.callchain.size && (walk->flags & BPFLINES_CALLERS))
-		add_callers(walk, raw.callchain, false);
-	else if (raw.callchain.size && (walk->flags & BPFLINES_BPF_CALLERS))
-		add_callers(walk, raw.callchain, true);
+		add_callers(walk, &raw.callchain, false);
+	else if (raw.callchain.size && (walk->flags & BPFLINES_BPF_CALLERS) &&
+		 may_have_bpf_callers(walk, &raw.callchain))
+		add_callers(walk, &raw.callchain, true);
 	return walk->visit(walk->context, &walk->sample);
 }
 
@@ -142,6 +161,7 @@ int bpflines_file_samples(struct bpflines_file *file, unsigned int flags, bpflin
 	struct sample_walk walk = {
 		.file = file, .flags = flags, .visit = visit, .context = context
 	};
+	const struct visitor visitor = { visit_record, &walk, NULL };
 	int err;
 
 	if (flags & ~(BPFLINES_CALLERS | BPFLINES_BPF_CALLERS))
@@ -151,7 +171,7 @@ int bpflines_file_samples(struct bpflines_file *file, unsigned int flags, bpflin
 	walk.timed = bl_events_timed(&file->recording.events);
 	warn_of_doubts(file, walk.timed);
 	walk.sample.frames = walk.frames = calloc(MAX_FRAMES, sizeof(*walk.frames));
-	err = walk.frames ? bl_recording_walk(&file->recording, visit_record, &walk) : -ENOMEM;
+	err = walk.frames ? bl_recording_walk(&file->recording, visitor) : -ENOMEM;
 	free(walk.frames);
 	return log_if_out_of_memory(&file->log, err);
 }

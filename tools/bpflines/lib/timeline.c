@@ -41,6 +41,39 @@ static void find_cuts(struct timeline *timeline, size_t nr_symbols)
 	timeline->span = cuts[timeline->nr_cuts - 1] - cuts[0];
 }
 
+/* There are two to four steps for each cut, so that few have more than one. */
+static int make_steps(struct timeline *timeline)
+{
+	size_t nr_steps, cut = 0;
+
+	while (timeline->span >> timeline->step_shift >= 4 * timeline->nr_cuts)
+		timeline->step_shift++;
+	nr_steps = (timeline->span >> timeline->step_shift) + 1;
+	timeline->steps = calloc(nr_steps + 1, sizeof(*timeline->steps));
+	if (!timeline->steps)
+		return -ENOMEM;
+	for (size_t i = 0; i < nr_steps; i++) {
+		uint64_t address = timeline->start + ((uint64_t)i << timeline->step_shift);
+
+		while (cut + 1 < timeline->nr_cuts && timeline->cuts[cut + 1] <= address)
+			cut++;
+		timeline->steps[i] = cut;
+	}
+	timeline->steps[nr_steps] = timeline->nr_cuts - 1;
+	return 0;
+}
+
+/* The address must be in the span. */
+static inline size_t find_leaf(const struct timeline *timeline, uint64_t address)
+{
+	const uint32_t *step =
+		&timeline->steps[(address - timeline->start) >> timeline->step_shift];
+	uint64_t above = address + 1;
+
+	return step[0] + vector_rank(&above, timeline->cuts + step[0] + 1, step[1] - step[0],
+				     sizeof(above), lies_below);
+}
+
 /* Before there is room for members this counts them; afterwards it fills a node from its end. */
 static void enter(struct timeline *timeline, size_t node, uint32_t index)
 {
@@ -77,6 +110,8 @@ int bl_timeline_build(struct timeline *timeline, const struct symbols *symbols)
 	if (!timeline->cuts)
 		return -ENOMEM;
 	find_cuts(timeline, symbols->count);
+	if (make_steps(timeline))
+		return -ENOMEM;
 
 	nr_nodes = 2 * timeline->nr_cuts;
 	timeline->starts = calloc(nr_nodes + 1, sizeof(*timeline->starts));
@@ -97,6 +132,7 @@ int bl_timeline_build(struct timeline *timeline, const struct symbols *symbols)
 void bl_timeline_free(struct timeline *timeline)
 {
 	free(timeline->cuts);
+	free(timeline->steps);
 	free(timeline->starts);
 	free(timeline->members);
 	free(timeline->tenancies);
@@ -133,7 +169,7 @@ const struct bpflines_symbol *bl_timeline_find(struct timeline *timeline, uint64
 
 	if (!timeline_spans(timeline, address))
 		return NULL;
-	leaf = cuts_below(timeline, address + 1) - 1;
+	leaf = find_leaf(timeline, address);
 	tenancy = &timeline->tenancies[leaf];
 	if (time < tenancy->from || time >= tenancy->until) {
 		*tenancy = (struct tenancy){ .until = FOREVER };

@@ -20,8 +20,12 @@ struct timeline {
 	uint64_t *cuts; /* ascending; leaf i, which is node nr_cuts + i, starts at cuts[i] */
 	size_t nr_cuts;
 	uint64_t start, span; /* from the first cut to the last */
-	size_t *starts;	      /* node i lists members[starts[i]] up to members[starts[i + 1]] */
-	uint32_t *members;    /* indexes of symbols, ascending within a node */
+	/* The span in equal steps, each with the last cut at or below its start: a search's bounds.
+	 */
+	uint32_t *steps;
+	unsigned int step_shift;
+	size_t *starts;	   /* node i lists members[starts[i]] up to members[starts[i + 1]] */
+	uint32_t *members; /* indexes of symbols, ascending within a node */
 	struct tenancy *tenancies;
 };
 

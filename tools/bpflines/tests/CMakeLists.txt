@@ -13,8 +13,8 @@ target_link_libraries(bpflines-fake bpflines-writer)
 add_executable(bpflines-workload ../bench/workload.c)
 target_link_libraries(bpflines-workload bpflines-writer)
 
-# Never built: kernel.bats compiles it for BPF. This only shows it to the linters.
-add_library(bpflines-sieve OBJECT EXCLUDE_FROM_ALL data/sieve.bpf.c)
+# Never built: kernel.bats compiles them for BPF. This only shows them to the linters.
+add_library(bpflines-sieve OBJECT EXCLUDE_FROM_ALL data/nest.bpf.c data/sieve.bpf.c)
 
 # Every test runs a copy of the product that is built with sanitizers.
 set(sanitize -fsanitize=address,undefined -fno-sanitize-recover=all)
@@ -37,6 +37,9 @@ foreach(source IN LISTS unit_tests)
 endforeach()
 target_link_options(bpflines-unit-block_fetch PRIVATE -Wl,--wrap=bpf_obj_get_info_by_fd)
 target_sources(bpflines-unit-damage PRIVATE ../fuzz/file.c)
+target_sources(bpflines-unit-inlining PRIVATE
+	../cli/inlining.c ../cli/object.c ../cli/object_dwarf.c ../cli/output.c ../cli/path.c)
+target_link_libraries(bpflines-unit-inlining PkgConfig::BPFLINES_COMMAND_DEPS)
 
 file(GLOB cli_tests CONFIGURE_DEPENDS cli/*.bats)
 foreach(source IN LISTS cli_tests)

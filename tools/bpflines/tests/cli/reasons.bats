@@ -8,12 +8,12 @@ load common
 by_function() {
 	fake perf.data "$@"
 	ok report --json perf.data
-	gives '.[] | "\(.file) \(.line) \(.samples)"' <<<$'- 0 62\n- 0 38'
+	gives '.[] | "\(.file) \(.line) \(.samples) \(.total)"' <<<$'- 0 62 62\n- 0 38 110'
 }
 
 @test "no BTF" {
 	by_function no-btf
-	says "no lines for 100 samples" "no BTF" "clang -g"
+	says "no lines for 110 samples" "no BTF" "clang -g"
 }
 
 @test "a generated program, as bpftrace's are, is not sent to clang" {

@@ -18,7 +18,7 @@ matches() {
 
 lines_of() {
 	ok report --json "$1"
-	jq -r '.[] | [.program, .file, .line, .samples] | @tsv' <<<"$output"
+	jq -r '.[] | select(.samples > 0) | [.program, .file, .line, .samples] | @tsv' <<<"$output"
 }
 
 symbols_of() {
@@ -52,6 +52,8 @@ programs_of() {
 	[[ -d $SAMPLES ]] || skip "the sample recordings are not here"
 	ok folded "$SAMPLES/filter-callgraph.data"
 	[[ $output == *'filter (filter.bpf.c:28);stir (filter.bpf.c:14) 1138'* ]]
+	ok report --json "$SAMPLES/filter-callgraph.data"
+	gives '.[] | select(.line == 28) | .total - .samples' <<<1157
 	ok report --json --by function --snapshot "$SAMPLES/filter-zstd.data" "$SAMPLES/filter-pipe.data"
 	gives '.[] | "\(.program) \(.function) \(.line) \(.samples)"' <<<$'filter stir 8 2002\nfilter filter 19 68'
 }

@@ -6,8 +6,14 @@ load common
 @test "mistakes exit with 2, and say what is wrong" {
 	exits 2 frobnicate
 	says "unknown command"
-	exits 2 report
-	says "usage: bpflines report"
+	exits 2 diff a b c
+	says "usage: bpflines diff"
+	exits 2 annotate --arch x86_64
+	says "with --asm"
+	exits 2 record
+	says "-p PID or a command"
+	exits 2 record -p nginx
+	says "process ids"
 	exits 2 report --by file perf.data
 	says "line, function or program"
 	exits 2 folded --json perf.data
@@ -31,6 +37,8 @@ load common
 	chmod +x bin/perf
 	PATH=$PWD/bin:$PATH exits 3 record -F 99 -o out -- sh -c 'a  b' -o
 	prints <<<'record|--all-cpus|-g|--kernel-callchains|--no-buildid-cache|--output|out|--freq|99|--|sh|-c|a  b|-o|'
+	PATH=$PWD/bin:$PATH exits 3 record -p 12,34 --switch-output 10s
+	prints <<<'record|--pid|12,34|-g|--kernel-callchains|--no-buildid-cache|--output|perf.data|--switch-output=10s|--|'
 }
 
 @test "an installed tree can be moved, and builds the README's example" {
@@ -53,4 +61,13 @@ load common
 	COMP_WORDS=(bpflines folded --k) COMP_CWORD=2
 	_bpflines moved/bin/bpflines
 	[[ ${COMPREPLY[*]} == --kallsyms ]]
+	COMP_WORDS=(bpflines record --sw) COMP_CWORD=2
+	_bpflines moved/bin/bpflines
+	[[ ${COMPREPLY[*]} == --switch-output ]]
+	COMP_WORDS=(bpflines annotate --arch aa) COMP_CWORD=3
+	_bpflines moved/bin/bpflines
+	[[ ${COMPREPLY[*]} == aarch64 ]]
+	COMP_WORDS=(bpflines report --source m) COMP_CWORD=3
+	_bpflines moved/bin/bpflines
+	[[ ${COMPREPLY[*]} == moved ]]
 }

@@ -2,6 +2,7 @@
 #include "recorder.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <zstd.h>
 
@@ -10,13 +11,14 @@
 #define ATTR_SIZE 128
 
 enum {
+	ARCH = 6,
 	EVENT_DESC = 12,
 	BPF_PROG_INFO = 25,
 	BPF_BTF = 26,
 	COMPRESSED = 27
 };
 
-static const int features[] = { EVENT_DESC, BPF_PROG_INFO, BPF_BTF, COMPRESSED };
+static const int features[] = { ARCH, EVENT_DESC, BPF_PROG_INFO, BPF_BTF, COMPRESSED };
 
 static int nr_events(const struct recorder *recorder)
 {
@@ -51,8 +53,13 @@ static void put_feature(struct bytes *out, const struct recorder *recorder, int 
 {
 	static const uint32_t compression[] = { 0, 1, 1, 4, 1 << 20 }; /* zstd, 1 MiB buffers */
 	const struct fake_sections *sections = &recorder->sections;
+	const char *arch = recorder->style.arch ?: "x86_64";
 
 	switch (feature) {
+	case ARCH:
+		put_number(out, (strlen(arch) + 8) / 8 * 8, 4);
+		put_string(out, arch);
+		break;
 	case EVENT_DESC:
 		put_number(out, nr_events(recorder), 4);
 		put_number(out, ATTR_SIZE, 4);

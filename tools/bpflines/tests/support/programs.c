@@ -58,7 +58,8 @@ void sections_add(struct fake_sections *sections, const struct fake_program *pro
 		block.arrays[i].swapped = sections->blocks.swapped;
 	for (const struct fake_function *function = program->functions; function->name;
 	     function++) {
-		put_fill(&block.arrays[INSNS], 0x90, function->size);
+		put(&block.arrays[INSNS], function->code.data, function->code.size);
+		put_fill(&block.arrays[INSNS], 0x90, function->size - function->code.size);
 		put_number(&block.arrays[KSYMS], function->address, 8);
 		put_number(&block.arrays[LENS], function->size, 4);
 		put_fill(&block.arrays[TAGS], function->tag, 8);

@@ -19,6 +19,7 @@ struct fake_function {
 	uint64_t address;
 	uint32_t size;
 	struct fake_line lines[MAX_LINES + 1];
+	struct bytes code; /* what it starts with; the rest is 0x90 */
 };
 
 struct fake_program {

@@ -15,6 +15,7 @@ enum second_event {
 
 struct style {
 	bool swapped, pipe, untimed, user_only, no_callchains;
+	const char *arch;    /* NULL for x86_64 */
 	bool unfinished;     /* as a killed perf leaves it */
 	uint32_t compressed; /* the record type, 81 or 83, or 0 */
 	size_t chunk;	     /* bytes that go into each compressed record; 0 for few */

@@ -1,0 +1,13 @@
+/* File names. */
+#pragma once
+
+#include <stdbool.h>
+
+/* A path without its folders. */
+const char *path_leaf(const char *path);
+
+/* A copy, to be freed, without "." and empty parts, and with ".." resolved by the text alone. */
+char *path_normal(const char *path);
+
+/* Whether both exist and are one regular file or folder. */
+bool path_is_same_file(const char *a, const char *b);
