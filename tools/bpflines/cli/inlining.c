@@ -77,7 +77,7 @@ static void move_file(struct bpflines_line *line, const char *from, size_t from_
 {
 	char *old = (char *)line->file;
 
-	if (strncmp(old, from, from_length) != 0)
+	if (strncmp(old, from, from_length) != 0 || (old[0] == '/') != (from[0] == '/'))
 		return;
 	line->file = text_format("%.*s%s", to_length, to, old + from_length);
 	free(old);

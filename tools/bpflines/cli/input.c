@@ -111,19 +111,24 @@ static int read_file(struct input *input, struct reading *reading, size_t index,
 	return status;
 }
 
-static int check_paths(const struct options *options, char *const *paths, size_t count)
+static int check_output(const char *output, const char *const *paths, size_t count)
 {
-	for (size_t i = 0; i < count; i++) {
-		if (options->output && path_is_same_file(options->output, paths[i]))
+	for (size_t i = 0; output && i < count; i++)
+		if (path_is_same_file(output, paths[i]))
 			return usage_error(
-				"%s is the recording, which would be lost; choose another name",
-				options->output);
-		for (size_t j = 0; j < i; j++)
-			if (!strcmp(paths[i], paths[j]) || path_is_same_file(paths[i], paths[j]))
-				return usage_error("%s is given twice, and would count twice",
-						   paths[i]);
-	}
+				"%s is being read, and would be lost; choose another name", output);
 	return EXIT_SUCCESS;
+}
+
+static int check_paths(const struct options *options, const char *const *paths, size_t count)
+{
+	const char *repeated = path_find_repeated(paths, count);
+
+	if (repeated)
+		return usage_error("%s is given twice, and would count twice", repeated);
+	return check_output(options->output, paths, count) ?:
+		       check_output(options->output, options->snapshots.list,
+				    options->snapshots.count);
 }
 
 static int check_choices(const struct input *input, const struct reading *reading)
@@ -142,7 +147,7 @@ int input_read_files(struct input *input, char *const *paths, size_t count, inpu
 		     void *context)
 {
 	struct reading reading = { .paths = paths, .count = count };
-	int status = check_paths(input->options, paths, count);
+	int status = check_paths(input->options, (const char *const *)paths, count);
 
 	reading.files = need(calloc(count, sizeof(*reading.files)));
 	status = status ?: find_lender(input, &reading);

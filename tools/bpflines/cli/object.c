@@ -95,7 +95,7 @@ static bool read_btf_ext(struct object *object, const Elf_Data *data)
 	return read_table(object, &header, body, sizeof(struct bpf_line_info), take_line);
 }
 
-static const Elf_Data *find_section(Elf *elf, const char *name)
+const Elf_Data *object_section(Elf *elf, const char *name)
 {
 	size_t names;
 
@@ -119,8 +119,8 @@ static int read_elf(struct object *object, Elf *elf)
 	if (!elf || !gelf_getehdr(elf, &header) || header.e_machine != EM_BPF)
 		return fail("%s: not a BPF object file, as clang -target bpf -c makes",
 			    object->path);
-	btf = find_section(elf, ".BTF");
-	btf_ext = find_section(elf, ".BTF.ext");
+	btf = object_section(elf, ".BTF");
+	btf_ext = object_section(elf, ".BTF.ext");
 	if (!btf || !btf_ext)
 		return fail("%s: it has no .BTF and .BTF.ext sections: it is truncated, or was "
 			    "compiled without -g",

@@ -40,5 +40,8 @@ struct object {
 int object_read(struct object *object, const char *path);
 void object_free(struct object *object);
 
+/* The contents of the section with this name, or NULL. */
+const Elf_Data *object_section(Elf *elf, const char *name);
+
 /* The second half of object_read(): gives each line its scope. */
 int object_read_dwarf(struct object *object, Elf *elf);

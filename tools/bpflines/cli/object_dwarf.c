@@ -213,6 +213,17 @@ static int read_units(struct reader *reader, Dwarf *dwarf)
 	return fail("%s: cannot read its DWARF: %s", reader->object->path, dwarf_errmsg(-1));
 }
 
+/* libdw 0.188 reads past the end of a section whose last string does not end. */
+static int check_strings(const struct object *object, Elf *elf, const char *name)
+{
+	const Elf_Data *data = object_section(elf, name);
+
+	if (!data || !data->d_size || !((const char *)data->d_buf)[data->d_size - 1])
+		return EXIT_SUCCESS;
+	return fail("%s: %s offset %#zx: the last string does not end", object->path, name,
+		    data->d_size - 1);
+}
+
 int object_read_dwarf(struct object *object, Elf *elf)
 {
 	Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
@@ -224,7 +235,9 @@ int object_read_dwarf(struct object *object, Elf *elf)
 			    "bpftool gen object drop DWARF",
 			    object->path, dwarf_errmsg(-1));
 	index_lines(&reader);
-	status = read_units(&reader, dwarf);
+	status = check_strings(object, elf, ".debug_str");
+	status = status ?: check_strings(object, elf, ".debug_line_str");
+	status = status ?: read_units(&reader, dwarf);
 	for (size_t i = 0; i < reader.nr_spellings; i++)
 		free(reader.spellings[i].normal);
 	free(reader.spellings);

@@ -40,6 +40,36 @@ static int check_sample(void *file, const struct bpflines_sample *sample)
 	return 0;
 }
 
+static int hash_bpf_frames(void *hash, const struct bpflines_sample *sample)
+{
+	for (size_t i = 0; i < sample->nr_frames; i++)
+		if (sample->frames[i].symbol)
+			*(uint64_t *)hash = *(uint64_t *)hash * 31 + sample->frames[i].address + !i;
+	return 0;
+}
+
+/* The fast walk finds the frames in BPF code that the whole one does. */
+static void check_walks_agree(struct bpflines_file *file)
+{
+	uint64_t whole = 0, fast = 0;
+
+	require(!bpflines_file_samples(file, BPFLINES_CALLERS, hash_bpf_frames, &whole));
+	require(!bpflines_file_samples(file, BPFLINES_BPF_CALLERS, hash_bpf_frames, &fast));
+	require(whole == fast);
+}
+
+static void check_code(const struct bpflines_program *program)
+{
+	uint32_t size;
+	const uint8_t *code = bpflines_block_array(program->block, BPFLINES_JITED_INSNS, &size);
+
+	for (size_t i = 0; i < program->nr_functions; i++) {
+		const struct bpflines_function *function = &program->functions[i];
+
+		require(!function->code || function->code + function->size <= code + size);
+	}
+}
+
 /* Tries the file as its own snapshot too, which brings in the matching of programs. */
 static int read_all(const char *path, const struct bpflines_log *log)
 {
@@ -51,6 +81,10 @@ static int read_all(const char *path, const struct bpflines_log *log)
 	err = err ?: bpflines_file_open(path, extra, log, &file);
 	err = err ?: bpflines_file_samples(file, BPFLINES_CALLERS, check_sample, file);
 	if (!err) {
+		check_walks_agree(file);
+		for (size_t i = 0; bpflines_programs_at(extra, i); i++)
+			check_code(bpflines_programs_at(extra, i));
+		check_text(bpflines_file_arch(file) ?: "");
 		check_text(bpflines_why_no_samples(file));
 		bpflines_programs_save(extra, "/dev/null");
 	}

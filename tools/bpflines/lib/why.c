@@ -114,6 +114,7 @@ const char *bpflines_why_no_samples(const struct bpflines_file *file)
 	if (!names_a_program(&file->symbols))
 		return "the recording names no BPF program: either none was loaded, or addresses were "
 		       "hidden from perf for lack of privilege; record as root, or " TAKE_A_SNAPSHOT;
-	return "the programs were idle, or ran on behalf of other tasks; put them under load and "
-	       "record all CPUs, as 'bpflines record' does";
+	return "the programs were idle, ran on behalf of other tasks, or ran with interrupts off, "
+	       "where cpu-clock cannot sample; put them under load, and record all CPUs with a "
+	       "hardware event such as cycles, if the machine has one";
 }

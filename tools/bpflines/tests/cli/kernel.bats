@@ -109,7 +109,7 @@ setup() {
 	# The process runs until the recording ends, and that lasts for a run of its own.
 	loaded 'run=(bpftool prog run pinned "$PIN" data_in packet repeat)
 		"${run[@]}" 2000000000 & trap "kill $!" EXIT
-		"$BPFLINES" record -e cpu-clock -p $! -- "${run[@]}" 300000' "$PWD/nest.o"
+		"$BPFLINES" record -e cpu-clock -p $! -- "${run[@]}" 1000000' "$PWD/nest.o"
 	ok report --json --program nest --object nest.o
 	gives '.[] | select(.text | contains("clock_ns()")) | .total > .samples' <<<true
 	gives 'map(select(.inlined == "twice" and .function == "stir") | .line) | sort | @csv' <<<14,15

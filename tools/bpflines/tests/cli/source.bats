@@ -69,6 +69,11 @@ numbered() {
 	"$bpftool" gen object linked.o whole.o
 	exits 1 report --object linked.o
 	says "drop DWARF"
+	read -r offset size < <(readelf -SW whole.o | sed -n 's/.* .debug_str  *PROGBITS *[^ ]* //p' | cut -d ' ' -f 1,2)
+	cp whole.o endless.o
+	printf x | dd of=endless.o bs=1 seek=$((0x$offset + 0x$size - 1)) conv=notrunc status=none
+	exits 1 report --object endless.o
+	says ".debug_str offset" "does not end"
 	head -c 1000 whole.o >short.o
 	exits 1 report --object short.o
 	says truncated
