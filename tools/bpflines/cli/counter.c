@@ -1,7 +1,8 @@
 #include "counter.h"
 #include "output.h"
 
-static void add_to_site(const struct site *site, uint64_t number, uint64_t samples, bool is_self)
+static inline void add_to_site(const struct site *site, uint64_t number, uint64_t samples,
+			       bool is_self)
 {
 	count_add(&site->row->count, number, samples, is_self);
 	while ((site = site->outer))

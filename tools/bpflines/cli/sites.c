@@ -50,15 +50,14 @@ void sites_end(struct sites *sites)
 	free(sites->by_symbol);
 }
 
-const struct site *sites_find(struct sites *sites, const struct bpflines_symbol *symbol,
-			      const struct bpflines_line *line)
+const struct site *sites_add(struct sites *sites, const struct bpflines_symbol *symbol,
+			     const struct bpflines_line *line)
 {
 	struct site **table = &sites->by_symbol[symbol->index], *site;
 
 	if (!*table)
 		*table = need(calloc(nr_lines(symbol) + 1, sizeof(**table)));
 	site = &(*table)[line_index(symbol, line)];
-	if (!site->row)
-		*site = site_make(sites, symbol, line);
+	*site = site_make(sites, symbol, line);
 	return site;
 }

@@ -21,11 +21,7 @@ struct sites {
 void sites_begin(struct sites *sites, struct input *input);
 void sites_end(struct sites *sites);
 
-/* The line is one of the symbol's, or NULL. */
-const struct site *sites_find(struct sites *sites, const struct bpflines_symbol *symbol,
-			      const struct bpflines_line *line);
-
-/* The same for a single use, without remembering it. Release it with site_free(). */
+/* A site for a single use. The line is one of the symbol's, or NULL. */
 struct site site_make(const struct sites *sites, const struct bpflines_symbol *symbol,
 		      const struct bpflines_line *line);
 void site_free(struct site *site);
@@ -40,4 +36,20 @@ static inline size_t line_index(const struct bpflines_symbol *symbol,
 				const struct bpflines_line *line)
 {
 	return line ? (size_t)(line - symbol->function->lines) : nr_lines(symbol);
+}
+
+/* The slow half of sites_find(). */
+const struct site *sites_add(struct sites *sites, const struct bpflines_symbol *symbol,
+			     const struct bpflines_line *line);
+
+/* A site that lasts until sites_end(). */
+static inline const struct site *sites_find(struct sites *sites,
+					    const struct bpflines_symbol *symbol,
+					    const struct bpflines_line *line)
+{
+	const struct site *table = sites->by_symbol[symbol->index];
+
+	if (table && table[line_index(symbol, line)].row)
+		return &table[line_index(symbol, line)];
+	return sites_add(sites, symbol, line);
 }

@@ -58,8 +58,12 @@ int bl_events_add(struct events *events, const struct source *source, uint64_t o
 		return source_error(source, offset, "an event's attributes are too short");
 	event.exclude_kernel = attr_flag(flags, ATTR_EXCLUDE_KERNEL, attr.swapped);
 	event.sample_id_all = attr_flag(flags, ATTR_SAMPLE_ID_ALL, attr.swapped);
-	event.has_callers = (event.sample_type & PERF_SAMPLE_CALLCHAIN) &&
-			    !attr_flag(flags, ATTR_EXCLUDE_CALLCHAIN_KERNEL, attr.swapped);
+	event.has_chain = event.sample_type & PERF_SAMPLE_CALLCHAIN;
+	event.has_callers =
+		event.has_chain && !attr_flag(flags, ATTR_EXCLUDE_CALLCHAIN_KERNEL, attr.swapped);
+	event.is_usual = !attr.swapped && (event.sample_type & PERF_SAMPLE_IP) &&
+			 (event.sample_type & PERF_SAMPLE_TIME) &&
+			 !(event.sample_type & PERF_SAMPLE_READ);
 	event.ip_offset = size_of_words(event.sample_type & BEFORE_IP);
 	event.time_offset = size_of_words(event.sample_type & BEFORE_TIME);
 	event.fixed_size = size_of_words(event.sample_type & FIXED_FIELDS);

@@ -8,6 +8,16 @@
 /* A record's size has 16 bits, which bounds its call chain. */
 #define MAX_FRAMES (1 + UINT16_MAX / sizeof(uint64_t))
 
+/* Samples and their callers crowd on few addresses, so recent answers are kept. */
+#define NR_ANSWERS 256
+
+struct answer {
+	uint64_t address;
+	struct interval valid;
+	const struct bpflines_symbol *symbol;
+	const struct bpflines_line *line;
+};
+
 struct sample_walk {
 	struct bpflines_file *file;
 	unsigned int flags;
@@ -18,6 +28,7 @@ struct sample_walk {
 	uint64_t nr_strays;
 	struct bpflines_sample sample;
 	struct bpflines_frame *frames;
+	struct answer answers[NR_ANSWERS];
 };
 
 static enum bpflines_space space_of_record(const struct record *record)
@@ -40,86 +51,92 @@ static enum bpflines_space space_of_marker(uint64_t marker)
 	return marker == (uint64_t)PERF_CONTEXT_USER ? BPFLINES_USER : BPFLINES_GUEST;
 }
 
-static inline void add_frame(struct sample_walk *walk, uint64_t address, enum bpflines_space space)
+static inline const struct answer *look_up(struct sample_walk *walk, uint64_t address)
 {
-	struct bpflines_frame *frame = &walk->frames[walk->sample.nr_frames++];
-	const struct bpflines_symbol *symbol = NULL;
+	struct answer *answer = &walk->answers[address % NR_ANSWERS];
+	const struct bpflines_symbol *symbol;
+	uint64_t time = walk->sample.time;
 
-	/* A guest's kernel, and on s390 a process, can use the very same addresses. */
-	if (space == BPFLINES_KERNEL)
-		symbol = bl_timeline_find(&walk->file->timeline, address, walk->sample.time);
-	*frame = (struct bpflines_frame){ address, space, symbol, NULL };
-	if (symbol && symbol->function)
-		frame->line = bpflines_function_line(symbol->function, address - symbol->address);
+	if (answer->address == address && answer->valid.from <= time && time < answer->valid.until)
+		return answer;
+	symbol = bl_timeline_find(&walk->file->timeline, address, time, &answer->valid);
+	answer->address = address;
+	answer->symbol = symbol;
+	answer->line = symbol && symbol->function ?
+			       bpflines_function_line(symbol->function, address - symbol->address) :
+			       NULL;
+	return answer;
 }
 
-static inline uint64_t chain_entry(const struct cursor *chain, const uint8_t *at)
+static inline void add_frame(struct sample_walk *walk, uint64_t address, enum bpflines_space space,
+			     bool only_bpf)
+{
+	struct bpflines_frame frame = { address, space, NULL, NULL };
+
+	/* A guest's kernel, and on s390 a process, can use the very same addresses. */
+	if (space == BPFLINES_KERNEL && timeline_spans(&walk->file->timeline, address)) {
+		const struct answer *answer = look_up(walk, address);
+
+		frame.symbol = answer->symbol;
+		frame.line = answer->line;
+	}
+	if (frame.symbol || !only_bpf)
+		walk->frames[walk->sample.nr_frames++] = frame;
+}
+
+static inline uint64_t entry_at(const uint8_t *at, bool swapped)
 {
 	uint64_t entry;
 
 	memcpy(&entry, at, sizeof(entry));
-	return chain->swapped ? bswap_64(entry) : entry;
+	return swapped ? bswap_64(entry) : entry;
 }
 
-/*
- * Whether a chain may have a caller in BPF code. Most have none, so this runs through them without
- * regard to markers. With the usual marker at its start, the second entry is the sampled address.
- */
-static bool may_have_bpf_callers(const struct sample_walk *walk, const struct cursor *chain)
+static bool is_marker(uint64_t entry)
 {
-	const struct timeline *timeline = &walk->file->timeline;
+	return entry >= (uint64_t)PERF_CONTEXT_MAX;
+}
+
+/* Inlined, so that the usual case has a loop of its own, which does little for most entries. */
+static inline __attribute__((always_inline)) void
+add_callers(struct sample_walk *walk, const struct cursor *chain, bool swapped, bool only_bpf)
+{
+	/* Markers are above it too. On x86, the kernel's own code and processes are below. */
+	const uint64_t lowest = MIN(walk->file->timeline.start, (uint64_t)PERF_CONTEXT_MAX);
 	const uint8_t *at = chain->data, *end = at + chain->size;
-	uint64_t entry;
-
-	if (chain->swapped || walk->frames[0].space != BPFLINES_KERNEL ||
-	    chain_entry(chain, at) != (uint64_t)PERF_CONTEXT_KERNEL)
-		return true;
-#pragma GCC unroll 4
-	for (at += MIN(chain->size, 2 * sizeof(entry)); at < end; at += sizeof(entry)) {
-		memcpy(&entry, at, sizeof(entry));
-		if (timeline_spans(timeline, entry - 1))
-			return true;
-	}
-	return false;
-}
-
-static __attribute__((noinline)) void add_callers(struct sample_walk *walk,
-						  const struct cursor *chain, bool only_bpf)
-{
 	enum bpflines_space space = walk->frames[0].space;
-	bool first = true;
 
-	for (size_t at = 0; at < chain->size; at += sizeof(uint64_t)) {
-		uint64_t entry = chain_entry(chain, chain->data + at);
+	for (; at < end && is_marker(entry_at(at, swapped)); at += sizeof(uint64_t))
+		space = space_of_marker(entry_at(at, swapped));
+	/* It starts with the interrupted address, which the sample has already, and more exactly.
+	 */
+	if (at < end && space == walk->frames[0].space)
+		at += sizeof(uint64_t);
 
-		if (entry >= (uint64_t)PERF_CONTEXT_MAX) {
-			space = space_of_marker(entry);
+	for (; at < end; at += sizeof(uint64_t)) {
+		uint64_t entry = entry_at(at, swapped);
+
+		if (only_bpf && __builtin_expect(entry < lowest, true))
 			continue;
-		}
-		/*
-		 * The chain starts with the interrupted address, which the sample has already, and
-		 * more exactly. A return address may be on the next line, or in the next function.
-		 */
-		if ((!first || space != walk->frames[0].space) &&
-		    (!only_bpf || timeline_spans(&walk->file->timeline, entry - 1))) {
-			add_frame(walk, entry - 1, space);
-			if (only_bpf && !walk->frames[walk->sample.nr_frames - 1].symbol)
-				walk->sample.nr_frames--;
-		}
-		first = false;
+		if (is_marker(entry))
+			space = space_of_marker(entry);
+		else /* A return address may be on the next line, or in the next function. */
+			add_frame(walk, entry - 1, space, only_bpf);
 	}
 }
 
 static int visit_record(void *context, struct record *record)
 {
 	struct sample_walk *walk = context;
+	struct events *events = &walk->file->recording.events;
 	struct raw_sample raw;
-	int err;
+	int err = 0;
 
 	walk->nr_records++;
 	if (record->type != PERF_RECORD_SAMPLE)
 		return 0;
-	err = bl_events_parse_sample(&walk->file->recording.events, record, &raw);
+	if (!events_parse_usual_sample(events, record, &raw))
+		err = bl_events_parse_sample(events, record, &raw);
 	if (err == -ENOENT) {
 		if (!walk->nr_strays++)
 			source_warning(
@@ -133,12 +150,12 @@ static int visit_record(void *context, struct record *record)
 	walk->sample.event = raw.event;
 	walk->sample.time = walk->timed ? raw.time : walk->nr_records;
 	walk->sample.nr_frames = 0;
-	add_frame(walk, raw.ip, space_of_record(record));
-	if (raw.callchain.size && (walk->flags & BPFLINES_CALLERS))
-		add_callers(walk, &raw.callchain, false);
-	else if (raw.callchain.size && (walk->flags & BPFLINES_BPF_CALLERS) &&
-		 may_have_bpf_callers(walk, &raw.callchain))
-		add_callers(walk, &raw.callchain, true);
+	add_frame(walk, raw.ip, space_of_record(record), false);
+	if (raw.callchain.size && walk->flags == BPFLINES_BPF_CALLERS && !raw.callchain.swapped)
+		add_callers(walk, &raw.callchain, false, true);
+	else if (raw.callchain.size && walk->flags)
+		add_callers(walk, &raw.callchain, raw.callchain.swapped,
+			    walk->flags == BPFLINES_BPF_CALLERS);
 	return walk->visit(walk->context, &walk->sample);
 }
 

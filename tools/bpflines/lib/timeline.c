@@ -162,21 +162,22 @@ static void search_node(const struct timeline *timeline, size_t node, uint64_t t
 }
 
 const struct bpflines_symbol *bl_timeline_find(struct timeline *timeline, uint64_t address,
-					       uint64_t time)
+					       uint64_t time, struct interval *valid)
 {
-	struct tenancy *tenancy;
-	size_t leaf;
+	size_t leaf = find_leaf(timeline, address);
+	struct tenancy *tenancy = &timeline->tenancies[leaf];
+	uint64_t unloaded;
 
-	if (!timeline_spans(timeline, address))
-		return NULL;
-	leaf = find_leaf(timeline, address);
-	tenancy = &timeline->tenancies[leaf];
 	if (time < tenancy->from || time >= tenancy->until) {
 		*tenancy = (struct tenancy){ .until = FOREVER };
 		for (size_t node = timeline->nr_cuts + leaf; node; node /= 2)
 			search_node(timeline, node, time, tenancy);
 	}
-	if (!tenancy->symbol || time >= tenancy->symbol->public.unloaded)
+	unloaded = tenancy->symbol ? tenancy->symbol->public.unloaded : 0;
+	if (time >= unloaded) {
+		*valid = (struct interval){ MAX(tenancy->from, unloaded), tenancy->until };
 		return NULL;
+	}
+	*valid = (struct interval){ tenancy->from, MIN(tenancy->until, unloaded) };
 	return &tenancy->symbol->public;
 }

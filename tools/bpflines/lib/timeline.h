@@ -9,6 +9,10 @@
 
 #include "symbols.h"
 
+struct interval {
+	uint64_t from, until;
+};
+
 /* The last answer for a leaf, and the times for which it holds. Most searches end here. */
 struct tenancy {
 	const struct symbol *symbol; /* the last one loaded, which may be gone; or NULL */
@@ -39,5 +43,6 @@ static inline bool timeline_spans(const struct timeline *timeline, uint64_t addr
 	return address - timeline->start < timeline->span;
 }
 
+/* The address must be in the span. The answer holds at least for the times that *valid receives. */
 const struct bpflines_symbol *bl_timeline_find(struct timeline *timeline, uint64_t address,
-					       uint64_t time);
+					       uint64_t time, struct interval *valid);

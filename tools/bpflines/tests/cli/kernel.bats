@@ -100,7 +100,7 @@ setup() {
 	[[ $output == *'sieve (sieve.bpf.c:18);digest (sieve.h:4)'* ]]
 	[[ $(uname -m) == x86_64 ]] || return 0
 	ok annotate --asm --program sieve
-	[[ $output == *' div'*'callq   digest+0x0'* && $output != *.byte* ]]
+	[[ $output == *' div'* && $output == *'callq   digest+0x0'* && $output != *.byte* ]]
 }
 
 @test "record -p follows a process, and a helper's time is in the line that calls it" {
