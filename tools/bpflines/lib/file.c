@@ -28,15 +28,12 @@ static int survey_record(void *context, struct record *record)
 {
 	struct bpflines_file *file = context;
 
-	file->nr_records++;
+	file->nr_other_records++;
 	switch (record->type) {
-	case PERF_RECORD_SAMPLE:
-		file->nr_samples++;
-		return 0;
 	case PERF_RECORD_KSYMBOL:
 	case PERF_RECORD_BPF_EVENT:
 		return bl_history_add(&file->history, &file->recording.events, record,
-				      file->nr_records);
+				      file->nr_other_records + file->nr_samples);
 	case PERF_RECORD_LOST:
 		cursor_u64(&record->body); /* the event */
 		file->nr_lost += cursor_u64(&record->body);
@@ -56,7 +53,8 @@ static int read_recording(struct bpflines_file *file, struct bpflines_programs *
 	int err = bl_recording_open(recording, &file->source);
 
 	if (!err)
-		err = bl_recording_walk(recording, survey_record, file);
+		err = bl_recording_walk(recording,
+					(struct visitor){ survey_record, file, &file->nr_samples });
 	if (err)
 		return err;
 	bl_history_finish(&file->history, bl_events_timed(&recording->events));
@@ -134,6 +132,11 @@ int bpflines_file_open(const char *path, const struct bpflines_programs *extra,
 	return 0;
 }
 
+int bpflines_file_borrow(struct bpflines_file *file, const struct bpflines_programs *set)
+{
+	return log_if_out_of_memory(&file->log, bl_symbols_borrow(&file->symbols, set));
+}
+
 void bpflines_file_close(struct bpflines_file *file)
 {
 	if (!file)
@@ -167,6 +170,18 @@ const char *bpflines_file_event(const struct bpflines_file *file, size_t index)
 	const struct events *events = &file->recording.events;
 
 	return index < events->count ? events->list[index].name : NULL;
+}
+
+bool bpflines_file_has_callers(const struct bpflines_file *file, size_t event)
+{
+	const struct events *events = &file->recording.events;
+
+	return event < events->count && events->list[event].has_callers;
+}
+
+const char *bpflines_file_arch(const struct bpflines_file *file)
+{
+	return file->recording.arch;
 }
 
 uint64_t bpflines_file_kernel_text(const struct bpflines_file *file)

@@ -3,9 +3,20 @@
 
 #include <linux/perf_event.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* A record's size has 16 bits, which bounds its call chain. */
 #define MAX_FRAMES (1 + UINT16_MAX / sizeof(uint64_t))
+
+/* Samples and their callers crowd on few addresses, so recent answers are kept. */
+#define NR_ANSWERS 256
+
+struct answer {
+	uint64_t address;
+	struct interval valid;
+	const struct bpflines_symbol *symbol;
+	const struct bpflines_line *line;
+};
 
 struct sample_walk {
 	struct bpflines_file *file;
@@ -17,6 +28,7 @@ struct sample_walk {
 	uint64_t nr_strays;
 	struct bpflines_sample sample;
 	struct bpflines_frame *frames;
+	struct answer answers[NR_ANSWERS];
 };
 
 static enum bpflines_space space_of_record(const struct record *record)
@@ -39,51 +51,92 @@ static enum bpflines_space space_of_marker(uint64_t marker)
 	return marker == (uint64_t)PERF_CONTEXT_USER ? BPFLINES_USER : BPFLINES_GUEST;
 }
 
-static void add_frame(struct sample_walk *walk, uint64_t address, enum bpflines_space space)
+static inline const struct answer *look_up(struct sample_walk *walk, uint64_t address)
 {
-	struct bpflines_frame *frame = &walk->frames[walk->sample.nr_frames++];
-	const struct bpflines_symbol *symbol = NULL;
+	struct answer *answer = &walk->answers[address % NR_ANSWERS];
+	const struct bpflines_symbol *symbol;
+	uint64_t time = walk->sample.time;
 
-	/* A guest's kernel, and on s390 a process, can use the very same addresses. */
-	if (space == BPFLINES_KERNEL)
-		symbol = bl_timeline_find(&walk->file->timeline, address, walk->sample.time);
-	*frame = (struct bpflines_frame){ address, space, symbol, NULL };
-	if (symbol && symbol->function)
-		frame->line = bpflines_function_line(symbol->function, address - symbol->address);
+	if (answer->address == address && answer->valid.from <= time && time < answer->valid.until)
+		return answer;
+	symbol = bl_timeline_find(&walk->file->timeline, address, time, &answer->valid);
+	answer->address = address;
+	answer->symbol = symbol;
+	answer->line = symbol && symbol->function ?
+			       bpflines_function_line(symbol->function, address - symbol->address) :
+			       NULL;
+	return answer;
 }
 
-static void add_callers(struct sample_walk *walk, struct cursor chain)
+static inline void add_frame(struct sample_walk *walk, uint64_t address, enum bpflines_space space,
+			     bool only_bpf)
 {
+	struct bpflines_frame frame = { address, space, NULL, NULL };
+
+	/* A guest's kernel, and on s390 a process, can use the very same addresses. */
+	if (space == BPFLINES_KERNEL && timeline_spans(&walk->file->timeline, address)) {
+		const struct answer *answer = look_up(walk, address);
+
+		frame.symbol = answer->symbol;
+		frame.line = answer->line;
+	}
+	if (frame.symbol || !only_bpf)
+		walk->frames[walk->sample.nr_frames++] = frame;
+}
+
+static inline uint64_t entry_at(const uint8_t *at, bool swapped)
+{
+	uint64_t entry;
+
+	memcpy(&entry, at, sizeof(entry));
+	return swapped ? bswap_64(entry) : entry;
+}
+
+static bool is_marker(uint64_t entry)
+{
+	return entry >= (uint64_t)PERF_CONTEXT_MAX;
+}
+
+/* Inlined, so that the usual case has a loop of its own, which does little for most entries. */
+static inline __attribute__((always_inline)) void
+add_callers(struct sample_walk *walk, const struct cursor *chain, bool swapped, bool only_bpf)
+{
+	/* Markers are above it too. On x86, the kernel's own code and processes are below. */
+	const uint64_t lowest = MIN(walk->file->timeline.start, (uint64_t)PERF_CONTEXT_MAX);
+	const uint8_t *at = chain->data, *end = at + chain->size;
 	enum bpflines_space space = walk->frames[0].space;
-	bool first = true;
 
-	while (cursor_left(&chain)) {
-		uint64_t address = cursor_u64(&chain);
+	for (; at < end && is_marker(entry_at(at, swapped)); at += sizeof(uint64_t))
+		space = space_of_marker(entry_at(at, swapped));
+	/* It starts with the interrupted address, which the sample has already, and more exactly.
+	 */
+	if (at < end && space == walk->frames[0].space)
+		at += sizeof(uint64_t);
 
-		if (address >= (uint64_t)PERF_CONTEXT_MAX) {
-			space = space_of_marker(address);
+	for (; at < end; at += sizeof(uint64_t)) {
+		uint64_t entry = entry_at(at, swapped);
+
+		if (only_bpf && __builtin_expect(entry < lowest, true))
 			continue;
-		}
-		/*
-		 * The chain starts with the interrupted address, which the sample has already, and
-		 * more exactly. A return address may be on the next line, or in the next function.
-		 */
-		if (!first || space != walk->frames[0].space)
-			add_frame(walk, address - 1, space);
-		first = false;
+		if (is_marker(entry))
+			space = space_of_marker(entry);
+		else /* A return address may be on the next line, or in the next function. */
+			add_frame(walk, entry - 1, space, only_bpf);
 	}
 }
 
 static int visit_record(void *context, struct record *record)
 {
 	struct sample_walk *walk = context;
+	struct events *events = &walk->file->recording.events;
 	struct raw_sample raw;
-	int err;
+	int err = 0;
 
 	walk->nr_records++;
 	if (record->type != PERF_RECORD_SAMPLE)
 		return 0;
-	err = bl_events_parse_sample(&walk->file->recording.events, record, &raw);
+	if (!events_parse_usual_sample(events, record, &raw))
+		err = bl_events_parse_sample(events, record, &raw);
 	if (err == -ENOENT) {
 		if (!walk->nr_strays++)
 			source_warning(
@@ -97,9 +150,12 @@ static int visit_record(void *context, struct record *record)
 	walk->sample.event = raw.event;
 	walk->sample.time = walk->timed ? raw.time : walk->nr_records;
 	walk->sample.nr_frames = 0;
-	add_frame(walk, raw.ip, space_of_record(record));
-	if (walk->flags & BPFLINES_CALLERS)
-		add_callers(walk, raw.callchain);
+	add_frame(walk, raw.ip, space_of_record(record), false);
+	if (raw.callchain.size && walk->flags == BPFLINES_BPF_CALLERS && !raw.callchain.swapped)
+		add_callers(walk, &raw.callchain, false, true);
+	else if (raw.callchain.size && walk->flags)
+		add_callers(walk, &raw.callchain, raw.callchain.swapped,
+			    walk->flags == BPFLINES_BPF_CALLERS);
 	return walk->visit(walk->context, &walk->sample);
 }
 
@@ -122,16 +178,17 @@ int bpflines_file_samples(struct bpflines_file *file, unsigned int flags, bpflin
 	struct sample_walk walk = {
 		.file = file, .flags = flags, .visit = visit, .context = context
 	};
+	const struct visitor visitor = { visit_record, &walk, NULL };
 	int err;
 
-	if (flags & ~BPFLINES_CALLERS)
+	if (flags & ~(BPFLINES_CALLERS | BPFLINES_BPF_CALLERS))
 		return log_error(&file->log, -EINVAL, "unknown flags %#x", flags);
 	if (!file->nr_samples)
 		return 0;
 	walk.timed = bl_events_timed(&file->recording.events);
 	warn_of_doubts(file, walk.timed);
 	walk.sample.frames = walk.frames = calloc(MAX_FRAMES, sizeof(*walk.frames));
-	err = walk.frames ? bl_recording_walk(&file->recording, visit_record, &walk) : -ENOMEM;
+	err = walk.frames ? bl_recording_walk(&file->recording, visitor) : -ENOMEM;
 	free(walk.frames);
 	return log_if_out_of_memory(&file->log, err);
 }

@@ -19,11 +19,13 @@ struct fake_function {
 	uint64_t address;
 	uint32_t size;
 	struct fake_line lines[MAX_LINES + 1];
+	struct bytes code; /* what it starts with; the rest is 0x90 */
 };
 
 struct fake_program {
 	uint32_t id;
 	uint8_t tag;
+	uint32_t type; /* 0 for a socket filter */
 	bool no_btf;
 	struct fake_function functions[MAX_FUNCTIONS + 1];
 };
