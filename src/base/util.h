@@ -33,8 +33,15 @@ typedef int64_t s64;
 #define CACHE_LINE_BYTES 64
 
 /* Each evaluates its arguments twice. */
-#define min(a, b) ((a) < (b) ? (a) : (b))
-#define max(a, b) ((a) > (b) ? (a) : (b))
+/* Each argument is read once, since another process may be changing it. @id lets them nest. */
+#define pick_as(x, op, y, id)                                                \
+	({                                                                   \
+		__typeof__(1 ? (x) : (y)) left_##id = (x), right_##id = (y); \
+		left_##id op right_##id ? left_##id : right_##id;            \
+	})
+#define pick_once(x, op, y, id) pick_as(x, op, y, id)
+#define min(x, y) pick_once(x, <, y, __COUNTER__)
+#define max(x, y) pick_once(x, >, y, __COUNTER__)
 
 /* Accesses to words that another thread or process may touch at the same time. */
 #define load_relaxed(p) __atomic_load_n(p, __ATOMIC_RELAXED)

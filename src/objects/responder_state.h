@@ -3,7 +3,7 @@
 
 #include "wire/ib.h"
 
-#define RESPONDER_RESOURCES 16
+#define RESPONDER_RESOURCES 16U
 #define SEQUENCE_BITS 48
 
 /* A QP has one peer, whose send queue one thread runs at a time. So this needs no lock. */

@@ -52,7 +52,7 @@ static struct sma_enabled masks_up_to(const struct port *port, u8 width, u8 spee
 	for (size_t i = 0; i < ARRAY_SIZE(widths); i++)
 		if (widths[i] <= min(width, port->max_width) && (widths[i] != 2 || has_2x(port)))
 			masks.width |= link_width_code(widths[i]);
-	for (unsigned int i = 0; i <= min(speed, port->max_speed); i++) {
+	for (int i = 0; i <= min(speed, port->max_speed); i++) {
 		masks.speed |= speed_bits[i].speed;
 		masks.extended_speed |= speed_bits[i].extended_speed;
 		masks.extended_speed2 |= speed_bits[i].extended_speed2;
