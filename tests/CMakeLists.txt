@@ -57,3 +57,5 @@ add_library(no-ioctl MODULE shims/no_ioctl.c)
 target_link_libraries(no-ioctl ibweave-flags)
 add_library(rping-exit MODULE shims/rping_exit.c)
 target_link_libraries(rping-exit ibweave-flags)
+
+add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layers ${CMAKE_BINARY_DIR} ${folders})

@@ -1,7 +1,7 @@
 /* How large a ConnectX-5's queues can be, and how libmlx5 gets from a request to a size. */
 #pragma once
 
-#include "debug/failure.h"
+#include "base/cause.h"
 
 #include <infiniband/verbs.h>
 

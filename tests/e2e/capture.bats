@@ -114,7 +114,7 @@ write-last/2 ack/0 send-only/0 ack/0 compare-swap/0 atomic-ack/0 send-only/5 wri
 }
 
 @test "NAKs and retries" {
-	for bug in write_past_end:98 misaligned_atomic:97 'no_receive:44 44 44 44' 'own_psn:96 96 96 96' swapped_lid:; do
+	for bug in write_past_end:98 misaligned_atomic:97 'no_receive:44 44 44 44' own_psn:96 swapped_lid:; do
 		run -1 ibweave capture -w all.pcap --hosts 2 -- "$BUGS/${bug%:*}"
 		decode all
 		[[ $(shows '.[].syndrome // empty') == "${bug#*:}" ]]

@@ -12,13 +12,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#define SIDE_ENTRIES 16
+#define SIDE_ENTRIES 128
+#define SIDE_BYTES (96 * PAGE_BYTES)
 #define SIDE_ACCESS (IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
 
 /* One host's context, with one of each thing. */
 struct side {
 	struct side_memory {
-		u8 cq[PAGE_BYTES], qp[2 * PAGE_BYTES], data[PAGE_BYTES];
+		u8 cq[4 * PAGE_BYTES], qp[3 * PAGE_BYTES], data[SIDE_BYTES];
 		__be32 cq_doorbell[2], qp_doorbell[2];
 	} * memory;
 	struct hca_context context;
@@ -27,6 +28,7 @@ struct side {
 	struct hca_mr *mr;
 	struct hca_cq *cq;
 	struct hca_qp *qp;
+	struct ibv_qp_attr attr; /* what it will be connected with */
 };
 
 static inline struct hca_cmd *command(struct side *side)
@@ -65,6 +67,7 @@ static inline struct hca_qp_attr qp_attr_of(const struct side *side, enum qp_typ
 		.rq_entries = SIDE_ENTRIES,
 		.rq_stride_shift = 4,
 		.sq_wqebbs = SIDE_ENTRIES,
+		.scatter_to_cqe = true,
 	};
 }
 
@@ -88,6 +91,17 @@ static inline void side_open(struct side *side, unsigned int host, enum qp_type 
 	assert_int_equal(hca_create_cq(command(side), &cq, &side->cq), 0);
 	qp = qp_attr_of(side, type);
 	assert_int_equal(hca_create_qp(command(side), &qp, &side->qp), 0);
+	side->attr = (struct ibv_qp_attr){
+		.port_num = 1,
+		.qp_access_flags = SIDE_ACCESS,
+		.path_mtu = IBV_MTU_1024,
+		.max_dest_rd_atomic = 16,
+		.max_rd_atomic = 16,
+		.min_rnr_timer = 12,
+		.timeout = 14,
+		.retry_cnt = 7,
+		.rnr_retry = 7,
+	};
 }
 
 static inline void side_close(struct side *side)
@@ -96,7 +110,7 @@ static inline void side_close(struct side *side)
 	free(side->memory);
 }
 
-/* Takes an RC QP one step from RESET towards RTS. */
+/* Takes an RC or UC QP one step from RESET towards RTS. */
 static inline int side_step(struct side *side, const struct side *peer, enum ibv_qp_state to)
 {
 	static const u32 masks[] = {
@@ -106,22 +120,15 @@ static inline int side_step(struct side *side, const struct side *peer, enum ibv
 		[IBV_QPS_RTS] = IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
 				IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC,
 	};
-	struct ibv_qp_attr attr = {
-		.qp_state = to,
-		.port_num = 1,
-		.qp_access_flags = SIDE_ACCESS,
-		.ah_attr = { .dlid = node_port(peer->context.adapter, 1)->lid, .port_num = 1 },
-		.path_mtu = IBV_MTU_1024,
-		.dest_qp_num = peer->qp->qp->number,
-		.max_dest_rd_atomic = 16,
-		.max_rd_atomic = 16,
-		.min_rnr_timer = 12,
-		.timeout = 14,
-		.retry_cnt = 7,
-		.rnr_retry = 7,
-	};
+	u32 reliable = IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER |
+		       (masks[IBV_QPS_RTS] & ~IBV_QP_SQ_PSN);
+	u32 mask = masks[to] & ~(side->qp->qp->type == QP_UC ? reliable : 0);
 
-	return hca_modify_qp(command(side), side->qp, &attr, IBV_QP_STATE | masks[to]);
+	side->attr.qp_state = to;
+	side->attr.ah_attr.dlid = node_port(peer->context.adapter, 1)->lid;
+	side->attr.ah_attr.port_num = 1;
+	side->attr.dest_qp_num = peer->qp->qp->number;
+	return hca_modify_qp(command(side), side->qp, &side->attr, IBV_QP_STATE | mask);
 }
 
 static inline void sides_connect(struct side *a, struct side *b)

@@ -113,7 +113,7 @@ static void pick_headers(struct headers *hdr)
 			      service_is_reliable(service) && random() % 2;
 	hdr->solicited = hdr->last && operation <= OPERATION_WRITE && random() % 2;
 	hdr->migrated = random() % 2;
-	hdr->ack_request = random() % 2;
+	hdr->ack_request = hdr->last && random() % 2;
 	hdr->pkey = random();
 	hdr->dest_qpn = random() % BIT(24);
 	hdr->psn = random() % BIT(24);
@@ -127,12 +127,12 @@ static void pick_headers(struct headers *hdr)
 	if (hdr->first && (operation == OPERATION_WRITE || operation_is_rd_atomic(operation))) {
 		fill(&hdr->address, sizeof(hdr->address));
 		hdr->rkey = random();
-		hdr->length = operation_is_atomic(operation) ? sizeof(u64) : (u32)random();
+		hdr->length = operation_is_atomic(operation) ? 0 : random();
 	}
-	if (operation_is_atomic(operation)) {
+	if (operation_is_atomic(operation))
 		fill(&hdr->swap_add, sizeof(hdr->swap_add));
+	if (operation == OPERATION_COMPARE_SWAP)
 		fill(&hdr->compare, sizeof(hdr->compare));
-	}
 	if (hdr->has_immediate || hdr->has_invalidate)
 		fill(&hdr->immediate, sizeof(hdr->immediate));
 	if (operation >= OPERATION_ACK && (hdr->first || hdr->last)) {

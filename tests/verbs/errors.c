@@ -239,6 +239,7 @@ static void connect_badly(struct pair *pair, enum silence how)
 	pair->a.attr.sq_psn += how == PSN_AHEAD ? 1 : how == PSN_BEHIND ? -1 : 0;
 	pair->b.attr.pkey_index = how == NO_PKEY;
 	b.lid = how == OTHER_LID ? a.lid : how == NO_SUCH_LID ? 999 : b.lid;
+	b.qpn += how == OTHER_LID ? 1000 : 0; /* or it would be the sender's own number */
 	a.qpn += how == ANSWERS_ELSEWHERE ? 1000 : 0;
 	side_connect(&pair->a, b);
 	side_connect_until(&pair->b, a, how == IN_INIT ? IBV_QPS_INIT : IBV_QPS_RTS);
