@@ -20,6 +20,12 @@ void back_off(u32 turn)
 		sys_call(nanosleep, &pause, NULL);
 }
 
+void mutex_wait(struct mutex *mutex, enum lock_level level)
+{
+	for (u32 turn = 0; !mutex_trylock(mutex, level); turn++)
+		back_off(turn);
+}
+
 #ifdef IBWEAVE_DEBUG
 static THREAD_LOCAL int held[LEVEL_SOCKET + 1];
 

@@ -60,11 +60,13 @@ static inline bool mutex_trylock(struct mutex *mutex, enum lock_level level)
 	return true;
 }
 
+__cold void mutex_wait(struct mutex *mutex, enum lock_level level);
+
 static inline void mutex_lock(struct mutex *mutex, enum lock_level level)
 {
 	lock_order_check(level);
-	for (u32 turn = 0; unlikely(!mutex_trylock(mutex, level)); turn++)
-		back_off(turn);
+	if (unlikely(!mutex_trylock(mutex, level)))
+		mutex_wait(mutex, level);
 }
 
 static inline void mutex_unlock(struct mutex *mutex, enum lock_level level)

@@ -25,11 +25,11 @@ struct verdict datagram_to_gsi(struct sq *sq, const struct request *req, const s
 	struct copy_result result;
 
 	if (req->payload->length > sizeof(datagram.mad))
-		return drop(&sq->scratch, "receive-too-short", "QP1 takes MADs of 256 bytes, not of %u",
-			    (u32)req->payload->length);
+		return drop(&sq->scratch, "receive-too-short",
+			    "QP1 takes MADs of 256 bytes, not of %u", (u32)req->payload->length);
 	if (datagram.has_grh)
-		datagram.grh = net_header_to_grh(req->net, wire_bytes(sq, &req->run) -
-								   IB_LRH_BYTES - IB_GRH_BYTES);
+		datagram.grh = net_header_to_grh(req->net, run_bytes(sq, &req->run) - IB_LRH_BYTES -
+								   IB_GRH_BYTES);
 	result = copy_to_buffer(sq->thread, datagram.mad, req->payload);
 	if (result.err)
 		return bad_payload(sq, result);
@@ -50,8 +50,8 @@ static void deliver_now(struct thread_slot *thread, const struct port *port,
 	struct connection connection = {};
 	struct progress progress = {};
 	struct cause cause;
-	struct responder responder = { &never_answers, thread, port, &connection, &progress,
-				       .cause = &cause };
+	struct responder responder = { &never_answers, thread,	  port,
+				       &connection,    &progress, .cause = &cause };
 	struct failure failure;
 
 	for (int i = 0;
@@ -63,6 +63,9 @@ static void deliver_now(struct thread_slot *thread, const struct port *port,
 		if (verdict.kind == VERDICT_BUSY)
 			sys_yield();
 	}
+	if (verdict.kind == VERDICT_AGAIN || verdict.kind == VERDICT_BUSY)
+		verdict = drop(&cause, "no-receive",
+			       "another sender held the receive queue for too long");
 	if (verdict.kind != VERDICT_DROP || !qp || !what)
 		return;
 	failure = failure_of_qp(qp, FAILURE_DROP);
@@ -119,7 +122,7 @@ struct verdict datagram_multicast(struct sq *sq, const struct request *req, bool
 	multicast.req.payload = &payload;
 
 	arrive(route->from, &multicast);
-	route->layer->multicast(route->from, req->net, req->hdr.pkey, wire_bytes(sq, &req->run),
+	route->layer->multicast(route->from, req->net, req->hdr.pkey, run_bytes(sq, &req->run),
 				arrive, &multicast);
 	return verdict_ok();
 }

@@ -50,7 +50,8 @@ static __cold struct copy_result lose_response(struct local_run *run, const stru
 	struct cause cause = sq->scratch;
 
 	if (!route_carries(back, &resp->run))
-		explain_route(sq, back, &resp->run, "the request arrives, but the answer does not: ");
+		explain_route(sq, back, &resp->run,
+			      "the request arrives, but the answer does not: ");
 	else
 		cause_set(&sq->scratch, "wrong-qpn",
 			  "%s is connected to qp %#x, and sends its answers there",
@@ -60,7 +61,8 @@ static __cold struct copy_result lose_response(struct local_run *run, const stru
 	return (struct copy_result){};
 }
 
-static inline struct copy_result deliver_response(struct local_run *run, const struct response *resp)
+static inline struct copy_result deliver_response(struct local_run *run,
+						  const struct response *resp)
 {
 	struct sq *sq = &run->local->sq;
 
@@ -101,15 +103,14 @@ static struct copy_result respond(struct responder *responder, const struct resp
 	struct local_run *run = run_of_responder(responder);
 	struct sq *sq = &run->local->sq;
 	struct pending_counters *pending = &sq->qp->pending;
-	struct copy_result result =
-		unlikely(sq->watched) ? deliver_traced_response(run, resp) : deliver_response(run, resp);
+	struct copy_result result = unlikely(sq->watched) ? deliver_traced_response(run, resp) :
+							    deliver_response(run, resp);
 
 	if (likely(!result.err)) {
 		pending_add(pending, PENDING_BACK_PACKETS, resp->packets);
 		pending_add(pending, PENDING_BACK_BYTES,
-			    resp->hdr.operation == OPERATION_ACK ?
-				    (u64)resp->packets * (sq->route.overhead + IB_AETH_BYTES) :
-				    wire_bytes(sq, &resp->run));
+			    resp->hdr.operation == OPERATION_ACK ? ack_bytes(sq, resp->packets) :
+								   run_bytes(sq, &resp->run));
 	}
 	return result;
 }
@@ -218,15 +219,16 @@ static __flatten struct verdict send_request(struct sq *sq, const struct request
 		verdict = deliver_request(run, req);
 		if (failed(verdict) && verdict.kind != VERDICT_DROP)
 			return verdict;
+		fast_path_note(run->local, req);
 	}
 	pending_add(pending, PENDING_OUT_PACKETS, req->packets);
-	pending_add(pending, PENDING_OUT_BYTES, wire_bytes(sq, &req->run));
+	pending_add(pending, PENDING_OUT_BYTES, run_bytes(sq, &req->run));
 	if (unlikely(run->rendezvous.has_matched))
 		rendezvous_finish(run);
 	return verdict;
 }
 
-u64 local_sq_run(struct local_sq *local, struct thread_slot *thread)
+static __noinline u64 run_queue(struct local_sq *local, struct thread_slot *thread)
 {
 	struct local_run run;
 	u64 deadline;
@@ -247,6 +249,13 @@ u64 local_sq_run(struct local_sq *local, struct thread_slot *thread)
 	if (unlikely(local->dc) && local->sq.unacked == local->sq.tail)
 		responder_close_dc(thread, local->dc);
 	return deadline;
+}
+
+u64 local_sq_run(struct local_sq *local, struct thread_slot *thread)
+{
+	if (local->fast_path.write_bytes && fast_path_run(local, thread))
+		return NEVER;
+	return run_queue(local, thread);
 }
 
 void local_sq_destroy(struct local_sq *local)

@@ -9,11 +9,19 @@
 #include "transport/requester/sq.h"
 #include "transport/responder/responder.h"
 
+/* What has passed every check of the connection, and so would again (carrier/fast_path.c). */
+struct fast_path {
+	u32 write_bytes;   /* the length of a write of one packet; or 0 */
+	u64 times_checked; /* the connection's, then */
+	u64 times_taken;
+};
+
 /* A send queue, and what its carrier keeps of the far end. */
 struct local_sq {
 	struct sq sq;
 	struct connection connection;
 	struct progress progress;
+	struct fast_path fast_path;
 	struct dc_connection *dc; /* of a DCI, once it has sent */
 };
 

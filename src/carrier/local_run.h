@@ -20,15 +20,48 @@ static inline struct local_run *run_of_responder(struct responder *responder)
 	return container_of(responder, struct local_run, responder);
 }
 
-/* The bytes of a run's packets, as port counters see them. */
-static inline u64 wire_bytes(const struct sq *sq, const struct run *run)
+/* The bytes of a message's packets, as port counters see them. */
+static inline u64 wire_bytes(const struct sq *sq, const struct headers *hdr, u32 packets,
+			     u64 length)
 {
-	return (u64)run->packets * sq->route.overhead + extended_header_bytes(&run->hdr, run->packets) +
-	       align_up(run->payload->length, 4);
+	return (u64)packets * sq->route.overhead + extended_header_bytes(hdr, packets) +
+	       align_up(length, 4);
+}
+
+static inline u64 run_bytes(const struct sq *sq, const struct run *run)
+{
+	return wire_bytes(sq, &run->hdr, run->packets, run->payload->length);
 }
 
 /* The verdict on a payload that could not be read. */
 __cold struct verdict bad_payload(struct sq *sq, struct copy_result result);
+
+/* The bytes of an ACK for each of so many requests. */
+static inline u64 ack_bytes(const struct sq *sq, u32 requests)
+{
+	return (u64)requests * (sq->route.overhead + IB_AETH_BYTES);
+}
+
+/* fast_path.c. After a request that the responder has taken. */
+static inline void fast_path_note(struct local_sq *local, const struct request *req)
+{
+	struct fast_path *fast = &local->fast_path;
+	const struct headers *hdr = &req->hdr;
+
+	if (hdr->operation != OPERATION_WRITE || hdr->service != IB_SERVICE_RC ||
+	    hdr->has_immediate || !hdr->first || !hdr->last || req->packets != 1 ||
+	    local->sq.watched)
+		return;
+	/* A NAK would have left a status, and an ACK that was lost would have left the WQE. */
+	if (local->sq.unacked == local->sq.tail &&
+	    !sq_wqe(&local->sq, local->sq.tail - 1)->status) {
+		fast->write_bytes = hdr->length;
+		fast->times_checked = local->connection.times_checked;
+	}
+}
+
+/* Returns whether that leaves the queue idle. */
+bool fast_path_run(struct local_sq *local, struct thread_slot *thread);
 
 /* datagram.c. Nobody need be listening to a multicast. */
 struct verdict datagram_multicast(struct sq *sq, const struct request *req, bool is_lost);

@@ -51,13 +51,12 @@ static void trace(struct local_run *run, const struct run *packets, bool is_requ
 static struct copy_result take_data(struct reverse *reverse, const struct spans *data)
 {
 	const struct connection *target = reverse->run->responder.connection;
-	struct key_use use = key_use_of(target->qp, target->srq->pd, IBV_ACCESS_LOCAL_WRITE,
-					"the tagged buffer");
+	static const struct key_purpose purpose = { IBV_ACCESS_LOCAL_WRITE, "the tagged buffer" };
 	struct copy_result result = {};
 	struct spans buffer;
 
-	if (!keys_resolve(&use, &reverse->run->rendezvous.buffer, 1, 0, data->length, &buffer,
-			  reverse->responder.cause))
+	if (!keys_resolve(target->qp, target->srq->pd, &purpose, &reverse->run->rendezvous.buffer,
+			  1, 0, data->length, &buffer, reverse->responder.cause))
 		return result;
 	result = copy_spans(reverse->responder.thread, &buffer, data, &reverse->moved);
 	reverse->is_answered = !result.err;
@@ -120,7 +119,7 @@ static bool fetch_and_send_fin(struct local_run *run)
 	struct tag_headers *headers = &run->rendezvous.headers;
 	struct spans payload = {};
 	struct request req = {
-		.run = { &target->reply_net, target->reply, 1, target->mtu, &payload },
+		.run = { &target->reply_net, target->ack.hdr, 1, target->mtu, &payload },
 		.unsequenced = true,
 	};
 
@@ -154,7 +153,7 @@ void rendezvous_finish(struct local_run *run)
 	if (!fetch_and_send_fin(run)) {
 		failure.cause = sq->scratch;
 		failure_record(&failure, "rendezvous", "QP fatal error");
-		qp_fail(target->qp, IBV_EVENT_QP_FATAL);
+		connection_fail(target, IBV_EVENT_QP_FATAL);
 		return;
 	}
 
@@ -165,5 +164,5 @@ void rendezvous_finish(struct local_run *run)
 	for (int i = 0; i < RENDEZVOUS_TRIES && (err == -EAGAIN || err == -EBUSY); i++)
 		err = complete(sq->thread, &to, &arrived);
 	if (err && err != -ESRCH)
-		qp_fail(target->qp, IBV_EVENT_QP_FATAL);
+		connection_fail(target, IBV_EVENT_QP_FATAL);
 }

@@ -58,26 +58,39 @@ static bool read_qp(struct qp_row *row, const struct qp *qp)
 	       row->state <= IBV_QPS_ERR;
 }
 
-/* A failure record names a QP by no more than this. */
-static int by_number_and_pid(const void *first, const void *second)
-{
-	const struct qp_row *a = first, *b = second;
-
-	return (int)a->number - (int)b->number ?: a->pid - b->pid;
-}
-
 static int by_identity(const void *first, const void *second)
 {
 	const struct qp_row *a = first, *b = second;
 
-	return by_number_and_pid(a, b) ?: (int)a->node - (int)b->node;
+	return (int)a->number - (int)b->number ?: (int)a->node - (int)b->node;
 }
 
-static struct qp_row *find_qp(const struct sample *sample, const struct qp_row *key,
-			      comparison_fn_t order)
+static struct qp_row *find_qp(const struct sample *sample, u32 node, u32 number)
 {
-	return sample->num_qps ? bsearch(key, sample->qps, sample->num_qps, sizeof(*key), order) :
-				 NULL;
+	struct qp_row key = { .number = number, .node = node };
+
+	return sample->num_qps ?
+		       bsearch(&key, sample->qps, sample->num_qps, sizeof(key), by_identity) :
+		       NULL;
+}
+
+/* The record of a refused call names no device, so there the process decides. */
+static struct qp_row *qp_of_record(const struct sample *sample, const json_t *record)
+{
+	const char *device = json_string_value(json_object_get(record, "device"));
+	int id = host_find(text_of(record, "host").text);
+
+	for (u32 i = 0; id >= 0 && i < host_at(id)->num_adapters; i++) {
+		struct qp_row *row =
+			find_qp(sample, host_at(id)->first_adapter + i, number_of(record, "qpn"));
+		char name[24];
+
+		snprintf(name, sizeof(name), "mlx5_%u", i);
+		if (row && row->pid == number_of(record, "pid") &&
+		    (!device || !strcmp(device, name)))
+			return row;
+	}
+	return NULL;
 }
 
 static void read_counters(struct sample *sample)
@@ -102,9 +115,7 @@ static int add_failures(struct sample *sample, const char *fabric)
 	if (!journal)
 		return -EIO;
 	json_array_foreach(json_object_get(journal, "failures"), i, record) {
-		struct qp_row key = { .number = number_of(record, "qpn"),
-				      .pid = number_of(record, "pid") };
-		struct qp_row *row = find_qp(sample, &key, by_number_and_pid);
+		struct qp_row *row = qp_of_record(sample, record);
 
 		if (!row)
 			continue;
@@ -133,7 +144,7 @@ static void compare(struct sample *now, const struct sample *before)
 	for (u32 id = 1; id < fabric()->num_ports; id++)
 		set_rates(&now->ports[id].traffic, &before->ports[id].traffic, seconds);
 	for (size_t i = 0; i < now->num_qps; i++) {
-		const struct qp_row *old = find_qp(before, &now->qps[i], by_identity);
+		const struct qp_row *old = find_qp(before, now->qps[i].node, now->qps[i].number);
 
 		set_rates(&now->qps[i].traffic, old ? &old->traffic : NULL, seconds);
 	}

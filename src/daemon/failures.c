@@ -41,8 +41,10 @@ json_t *failure_json(const struct journal_entry *entry)
 	const char *host =
 		failure->host < fabric()->num_hosts ? host_at(failure->host)->name : NULL;
 
-	return json_pack("{s:s?, s:o?, s:o?, s:o?, s:s, s:o, s:o, s:o, s:o, s:I, s:o, s:o}", "host",
-			 host, "pid", failure->pid ? json_integer(failure->pid) : NULL, "qpn",
+	return json_pack("{s:s?, s:o?, s:o?, s:o?, s:o?, s:s, s:o, s:o, s:o, s:o, s:I, s:o, s:o}",
+			 "host", host, "device",
+			 failure->adapter ? json_sprintf("mlx5_%u", failure->adapter - 1) : NULL,
+			 "pid", failure->pid ? json_integer(failure->pid) : NULL, "qpn",
 			 failure->qpn ? json_integer(failure->qpn) : NULL, "wr_id",
 			 failure->has_wr_id ? json_integer(failure->wr_id) : NULL, "kind",
 			 kinds[failure->kind], "operation", json_text(failure->operation),

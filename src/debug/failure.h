@@ -26,7 +26,8 @@ struct failure {
 	u64 wr_id;
 	u32 host;
 	s32 pid;
-	u32 qpn; /* 0 if no QP is involved */
+	u32 qpn;     /* 0 if no QP is involved */
+	u16 adapter; /* the QP's, counted from 1 within its host; or 0 if that is not known */
 	u8 kind;
 	bool has_wr_id;
 	char operation[34]; /* "RDMA write", "ibv_modify_qp" */

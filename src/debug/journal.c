@@ -21,6 +21,7 @@ static struct journal_entry *find_repeat(struct journal *journal, const struct f
 		if (!are_alike(&entry->failure, failure))
 			continue;
 		if (entry->failure.qpn == failure->qpn &&
+		    entry->failure.adapter == failure->adapter &&
 		    !strcmp(entry->failure.cause.detail, failure->cause.detail))
 			return entry;
 		last = entry;

@@ -31,6 +31,7 @@ static void remove_record(struct hca_qp *hqp)
 	struct qp *qp = hqp->qp;
 	struct thread_slot *thread = section_enter();
 
+	store_release(&qp->is_destroyed, true);
 	record_remove(RECORD_QP, qp);
 	hca_qp_cancel_completions(hqp);
 	memory_revoke(qp->owner, false);

@@ -241,6 +241,19 @@ static int refuse_stale_state(struct hca_cmd *cmd, const struct qp *qp, enum ibv
 		qp_state_name(from), actual);
 }
 
+/* An XRC target has no owner to give back a receive that a message has half filled. */
+static void fail(struct qp *qp)
+{
+	struct thread_slot *thread;
+
+	qp_fail(qp, NO_EVENT);
+	if (qp->type != QP_XRC_TGT)
+		return;
+	thread = section_enter();
+	qp_abandon_reserved(thread, qp, &qp->responder.reserved, IBV_WC_WR_FLUSH_ERR);
+	section_leave(thread);
+}
+
 /* The data path can fail the QP at any moment, and then the command fails as on hardware. */
 static int enter_state(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ibv_qp_attr *attr,
 		       u32 mask, enum ibv_qp_state from, enum ibv_qp_state to)
@@ -250,7 +263,7 @@ static int enter_state(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ibv
 	if (to == IBV_QPS_RESET)
 		return reset(hqp);
 	if (to == IBV_QPS_ERR) {
-		qp_fail(qp, NO_EVENT);
+		fail(qp);
 		return 0;
 	}
 	if (qp_state(qp) != from)

@@ -27,7 +27,7 @@ static inline long copy_by_thread(const struct process *process, const struct io
 {
 	u32 tid = load_relaxed(&process->tid);
 
-	if (direction == OUTWARD)
+	if (likely(direction == OUTWARD))
 		return sys_call(process_vm_writev, tid, local, num_local, remote, num_remote, 0L);
 	return sys_call(process_vm_readv, tid, local, num_local, remote, num_remote, 0L);
 }

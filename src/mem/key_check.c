@@ -29,13 +29,26 @@ static enum key_error check_window(const struct key_use *use, const struct mkey 
 }
 
 /* A ConnectX-5 serves a page fault for some uses alone, which ibv_query_device_ex() lists. */
-enum key_error key_check_indirect(const struct key_use *use, const struct mkey *mkey,
-				  struct span *span)
+static bool can_page(const struct key_use *use)
 {
+	return !(use->access & IBV_ACCESS_REMOTE_ATOMIC) &&
+	       (use->paging == PAGING_ANY || (use->paging == PAGING_TO_SEND && !use->access));
+}
+
+enum key_error key_check(const struct key_use *use, struct sge sge, struct span *span)
+{
+	const struct mkey *mkey = mkey_find(use->node, sge.key);
+	enum key_error error;
+
+	if (!mkey) {
+		*span = (struct span){ 0, sge.length, SPACE_NULL };
+		return sge.key == MKEY_NULL && !(use->access & KEY_REMOTE_ACCESS) ? KEY_OK :
+										    KEY_UNKNOWN;
+	}
+	error = key_check_record(mkey, use->pd, use->access, sge, span);
+	if (error || mkey_is_plain(mkey))
+		return error;
 	if (mkey->type != MKEY_REGION)
 		return check_window(use, mkey, span);
-	if (use->paging == PAGING_NONE || (use->paging == PAGING_TO_SEND && use->access) ||
-	    use->access & IBV_ACCESS_REMOTE_ATOMIC)
-		return KEY_CANNOT_PAGE;
-	return KEY_OK;
+	return can_page(use) ? KEY_OK : KEY_CANNOT_PAGE;
 }

@@ -48,34 +48,30 @@ enum key_error {
 	KEY_REGION_TOO_SHORT,
 };
 
-/* The rest of key_check(), for a window or a region that is paged on demand. */
-enum key_error key_check_indirect(const struct key_use *use, const struct mkey *mkey,
-				  struct span *span);
-
-/* The key must name a live region or window of this adapter and PD that allows the access. */
-static inline enum key_error key_check(const struct key_use *use, struct sge sge, struct span *span)
+/* What every key must pass: it is live, of this PD, and allows the access to these bytes. */
+static inline enum key_error key_check_record(const struct mkey *mkey, u32 pd, u32 access,
+					      struct sge sge, struct span *span)
 {
-	const struct mkey *mkey = mkey_find(use->node, sge.key);
-
-	if (unlikely(!mkey)) {
-		*span = (struct span){ 0, sge.length, SPACE_NULL };
-		return sge.key == MKEY_NULL && !(use->access & KEY_REMOTE_ACCESS) ? KEY_OK :
-										    KEY_UNKNOWN;
-	}
 	if (unlikely(!load_acquire(&mkey->valid)))
 		return mkey->type == MKEY_REGION ? KEY_UNKNOWN : KEY_UNBOUND;
 	if (unlikely(mkey->key != sge.key))
 		return mkey->type == MKEY_REGION ? KEY_UNKNOWN : KEY_REBOUND;
-	if (unlikely(mkey->pd != use->pd))
+	if (unlikely(mkey->pd != pd))
 		return KEY_WRONG_PD;
-	if (unlikely(use->access & ~mkey->access))
+	if (unlikely((mkey->access & access) != access))
 		return KEY_ACCESS_DENIED;
 	if (unlikely(!range_contains(mkey->iova, mkey->length, sge.address, sge.length)))
 		return KEY_OUT_OF_BOUNDS;
-
 	*span = (struct span){ mkey->address + (sge.address - mkey->iova), sge.length,
 			       mkey->space };
-	if (likely(mkey->type == MKEY_REGION && !(mkey->access & IBV_ACCESS_ON_DEMAND)))
-		return KEY_OK;
-	return key_check_indirect(use, mkey, span);
+	return KEY_OK;
 }
+
+/* Whether that is all: windows, and regions that are paged on demand, have more rules. */
+static inline bool mkey_is_plain(const struct mkey *mkey)
+{
+	return mkey->type == MKEY_REGION && !(mkey->access & IBV_ACCESS_ON_DEMAND);
+}
+
+/* All the rules, for any key of the adapter. */
+enum key_error key_check(const struct key_use *use, struct sge sge, struct span *span);

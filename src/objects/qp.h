@@ -40,15 +40,21 @@ struct qp {
 	bool scatter_to_cqe;	  /* a short message goes in its receive's completion */
 	bool scatter_to_send_cqe; /* and so does what a short read or an atomic brings */
 	bool block_loopback;
-	u8 paging; /* enum paging */
+	u8 paging;	   /* enum paging */
+	bool is_destroyed; /* for those who found the record before it was removed */
 
 	/*
 	 * The daemon's, on ibv_modify_qp(); but a failure changes the state, and migration the
 	 * path.
 	 */
-	u32 state;	     /* enum ibv_qp_state; changed only by compare and swap */
+	union {
+		struct {
+			u32 state; /* enum ibv_qp_state; changed only by compare and swap */
+			u32 reset_generation;
+		};
+		u64 life; /* both, so that an old connection's error cannot end a new one */
+	};
 	u32 attr_generation; /* advances with every change of the attributes */
-	u32 reset_generation;
 	u32 access;
 	u32 dest_qpn;
 	u32 qkey;
@@ -91,7 +97,7 @@ static inline enum ibv_qp_state qp_state(const struct qp *qp)
 /* Whether it has yet to be destroyed. */
 static inline bool qp_exists(const struct qp *qp)
 {
-	return qp_find(qp->node, qp->number) == qp;
+	return !load_acquire(&qp->is_destroyed);
 }
 
 static inline bool qp_is_reliable(const struct qp *qp)

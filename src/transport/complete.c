@@ -7,9 +7,9 @@
 
 static bool looks_full(const struct cq *cq)
 {
-	return !cq->ignore_overrun && !load_relaxed(&cq->overrun) &&
-	       load_relaxed(&cq->ring.pi) - load_relaxed(&cq->ring.floor) >=
-		       load_relaxed(&cq->ring.buffer.nent);
+	return unlikely(load_relaxed(&cq->ring.pi) - load_relaxed(&cq->ring.floor) >=
+			load_relaxed(&cq->ring.buffer.nent)) &&
+	       !cq->ignore_overrun && !load_relaxed(&cq->overrun);
 }
 
 /*
@@ -37,8 +37,7 @@ static __noinline int catch_up_with_consumer(struct thread_slot *thread, struct 
 /* A QP that has failed gets only error completions for its receives. */
 static bool still_wanted(const struct recipient *to, const struct completion *completion)
 {
-	if (!qp_exists(to->qp) ||
-	    load_relaxed(&to->qp->reset_generation) != to->reset_generation)
+	if (!qp_exists(to->qp) || load_relaxed(&to->qp->reset_generation) != to->reset_generation)
 		return false;
 	return completion->status || completion->kind == COMPLETION_SEND_QUEUE ||
 	       qp_state(to->qp) != IBV_QPS_ERR;
@@ -123,7 +122,8 @@ static inline void note_step(struct rq_hold *hold, const struct receive_step *st
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(step->stores); i++)
 		if (unlikely(step->stores[i].word))
-			thread->redo[count++] = redo_of(step->stores[i].word, step->stores[i].value);
+			thread->redo[count++] =
+				redo_of(step->stores[i].word, step->stores[i].value);
 	store_release(&thread->num_redo, count);
 }
 

@@ -36,17 +36,18 @@ static bool covers(const struct mkey *mkey, struct sge sge)
 	       range_contains(mkey->iova, mkey->length, sge.address, sge.length);
 }
 
-/* Keys belong to an adapter, so one that fits these very bytes on another was meant for that. */
+/* Keys belong to an adapter, so one that fits these very bytes on another may be that one's. */
 static bool explain_other_adapter(struct cause *cause, const struct key_use *use, struct sge sge)
 {
 	for_each_node(node) {
 		if (node->host == NO_HOST || node_id(node) == use->node ||
 		    !covers(mkey_find(node_id(node), sge.key), sge))
 			continue;
-		cause_set(cause, use->access & KEY_REMOTE_ACCESS ? "unknown-rkey" : "unknown-lkey",
-			  "%s uses %s %#x, which belongs to %s and not to %s", use->what,
-			  key_word(use), sge.key, node_name(node).text,
-			  node_name(node_at(use->node)).text);
+		cause_set(
+			cause, use->access & KEY_REMOTE_ACCESS ? "unknown-rkey" : "unknown-lkey",
+			"%s uses %s %#x, which belongs to %s and not to %s: it is the wrong adapter's, or was deregistered here",
+			use->what, key_word(use), sge.key, node_name(node).text,
+			node_name(node_at(use->node)).text);
 		return true;
 	}
 	return false;
@@ -93,8 +94,8 @@ static void explain_region(struct cause *cause, enum key_error error, const stru
 		  describe(use, window).text, window->parent, reasons[error].what);
 }
 
-void key_explain(struct cause *cause, enum key_error error, const struct key_use *use,
-		 struct sge sge)
+static __cold void explain(struct cause *cause, enum key_error error, const struct key_use *use,
+			   struct sge sge)
 {
 	const struct mkey *mkey = mkey_find(use->node, sge.key);
 	const struct qp *qp = qp_find(use->node, use->qpn);
@@ -149,8 +150,22 @@ void key_explain(struct cause *cause, enum key_error error, const struct key_use
 }
 
 /* As on hardware, a key is checked only for the bytes that are really touched. */
-bool keys_resolve(const struct key_use *use, const struct sge *sges, u32 count, u64 skip,
-		  u64 length, struct spans *spans, struct cause *cause)
+bool key_resolve_any(const struct qp *qp, u32 pd, const struct key_purpose *purpose,
+		     const struct sge *sge, struct span *span, struct cause *cause)
+{
+	struct key_use use = {
+		qp->node, pd, qp->number, purpose->access, purpose->what, qp->paging
+	};
+	enum key_error error = key_check(&use, *sge, span);
+
+	if (error)
+		explain(cause, error, &use, *sge);
+	return !error;
+}
+
+bool keys_resolve(const struct qp *qp, u32 pd, const struct key_purpose *purpose,
+		  const struct sge *sges, u32 count, u64 skip, u64 length, struct spans *spans,
+		  struct cause *cause)
 {
 	spans_clear(spans);
 	for (u32 i = 0; i < count && spans->length < length; i++) {
@@ -163,7 +178,7 @@ bool keys_resolve(const struct key_use *use, const struct sge *sges, u32 count, 
 		sge.length = min(sge.length - skipped, length - spans->length);
 		if (!sge.length)
 			continue;
-		if (!key_resolve(use, sge, &span, cause))
+		if (!key_resolve(qp, pd, purpose, &sge, &span, cause))
 			return false;
 		spans_add(spans, span);
 	}

@@ -1,10 +1,13 @@
 #include "transport/qp_error.h"
 
+#include "base/mutex.h"
 #include "ipc/report.h"
 #include "net/counters.h"
 #include "shm/process.h"
 #include "transport/complete.h"
 #include "transport/tag_list.h"
+
+#define ABANDON_TRIES 100
 
 void raise_event(enum ibv_event_type type, u32 node, u32 number)
 {
@@ -31,22 +34,46 @@ static void tell_of_last_wqe(struct qp *qp)
 		raise_event(IBV_EVENT_QP_LAST_WQE_REACHED, qp->node, qp->number);
 }
 
-bool qp_fail(struct qp *qp, int event)
+bool qp_enter_error(struct qp *qp, u32 reset_generation)
 {
-	u32 state;
+	union {
+		struct {
+			u32 state, reset_generation;
+		};
+		u64 life;
+	} old, failed = { { IBV_QPS_ERR, reset_generation } };
 
 	do {
-		state = qp_state(qp);
-		if (state == IBV_QPS_ERR || state == IBV_QPS_RESET)
+		old.life = load_acquire(&qp->life);
+		if (old.state == IBV_QPS_ERR || old.state == IBV_QPS_RESET ||
+		    old.reset_generation != reset_generation)
 			return false;
-	} while (!compare_exchange(&qp->state, state, IBV_QPS_ERR));
+	} while (!compare_exchange(&qp->life, old.life, failed.life));
+	return true;
+}
 
+void qp_tell_of_error(struct qp *qp, u32 reset_generation, int event)
+{
 	if (event != NO_EVENT)
 		raise_event(event, qp->node, qp->number);
+	if (load_acquire(&qp->reset_generation) != reset_generation)
+		return;
 	exchange(&qp->owes_last_wqe_event, !!qp->srq);
 	tell_of_last_wqe(qp);
 	call_owner(qp);
+}
+
+bool qp_fail_unless_reset(struct qp *qp, u32 reset_generation, int event)
+{
+	if (!qp_enter_error(qp, reset_generation))
+		return false;
+	qp_tell_of_error(qp, reset_generation, event);
 	return true;
+}
+
+bool qp_fail(struct qp *qp, int event)
+{
+	return qp_fail_unless_reset(qp, load_acquire(&qp->reset_generation), event);
 }
 
 static struct failure failure_of(u32 node, u32 owner, enum failure_kind kind)
@@ -65,6 +92,7 @@ struct failure failure_of_qp(const struct qp *qp, enum failure_kind kind)
 	struct failure failure = failure_of(qp->node, qp->owner, kind);
 
 	failure.qpn = qp->number;
+	failure.adapter = 1 + adapter_index(node_at(qp->node));
 	return failure;
 }
 
@@ -85,17 +113,20 @@ void cq_fail(struct cq *cq, const char *rule, const char *detail)
 	raise_event(IBV_EVENT_CQ_ERR, cq->node, cq->number);
 }
 
-bool qp_abandon_reserved(struct thread_slot *thread, struct qp *qp, struct reservation *reserved,
-			 enum ibv_wc_status status)
+/* Returns true if it must be called again. */
+static bool abandon_reserved(struct thread_slot *thread, struct qp *qp,
+			     struct reservation *reserved, enum ibv_wc_status status)
 {
-	struct recipient to = { qp, load_acquire(&qp->reset_generation), cq_find(qp->recv_cq) };
 	struct srq *srq = reserved->srq ? srq_find(qp->node, reserved->srq) : NULL;
+	bool is_xrc = srq && qp->type == QP_XRC_TGT;
+	struct recipient to = { qp, load_acquire(&qp->reset_generation),
+				cq_find(is_xrc ? srq->cq : qp->recv_cq) };
 	struct completion completion = {
 		.kind = COMPLETION_RECEIVE,
 		.status = status,
 		.index = reserved->index,
 		.qpn = qp->number,
-		.user_index = qp->user_index,
+		.user_index = is_xrc ? srq->user_index : qp->user_index,
 	};
 	struct receive_step step = {};
 	struct rq_hold hold;
@@ -116,6 +147,15 @@ bool qp_abandon_reserved(struct thread_slot *thread, struct qp *qp, struct reser
 		return true;
 	store_release(&reserved->held, false);
 	return false;
+}
+
+void qp_abandon_reserved(struct thread_slot *thread, struct qp *qp, struct reservation *reserved,
+			 enum ibv_wc_status status)
+{
+	for (u32 turn = 0; turn < ABANDON_TRIES && load_acquire(&reserved->held) &&
+			   abandon_reserved(thread, qp, reserved, status);
+	     turn++)
+		back_off(turn);
 }
 
 static int flush_one(struct thread_slot *thread, struct qp *qp, const struct recipient *to)
@@ -151,7 +191,7 @@ bool qp_flush_receives(struct thread_slot *thread, struct qp *qp)
 	int err;
 
 	if (load_acquire(&reserved->held) &&
-	    qp_abandon_reserved(thread, qp, reserved, IBV_WC_WR_FLUSH_ERR))
+	    abandon_reserved(thread, qp, reserved, IBV_WC_WR_FLUSH_ERR))
 		return false;
 	tell_of_last_wqe(qp);
 

@@ -23,7 +23,7 @@ struct script {
 	enum ibv_mtu mtu;
 	u8 rd_atomic;
 	u32 psn[2];
-	bool fails;
+	bool fails, mostly_writes;
 	u32 count[2];
 	struct work works[2][REQUESTS];
 	/* What happens after each request. */
@@ -41,6 +41,8 @@ struct outcome {
 		u8 data[SIDE_BYTES];
 	} sides[2];
 };
+
+static u64 fast_writes;
 
 static u32 below(u32 limit)
 {
@@ -67,7 +69,9 @@ static struct work pick_work(const struct script *script, u32 n, bool *is_readin
 				      MLX5_OPCODE_RDMA_WRITE_IMM, MLX5_OPCODE_RDMA_READ,
 				      MLX5_OPCODE_RDMA_READ,	  MLX5_OPCODE_ATOMIC_FA,
 				      MLX5_OPCODE_ATOMIC_CS };
-	u32 kind = below(script->type == QP_UC ? 5 : ARRAY_SIZE(opcodes));
+	u32 kind = script->mostly_writes && below(10) ?
+			   2 :
+			   below(script->type == QP_UC ? 5 : ARRAY_SIZE(opcodes));
 	struct work work = { .opcode = opcodes[kind] };
 
 	work.local = kind < 5 ? SOURCE + below(2000) : REPLY(n);
@@ -118,6 +122,7 @@ static void write_script(struct script *script)
 	script->type = below(5) ? QP_RC : QP_UC;
 	script->mtu = IBV_MTU_256 + below(3);
 	script->rd_atomic = BIT(below(5));
+	script->mostly_writes = !below(4);
 	script->fails = script->type == QP_RC && !below(3);
 	for (int side = 0; side < 2; side++) {
 		bool is_reading = false;
@@ -127,7 +132,7 @@ static void write_script(struct script *script)
 		for (u32 n = 0; n < script->count[side]; n++)
 			script->works[side][n] = pick_work(script, n, &is_reading);
 	}
-	for (u32 n = 0, burst = 1 + below(REQUESTS); n < REQUESTS; n++) {
+	for (u32 n = 0, burst = below(3) ? 1 + below(REQUESTS) : 1; n < REQUESTS; n++) {
 		script->runs[n] = !below(burst);
 		/* UC has no RNR. */
 		script->receives[n] = script->type == QP_UC ? 1 : !below(3);
@@ -203,6 +208,7 @@ static u32 play(const struct script *script, enum carrier_kind carrier, u32 one_
 			post_recv(side, RECEIVE(receives), script->receive_bytes);
 	run_to_rest();
 	observe(outcome, script->fails);
+	fast_writes += pair.local[0].fast_path.times_taken + pair.local[1].fast_path.times_taken;
 	mishaps = pair.wire.mishaps;
 	pair_close();
 	return mishaps;
@@ -251,6 +257,7 @@ static void a_program_sees_the_same_on_either_carrier(void **state)
 		compare(&local, &wire, "bad", seed);
 	}
 	assert_true(mishaps > 10 * seeds);
+	assert_true(fast_writes > seeds / 2);
 	assert_true(failures > seeds / 20);
 }
 

@@ -10,6 +10,13 @@
 static struct headers seen[MOST_PACKETS];
 static u32 num_seen;
 static u64 lost, doubled;
+static u32 num_records;
+
+static void count_records(enum report_type type, const void *report, size_t size)
+{
+	num_records += type == REPORT_FAILURE;
+	report_dispatch(type, report, size);
+}
 
 static int watch(const struct headers *hdr)
 {
@@ -33,7 +40,8 @@ static int open_pair(void **state)
 {
 	pair_open(*state == &pair ? LOCAL : WIRE, QP_RC);
 	pair.wire.copies = watch;
-	num_seen = lost = doubled = 0;
+	report_sink = count_records;
+	num_seen = num_records = lost = doubled = 0;
 	for (u32 i = 0; i < 16 * MTU; i++) {
 		data_of(0)[i] = i % 251;
 		data_of(1)[i] = i % 241;
@@ -282,6 +290,68 @@ static void a_message_has_at_most_a_gibibyte(void **state)
 	assert_int_equal(num_seen, 0);
 }
 
+static void a_gap_that_is_mended_leaves_no_record(void **state)
+{
+	struct side *a = &pair.sides[0], *b = &pair.sides[1];
+
+	for (enum ibv_qp_state to = IBV_QPS_INIT; to <= IBV_QPS_RTS; to++)
+		assert_int_equal(side_step(a, b, to), 0);
+	post(MLX5_OPCODE_RDMA_WRITE, 8);
+	run_now();
+	assert_int_equal(side_step(b, a, IBV_QPS_INIT), 0);
+	assert_int_equal(side_step(b, a, IBV_QPS_RTR), 0);
+	post(MLX5_OPCODE_RDMA_WRITE, 8);
+	assert_int_equal(run_to_rest(), 0);
+	expect(0, 0);
+	expect(0, 0);
+	assert_int_equal(num_records, 0);
+}
+
+static void reconnect_responder(void)
+{
+	struct side *b = &pair.sides[1];
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_RESET };
+
+	assert_int_equal(hca_modify_qp(command(b), b->qp, &attr, IBV_QP_STATE), 0);
+	for (enum ibv_qp_state to = IBV_QPS_INIT; to <= IBV_QPS_RTS; to++)
+		assert_int_equal(side_step(b, &pair.sides[0], to), 0);
+}
+
+/* The message is copied, and then meets the CQ's lock. */
+static void a_retry_after_the_responders_reset_copies_everything_again(void **state)
+{
+	struct lock *lock = &pair.sides[1].cq->cq->lock;
+	struct thread_slot *other;
+
+	pair_connect();
+	post_recv(1, 0, 100);
+	post(MLX5_OPCODE_SEND, 100);
+	other = section_enter();
+	assert_true(lock_try(other, lock, RANK_CQ));
+	run_now();
+	lock_release(lock);
+	section_leave(other);
+	assert_memory_equal(data_of(1), data_of(0), 100);
+	expect_nothing(1);
+
+	reconnect_responder();
+	post_recv(1, MTU, 100);
+	run_to_rest();
+	expect(1, 0);
+	assert_memory_equal(data_of(1) + MTU, data_of(0), 100);
+}
+
+static void an_old_connections_error_does_not_end_a_new_one(void **state)
+{
+	u32 generation = qp_of(1)->reset_generation;
+
+	pair_connect();
+	reconnect_responder();
+	assert_false(qp_fail_unless_reset(qp_of(1), generation, IBV_EVENT_QP_FATAL));
+	assert_int_equal(qp_state(qp_of(1)), IBV_QPS_RTS);
+	assert_int_equal(take_event(1), NO_EVENT);
+}
+
 static void write_once(u8 syndrome)
 {
 	post(MLX5_OPCODE_RDMA_WRITE, 64);
@@ -289,7 +359,7 @@ static void write_once(u8 syndrome)
 	expect(0, syndrome);
 }
 
-static void the_fast_path_checks_a_connection_once_until_it_changes(void **state)
+static void a_connection_is_checked_once_until_it_changes(void **state)
 {
 	const struct connection *connection =
 		pair.carrier == LOCAL ? &pair.local[0].connection : &pair.wire.ends[1].connection;
@@ -313,12 +383,58 @@ static void the_fast_path_checks_a_connection_once_until_it_changes(void **state
 	assert_int_equal(connection->times_checked, 2);
 }
 
+static void the_fast_path_takes_writes_like_the_last_and_counts_them_alike(void **state)
+{
+	const struct pending_counters *pending = &qp_of(0)->pending;
+	struct pending_counters first;
+
+	pair_connect();
+	write_once(0);
+	first = *pending;
+	for (int i = 1; i < 10; i++)
+		write_once(0);
+	assert_int_equal(pair.local[0].fast_path.times_taken, 9);
+	for (size_t i = 0; i < ARRAY_SIZE(first.total); i++)
+		assert_int_equal(pending->total[i], 10 * first.total[i]);
+	assert_int_equal(qp_of(1)->responder.msn, 10);
+}
+
+static void what_the_fast_path_cannot_do_fails_the_ordinary_way(void **state)
+{
+	static const struct {
+		struct work work;
+		u8 syndrome;
+	} cases[] = {
+		{ { .length = 64, .lkey_error = 1 }, MLX5_CQE_SYNDROME_LOCAL_PROT_ERR },
+		{ { .length = 64, .rkey_error = 1 }, MLX5_CQE_SYNDROME_REMOTE_ACCESS_ERR },
+		{ { .length = 64, .remote = SIDE_BYTES - 63 },
+		  MLX5_CQE_SYNDROME_REMOTE_ACCESS_ERR },
+		{ { .length = 513 }, MLX5_CQE_SYNDROME_REMOTE_INVAL_REQ_ERR },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct work work = cases[i].work;
+
+		pair.sides[1].attr.path_mtu = IBV_MTU_512;
+		pair_connect();
+		write_once(0);
+		write_once(0);
+		work.opcode = MLX5_OPCODE_RDMA_WRITE;
+		post_send(0, work);
+		run_to_rest();
+		expect(0, cases[i].syndrome);
+		assert_int_equal(pair.local[0].fast_path.times_taken, 1);
+		close_pair(state);
+		open_pair(state);
+	}
+}
+
 #define on_wire(name) cmocka_unit_test_setup_teardown(name, open_pair, close_pair)
-#define on_both(name)                                                \
-	on_wire(name),                                               \
+#define on_local(name)                                               \
 	{                                                            \
 #name " (local)", name, open_pair, close_pair, &pair \
 	}
+#define on_both(name) on_wire(name), on_local(name)
 
 int main(void)
 {
@@ -339,7 +455,12 @@ int main(void)
 		on_both(an_rnr_retry_of_seven_waits_for_the_receive),
 		on_both(an_atomic_with_a_bad_lkey_has_changed_the_remote_word),
 		on_both(a_message_has_at_most_a_gibibyte),
-		on_both(the_fast_path_checks_a_connection_once_until_it_changes),
+		on_both(a_gap_that_is_mended_leaves_no_record),
+		on_local(a_retry_after_the_responders_reset_copies_everything_again),
+		on_local(an_old_connections_error_does_not_end_a_new_one),
+		on_both(a_connection_is_checked_once_until_it_changes),
+		on_local(the_fast_path_takes_writes_like_the_last_and_counts_them_alike),
+		on_local(what_the_fast_path_cannot_do_fails_the_ordinary_way),
 	};
 
 	return cmocka_run_group_tests(tests, start_hosts, NULL);

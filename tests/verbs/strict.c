@@ -220,6 +220,22 @@ static void full_queue_is_a_fault_only_if_nothing_can_empty_it(void **state)
 	assert_int_equal(reports("unsignalled-queue"), 1);
 }
 
+static void flushes_do_not_overtake_the_error_behind_them(void **state)
+{
+	struct pair *pair = *state;
+	struct work good, bad;
+
+	post_receive(&pair->a, 7, 0, 8);
+	work_init(&good, &pair->a, side_contact(&pair->b), IBV_WR_RDMA_WRITE, 8);
+	work_init(&bad, &pair->a, side_contact(&pair->b), IBV_WR_RDMA_WRITE, 8);
+	bad.wr.wr.rdma.rkey++;
+	good.wr.next = &bad.wr;
+	work_post(&pair->a, &good);
+	expect(&pair->a, IBV_WC_SUCCESS);
+	expect(&pair->a, IBV_WC_REM_ACCESS_ERR);
+	expect(&pair->a, IBV_WC_WR_FLUSH_ERR);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -227,6 +243,7 @@ int main(void)
 		PAIR_TEST(unfenced_send_passes_the_read),
 		PAIR_TEST(unfenced_write_changes_what_the_read_gets),
 		PAIR_TEST(bad_write_does_not_fail_the_read_before_it),
+		PAIR_TEST(flushes_do_not_overtake_the_error_behind_them),
 		PAIR_TEST(inline_buffer_is_free_at_once),
 		PAIR_TEST(intact_part_and_late_deregistration_are_no_fault),
 		PAIR_TEST(replaced_target_is_reported_touched_or_not),

@@ -134,7 +134,7 @@ void completer_fail(struct sq *sq, enum ibv_wc_status status, const struct cause
 		count(sq, COUNTER_REQ_REMOTE_INVALID_REQUEST);
 	completer_finish(sq, status);
 	if (qp_is_reliable(qp))
-		qp_fail(qp, NO_EVENT);
+		qp_fail_unless_reset(qp, sq->reset_generation, NO_EVENT);
 	else
 		compare_exchange(&qp->state, IBV_QPS_RTS, IBV_QPS_SQE);
 }
@@ -404,7 +404,7 @@ static __noinline struct copy_result take_data(struct sq *sq, const struct respo
 	return store(sq, &sized, resp->payload);
 }
 
-struct copy_result completer_receive(struct sq *sq, const struct response *resp)
+__flatten struct copy_result completer_receive(struct sq *sq, const struct response *resp)
 {
 	const struct headers *hdr = &resp->hdr;
 	bool is_ack = hdr->operation == OPERATION_ACK && syndrome_is_ack(hdr->syndrome);

@@ -25,6 +25,9 @@ static inline bool window_has_room(struct sq *sq)
 {
 	if (likely(sq->head == sq->tail))
 		return true;
+	/* A DCI has one route at a time, which fetching its next WQE would replace. */
+	if (sq->qp->type == QP_DCI && sq->unacked != sq->tail)
+		return false;
 	if ((u16)(sq->tail - sq->head) == (sq->window ? SQ_WINDOW : 1) && !grow_window(sq))
 		return false;
 	return ib_psn_distance(sq_wqe(sq, sq->head)->psn, sq->qp->sq_psn) < IB_PSN_WINDOW / 2;
@@ -45,7 +48,7 @@ static inline struct sent_wqe *begin(struct sq *sq, const struct wqe *wqe, u32 p
 	sent->status = IBV_WC_SUCCESS;
 	sent->signaled = wqe->signaled && wqe->opcode < WQE_TAG_ADD;
 	sent->waits_for_reads = wqe->fenced;
-	sent->waits_for_all = !packets || qp->type == QP_DCI;
+	sent->waits_for_all = !packets;
 	sent->data_size = 0;
 
 	if (likely(sq->unacked == sq->tail))
@@ -92,22 +95,35 @@ static inline struct verdict check_length(struct sq *sq, const struct wqe *wqe)
 	return verdict_ok();
 }
 
-bool requester_find_buffer(const struct qp *qp, const struct wqe *wqe, struct spans *buffer,
-			   struct cause *cause)
+static inline bool find_buffer(const struct qp *qp, const struct wqe *wqe,
+			       const struct key_purpose *purpose, struct spans *buffer,
+			       struct cause *cause)
 {
-	struct key_use use = key_use_of(
-		qp, qp->pd, wqe_is_rd_atomic(wqe) ? IBV_ACCESS_LOCAL_WRITE : 0, "the local buffer");
+	const struct sge *end = wqe->sges + wqe->num_sges;
+	struct span *span = buffer->span;
+	u64 is_inline = wqe->inline_sges;
 
-	spans_clear(buffer);
-	for (u32 i = 0; i < wqe->num_sges; i++) {
-		struct span span = { wqe->sges[i].address, wqe->sges[i].length, SPACE_TRUSTED };
-
-		if (span.length && !(wqe->inline_sges >> i & 1) &&
-		    unlikely(!key_resolve(&use, wqe->sges[i], &span, cause)))
+	for (const struct sge *sge = wqe->sges; sge < end; sge++, is_inline >>= 1) {
+		if (unlikely(!sge->length))
+			continue;
+		if (is_inline & 1)
+			*span = (struct span){ sge->address, sge->length, SPACE_TRUSTED };
+		else if (unlikely(!key_resolve(qp, qp->pd, purpose, sge, span, cause)))
 			return false;
-		spans_add(buffer, span);
+		span++;
 	}
+	buffer->count = span - buffer->span;
+	buffer->length = wqe->length;
 	return true;
+}
+
+static const struct key_purpose to_send = { 0, "the local buffer" };
+static const struct key_purpose to_fill = { IBV_ACCESS_LOCAL_WRITE, "the local buffer" };
+
+__flatten bool requester_find_buffer(const struct qp *qp, const struct wqe *wqe,
+				     struct spans *buffer, struct cause *cause)
+{
+	return find_buffer(qp, wqe, wqe_is_rd_atomic(wqe) ? &to_fill : &to_send, buffer, cause);
 }
 
 static __cold struct verdict execute_locally(struct sq *sq, const struct wqe *wqe)
@@ -226,7 +242,7 @@ static inline struct verdict transmit(struct sq *sq, struct sent_wqe *sent, cons
 	if (wqe_is_rd_atomic(wqe)) {
 		spans_clear(&payload);
 		make_rd_atomic(&req, sq, wqe);
-	} else if (unlikely(!requester_find_buffer(sq->qp, wqe, &payload, &sq->scratch))) {
+	} else if (unlikely(!find_buffer(sq->qp, wqe, &to_send, &payload, &sq->scratch))) {
 		return VERDICT(VERDICT_ERROR, IBV_WC_LOC_PROT_ERR);
 	} else if (unlikely(sq->sent)) {
 		run_skip(&req.run, sq->sent, &payload);
@@ -242,8 +258,12 @@ static inline struct verdict transmit(struct sq *sq, struct sent_wqe *sent, cons
 	}
 
 	sq->traced_packets = 0;
+	/* If a NAK has sent the requester back already, this is an earlier transmission. */
 	if (failed(verdict))
-		completer_note_drop(sq, req.hdr.psn, CAUSE_REQUEST_DROPPED);
+		completer_note_drop(sq, req.hdr.psn,
+				    sq->times_gone_back == before.times_gone_back ?
+					    CAUSE_REQUEST_DROPPED :
+					    CAUSE_OLD);
 	if (unlikely(!req.hdr.ack_request) && req.hdr.last)
 		completer_finish_unreliable(sq);
 	return verdict_ok();
@@ -296,7 +316,7 @@ static __cold bool on_verdict(struct sq *sq, struct sent_wqe *sent, struct verdi
 	return true;
 }
 
-bool requester_step(struct sq *sq)
+__flatten bool requester_step(struct sq *sq)
 {
 	bool is_new = sq->next == sq->tail;
 	struct verdict verdict = verdict_ok();
@@ -341,4 +361,25 @@ bool requester_step(struct sq *sq)
 		verdict = likely(sent->packets) ? transmit(sq, sent, &wqe) :
 						  execute_locally(sq, &wqe);
 	return !failed(verdict) || on_verdict(sq, sent, verdict);
+}
+
+__flatten bool requester_peek_only(struct sq *sq, struct thread_slot *thread, struct wqe *wqe)
+{
+	struct qp *qp = sq->qp = qp_find(sq->node, sq->qpn);
+
+	if (!qp || qp_state(qp) != IBV_QPS_RTS || sq->reset_generation != qp->reset_generation ||
+	    sq->head != sq->tail || !route_cache_is_current(&sq->route, qp) || sq_is_watched())
+		return false;
+	sq->thread = thread;
+	sq->watched = false;
+	store_relaxed(&sq->posted, send_queue_posted(qp->sq_doorbell));
+	memory_begin(thread);
+	return sq->posted != sq->fetched && send_queue_read(qp, sq->fetched, wqe, &sq->scratch) &&
+	       (u16)(sq->fetched + wqe->wqebbs) == sq->posted;
+}
+
+__flatten void requester_add_acknowledged(struct sq *sq, const struct wqe *wqe)
+{
+	begin(sq, wqe, 1);
+	sq->unacked = sq->next = sq->tail;
 }

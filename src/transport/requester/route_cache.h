@@ -17,18 +17,24 @@ struct route_cache {
 	u32 overhead;	    /* the link layer's, for each packet */
 	u8 mtu;
 	bool is_multicast;
-	bool is_fresh; /* for the carrier to clear, when it has dropped what it knew of the old one */
+	bool is_fresh; /* for the carrier to clear, when it has dropped what it knew of the old one
+			*/
 };
 
 bool route_cache_fill(struct route_cache *cache, struct thread_slot *thread, struct qp *qp,
 		      const struct path *av);
 
+static inline bool route_cache_is_current(const struct route_cache *cache, const struct qp *qp)
+{
+	return cache->fabric_generation == load_acquire(&fabric()->generation) &&
+	       cache->attr_generation == load_acquire(&qp->attr_generation);
+}
+
 /* Returns false if the daemon has a lock that it needs. */
 static inline bool route_cache_update(struct route_cache *cache, struct thread_slot *thread,
 				      struct qp *qp, const struct wqe *wqe)
 {
-	bool is_current = cache->fabric_generation == load_acquire(&fabric()->generation) &&
-			  cache->attr_generation == load_acquire(&qp->attr_generation);
+	bool is_current = route_cache_is_current(cache, qp);
 
 	if (likely(qp->type != QP_UD && qp->type != QP_DCI))
 		return likely(is_current) || route_cache_fill(cache, thread, qp, &qp->path.av);

@@ -79,22 +79,25 @@ static inline bool post_completion(struct sq *sq, const struct sent_wqe *sent)
 	if (unlikely(err == -EBUSY))
 		return false;
 	if (unlikely(err == -EOVERFLOW))
-		qp_fail(qp, IBV_EVENT_QP_FATAL);
+		qp_fail_unless_reset(qp, sq->reset_generation, IBV_EVENT_QP_FATAL);
 	if (unlikely(sent->status))
 		count_error(qp, sent->status);
 	return true;
 }
 
+/* Nothing is held once the QP has failed, or its receives' flushes would overtake the error. */
 static __cold bool is_held(struct sq *sq, const struct sent_wqe *sent)
 {
-	u64 until = sent->status ? 0 : sq->trace->completing(sq, sent);
+	u64 until = sent->status || qp_state(sq->qp) != IBV_QPS_RTS ?
+			    0 :
+			    sq->trace->completing(sq, sent);
 
 	if (until)
 		sq->held_until = min(sq->held_until, until);
 	return until;
 }
 
-bool sq_complete(struct sq *sq)
+__flatten bool sq_complete(struct sq *sq)
 {
 	u16 head = sq->head;
 
@@ -198,7 +201,7 @@ u64 sq_run(struct sq *sq, struct thread_slot *thread, const struct carrier *carr
 			return sq->busy_until;
 		}
 		sq->held_until = NEVER;
-		sq->watched = fabric_is_watched(WATCHED_CAPTURE | WATCHED_FAULTS);
+		sq->watched = sq_is_watched();
 		if (unlikely(sq->watched) && state >= IBV_QPS_RTS)
 			sq->trace->doorbell(sq, sq->posted);
 

@@ -1,9 +1,9 @@
 /*
  * A send queue: a window of WQEs, which the requester sends and the completer retires.
  *
- * Usually a WQE is fetched, sent, acknowledged and completed within the call that rang the doorbell.
- * A missing receive, a lost packet or a lock in another process's hands leaves the queue waiting,
- * with a deadline. Its state is private to its process, and one thread at a time runs it.
+ * Usually a WQE is fetched, sent, acknowledged and completed within the call that rang the
+ * doorbell. A missing receive, a lost packet or a lock in another process's hands leaves the queue
+ * waiting, with a deadline. Its state is private to its process, and one thread at a time runs it.
  */
 #pragma once
 
@@ -24,7 +24,8 @@ struct carrier {
 	 * and never arrives. Whatever else it returns has its reason in sq->scratch.
 	 */
 	struct verdict (*send)(struct sq *sq, const struct request *req, bool is_lost);
-	/* No request comes right behind the last, after all. Returns whether that led to anything. */
+	/* No request comes right behind the last, after all. Returns whether that led to anything.
+	 */
 	bool (*flush)(struct sq *sq);
 };
 
@@ -50,7 +51,8 @@ struct sent_wqe {
 struct tracepoints {
 	/* The queue is about to run, and has WQEs up to WQEBB @posted. */
 	void (*doorbell)(struct sq *sq, u16 posted);
-	/* Before each transmission. Returns 0 or a time; or sets the WQE's status, and sq->scratch. */
+	/* Before each transmission. Returns 0 or a time; or sets the WQE's status, and sq->scratch.
+	 */
 	u64 (*wqe_fetched)(struct sq *sq, struct sent_wqe *sent, const struct wqe *wqe);
 	/*
 	 * These return how many of the run's packets share the first one's fate, and set *@is_lost,
@@ -87,10 +89,10 @@ struct sq {
 	 * completed, from @unacked on to be acknowledged, and from @next up to @tail to be sent.
 	 */
 	u16 head, unacked, next, tail;
-	u32 acked, sent; /* packets of the WQEs at @unacked and @next */
-	u32 end_psn;	 /* follows the last packet that was ever sent */
-	u8 rd_atomics;	 /* sent and not answered */
-	bool is_completing; /* the QP's record says so */
+	u32 acked, sent;	 /* packets of the WQEs at @unacked and @next */
+	u32 end_psn;		 /* follows the last packet that was ever sent */
+	u8 rd_atomics;		 /* sent and not answered */
+	bool is_completing;	 /* the QP's record says so */
 	struct sent_wqe *window; /* SQ_WINDOW of them, once one is not enough */
 	struct sent_wqe only;
 
@@ -125,6 +127,12 @@ struct sq {
 	struct cause scratch; /* the latest reason, for any WQE */
 };
 
+/* Whether send queues must call their tracepoints. */
+static inline bool sq_is_watched(void)
+{
+	return fabric_is_watched(WATCHED_CAPTURE | WATCHED_FAULTS);
+}
+
 static inline struct sent_wqe *sq_wqe(struct sq *sq, u16 n)
 {
 	return sq->window ? &sq->window[n % SQ_WINDOW] : &sq->only;
@@ -155,7 +163,8 @@ static inline void sq_completion_follows(struct sq *sq)
 	sq->is_completing = true;
 }
 
-/* Completes the WQEs that have been acknowledged, as far as it can. Returns whether there were any. */
+/* Completes the WQEs that have been acknowledged, as far as it can. Returns whether there were any.
+ */
 bool sq_complete(struct sq *sq);
 
 /* Runs the queue as far as it goes. Returns when to run it again, or NEVER. */

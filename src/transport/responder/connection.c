@@ -25,9 +25,12 @@ static enum qp_type responder_type(enum ib_service service, enum qp_type *reques
 
 struct name qp_name(const struct qp *qp)
 {
+	const struct node *node = node_at(qp->node);
+	bool has_several = host_at(node->host)->num_adapters > 1;
 	struct name name;
 
-	snprintf(name.text, sizeof(name.text), "%s's qp %#x", host_of(qp->node), qp->number);
+	snprintf(name.text, sizeof(name.text), "%.90s's qp %#x",
+		 has_several ? node_name(node).text : host_of(qp->node), qp->number);
 	return name;
 }
 
@@ -126,7 +129,8 @@ static __cold void count_violation(const struct responder *responder, const stru
 		.is_qkey = is_qkey,
 	};
 
-	counter_add(responder->port, is_qkey ? COUNTER_QKEY_VIOLATIONS : COUNTER_PKEY_VIOLATIONS, 1);
+	counter_add(responder->port, is_qkey ? COUNTER_QKEY_VIOLATIONS : COUNTER_PKEY_VIOLATIONS,
+		    1);
 	report_send(REPORT_VIOLATION, &report, sizeof(report));
 }
 
@@ -180,7 +184,8 @@ static struct verdict check_header(struct responder *responder, const struct req
 		verdict = check_pkey(responder, req, qp);
 	if (failed(verdict) || qp->type == QP_DCT)
 		return verdict;
-	return qp->type == QP_UD ? check_qkey(responder, req, qp) : check_source(responder, req, qp);
+	return qp->type == QP_UD ? check_qkey(responder, req, qp) :
+				   check_source(responder, req, qp);
 }
 
 /* An XRC target has no queues, and takes its PD and CQ from the SRQ. */
@@ -199,6 +204,7 @@ void connection_use_srq(struct connection *connection, struct srq *srq)
 /* A connected responder answers the QP that it was connected to, whoever asked. */
 static void describe(struct responder *responder, const struct request *req, struct qp *qp)
 {
+	static const struct spans nothing;
 	struct connection *connection = responder->connection;
 	bool is_connected = qp->type != QP_UD && qp->type != QP_DCT;
 	u32 peer = is_connected ? qp->dest_qpn : req->hdr.source_qpn;
@@ -223,7 +229,10 @@ static void describe(struct responder *responder, const struct request *req, str
 	if (!qp_is_reliable(qp))
 		return;
 	connection->reply_net = net_header_of_reply(req->net);
-	connection->reply = (struct headers){
+	connection->ack = (struct response){ .net = &connection->reply_net,
+					     .mtu = connection->mtu,
+					     .payload = &nothing };
+	connection->ack.hdr = (struct headers){
 		.service = req->hdr.service,
 		.operation = OPERATION_ACK,
 		.first = true,

@@ -32,7 +32,7 @@ static __cold struct verdict queue_verdict(struct responder *responder, int err)
 		return VERDICT(VERDICT_AGAIN, 0);
 	case -EOVERFLOW:
 		/* The message was acknowledged before its completion was found to have no room. */
-		qp_fail(responder->connection->qp, IBV_EVENT_QP_FATAL);
+		connection_fail(responder->connection, IBV_EVENT_QP_FATAL);
 		return verdict_ok();
 	default:
 		return drop(responder->cause, "peer-gone", "%s went away as the message arrived",
@@ -177,6 +177,20 @@ static __cold struct verdict reserve(struct delivery *delivery)
 	return verdict_ok();
 }
 
+struct failing {
+	const struct connection *connection;
+	bool has_entered;
+};
+
+/* A program that has polled the error must find its QP in ERR, and may reset it at once. */
+static void enter_error(void *arg)
+{
+	struct failing *failing = arg;
+
+	failing->has_entered =
+		qp_enter_error(failing->connection->qp, failing->connection->reset_generation);
+}
+
 /*
  * The receive completes in error, for the responder's cause, and takes a connected QP with it. Only
  * a reliable requester hears of it, so the responder gets a failure record of its own.
@@ -187,24 +201,28 @@ static __cold struct verdict finish_in_error(struct delivery *delivery, enum ibv
 	struct qp *qp = responder->connection->qp;
 	struct failure failure = failure_of_qp(qp, FAILURE_COMPLETION);
 	bool too_long = status == IBV_WC_LOC_LEN_ERR;
+	struct failing failing = { responder->connection, false };
 	struct verdict verdict;
 
 	failure.cause = *responder->cause;
+	/* The reads that it has passed come before it. */
+	if (responder_has_deferred(responder)) {
+		rq_make_stealable(&delivery->hold);
+		responder_flush(responder);
+		*responder->cause = failure.cause;
+	}
 	delivery->completion.status = status;
-	delivery->step.prepare = NULL;
+	delivery->step.prepare = qp->type == QP_DCT ? NULL : enter_error;
+	delivery->step.arg = &failing;
 	verdict = finish(delivery);
+	if (failing.has_entered)
+		qp_tell_of_error(qp, failing.connection->reset_generation, NO_EVENT);
 	if (failed(verdict))
 		return verdict;
 
 	counter_add(responder->port, COUNTER_RESP_CQE_ERROR, 1);
 	counter_add(responder->port, COUNTER_RESP_LOCAL_LENGTH_ERROR, too_long);
 	failure_record(&failure, "receive", completion_status_name(status));
-	/* The reads that it has passed come before it. */
-	if (responder_has_deferred(responder))
-		responder_flush(responder);
-	*responder->cause = failure.cause;
-	if (qp->type != QP_DCT)
-		qp_fail(qp, NO_EVENT);
 	if (!qp_is_reliable(qp))
 		return verdict_ok();
 	/* An invalidation fails after the message has been taken, and has no NAK. */
@@ -328,16 +346,16 @@ struct verdict delivery_to_buffer(struct delivery *delivery, const struct spans 
 {
 	const struct connection *connection = delivery->responder->connection;
 	const struct receive *receive = &delivery->receive;
-	struct key_use use =
-		key_use_of(connection->qp, connection->srq ? connection->srq->pd : connection->pd,
-			   IBV_ACCESS_LOCAL_WRITE, "the receive buffer");
+	static const struct key_purpose purpose = { IBV_ACCESS_LOCAL_WRITE, "the receive buffer" };
+	u32 pd = connection->srq ? connection->srq->pd : connection->pd;
 	u64 length = delivery->completion.length;
 	struct spans buffer;
 
 	if (unlikely(room_in(receive) < length))
 		return too_short(delivery);
-	if (unlikely(!keys_resolve(&use, receive->sges, receive->num_sges, length - payload->length,
-				   payload->length, &buffer, delivery->responder->cause)))
+	if (unlikely(!keys_resolve(connection->qp, pd, &purpose, receive->sges, receive->num_sges,
+				   length - payload->length, payload->length, &buffer,
+				   delivery->responder->cause)))
 		return finish_in_error(delivery, IBV_WC_LOC_PROT_ERR);
 
 	if (!payload->length)
@@ -424,10 +442,7 @@ void responder_close_dc(struct thread_slot *thread, struct dc_connection *dc)
 {
 	struct qp *dct = dc->state.reserved.held ? qp_find(dc->node, dc->qpn) : NULL;
 
-	for (u32 turn = 0;
-	     dct && turn < 100 &&
-	     qp_abandon_reserved(thread, dct, &dc->state.reserved, IBV_WC_REM_ABORT_ERR);
-	     turn++)
-		back_off(turn);
+	if (dct)
+		qp_abandon_reserved(thread, dct, &dc->state.reserved, IBV_WC_REM_ABORT_ERR);
 	dc->state.reserved.held = dc->is_open = false;
 }

@@ -37,7 +37,10 @@ void responder_refuse(struct responder *responder, u32 psn, u8 syndrome, bool co
 	if (!qp_is_reliable(qp))
 		return;
 	if (qp->type != QP_DCT && !consumed)
-		qp_fail(qp, event);
+		connection_fail(responder->connection, event);
+	if (qp->type == QP_XRC_TGT)
+		qp_abandon_reserved(responder->thread, qp, &qp->responder.reserved,
+				    IBV_WC_WR_FLUSH_ERR);
 	respond_nak(responder, psn, syndrome);
 }
 

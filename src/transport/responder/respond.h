@@ -34,28 +34,23 @@ static inline void responder_advance(struct responder *responder, u32 packets, u
 
 static inline void response_init(struct response *resp, const struct responder *responder, u32 psn)
 {
-	static const struct spans nothing;
 	const struct connection *connection = responder->connection;
 
-	resp->net = &connection->reply_net;
-	resp->hdr = connection->reply;
+	*resp = connection->ack;
 	resp->hdr.psn = psn & IB_PSN_MASK;
 	resp->hdr.msn = connection->state->msn;
 	resp->packets = 1;
-	resp->mtu = connection->mtu;
-	resp->payload = &nothing;
-	resp->cause = NULL;
-	resp->uses_no_retry = false;
 }
 
 /* Acknowledges all that has been executed, in answer to so many requests. */
 static inline void respond_ack(struct responder *responder, u32 requests)
 {
-	struct response resp;
+	struct connection *connection = responder->connection;
 
-	response_init(&resp, responder, expected_psn(responder) - 1);
-	resp.packets = requests;
-	responder->ops->respond(responder, &resp);
+	connection->ack.hdr.psn = (responder->sequence - 1) & IB_PSN_MASK;
+	connection->ack.hdr.msn = connection->state->msn;
+	connection->ack.packets = requests;
+	responder->ops->respond(responder, &connection->ack);
 }
 
 /* The reason is in responder->cause. */
@@ -69,24 +64,18 @@ __cold void responder_refuse(struct responder *responder, u32 psn, u8 syndrome, 
 static inline bool check_rkey(struct responder *responder, enum operation operation,
 			      struct sge range, struct spans *where)
 {
-	static const struct {
-		u32 access;
-		const char *what;
-	} uses[] = {
+	static const struct key_purpose purposes[] = {
 		[OPERATION_WRITE] = { IBV_ACCESS_REMOTE_WRITE, "the write" },
 		[OPERATION_READ] = { IBV_ACCESS_REMOTE_READ, "the read" },
 		[OPERATION_COMPARE_SWAP] = { IBV_ACCESS_REMOTE_ATOMIC, "the atomic" },
 		[OPERATION_FETCH_ADD] = { IBV_ACCESS_REMOTE_ATOMIC, "the atomic" },
 	};
 	const struct connection *connection = responder->connection;
-	struct key_use use = key_use_of(connection->qp, connection->pd, uses[operation].access,
-					uses[operation].what);
-	struct span span = {};
 
-	if (range.length && unlikely(!key_resolve(&use, range, &span, responder->cause)))
-		return false;
-	spans_of_span(where, span);
-	return true;
+	where->count = !!range.length;
+	where->length = where->span[0].length = range.length;
+	return !range.length || key_resolve(connection->qp, connection->pd, &purposes[operation],
+					    &range, where->span, responder->cause);
 }
 
 /*

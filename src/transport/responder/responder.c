@@ -217,13 +217,15 @@ static inline struct verdict execute_write(struct responder *responder, const st
 
 	if (unlikely(req->hdr.has_immediate) && req->hdr.last) {
 		verdict = receive_write(responder, req, &where, length);
-		if (verdict.kind == VERDICT_NAK && syndrome_is_rnr(verdict.code) && req->packets > 1)
+		if (verdict.kind == VERDICT_NAK && syndrome_is_rnr(verdict.code) &&
+		    req->packets > 1)
 			return write_all_but_last(responder, req, verdict);
 	} else {
 		result = copy_spans(responder->thread, &where, req->payload,
 				    &responder->progress->moved);
 		if (unlikely(result.err))
-			verdict = copy_verdict(responder, result, COPY_TARGET, IB_NAK_REMOTE_ACCESS);
+			verdict =
+				copy_verdict(responder, result, COPY_TARGET, IB_NAK_REMOTE_ACCESS);
 	}
 	if (failed(verdict))
 		return verdict;
@@ -291,8 +293,9 @@ static inline struct verdict execute(struct responder *responder, const struct r
 	if (unlikely(responder_has_deferred(responder)) &&
 	    !may_join_deferred(responder->deferred, req) && !responder_flush(responder))
 		return VERDICT(VERDICT_AGAIN, 0);
-	if (progress->psn != req->hdr.psn)
+	if (progress->psn != req->hdr.psn || progress->sequence != responder->sequence)
 		progress->moved = 0;
+	progress->sequence = responder->sequence;
 	progress->psn = req->hdr.psn;
 
 	if (likely(!req->unsequenced))
@@ -307,7 +310,8 @@ static inline struct verdict execute(struct responder *responder, const struct r
 		else
 			verdict = rd_atomic_execute(responder, req);
 	}
-	return unlikely(verdict.kind == VERDICT_NAK) ? refuse(responder, req, verdict.code) : verdict;
+	return unlikely(verdict.kind == VERDICT_NAK) ? refuse(responder, req, verdict.code) :
+						       verdict;
 }
 
 static __cold struct verdict execute_out_of_line(struct responder *responder,
@@ -324,7 +328,8 @@ static struct verdict psn_mismatch(struct responder *responder, const struct req
 		req->hdr.psn, qp_name(responder->connection->qp).text, expected_psn(responder));
 }
 
-/* A request that was never sent before is no duplicate to its sender, who is told that it succeeded. */
+/* A request that was never sent before is no duplicate to its sender, who is told that it
+ * succeeded. */
 static struct verdict acknowledge_duplicate(struct responder *responder, const struct request *req)
 {
 	struct failure failure = failure_of_qp(responder->connection->qp, FAILURE_DROP);
@@ -399,7 +404,7 @@ static __cold struct verdict out_of_sequence(struct responder *responder, const 
 	return verdict;
 }
 
-struct verdict responder_receive(struct responder *responder, const struct request *req)
+__flatten struct verdict responder_receive(struct responder *responder, const struct request *req)
 {
 	u32 batched = responder->deferred ? responder->deferred->packets : 0;
 
@@ -410,4 +415,19 @@ struct verdict responder_receive(struct responder *responder, const struct reque
 	if (unlikely(req->hdr.service == IB_SERVICE_UC) && req->hdr.first)
 		responder->connection->state->in_message = false;
 	return execute(responder, req);
+}
+
+__flatten bool responder_write_again(struct responder *responder, u32 psn, struct sge target,
+				     const struct spans *payload)
+{
+	struct spans where;
+	u64 moved = 0;
+
+	if (psn != expected_psn(responder) || responder->connection->state->in_message ||
+	    !check_rkey(responder, OPERATION_WRITE, target, &where) ||
+	    copy_spans(responder->thread, &where, payload, &moved).err)
+		return false;
+	count_requests(responder, COUNT_WRITES, 1);
+	responder_advance(responder, 1, 1);
+	return true;
 }

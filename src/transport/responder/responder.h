@@ -2,7 +2,8 @@
  * The responder: checks requests, executes them, and answers.
  *
  * It runs in whichever thread a carrier delivers a request in, and needs nothing of the process
- * whose QP that is. What must outlast the request is in the QP's record (objects/responder_state.h).
+ * whose QP that is. What must outlast the request is in the QP's record
+ * (objects/responder_state.h).
  */
 #pragma once
 
@@ -13,8 +14,8 @@
 
 /*
  * What the checks of a request's addresses and keys found. That holds for the next request with the
- * same ones, until a record is removed or the QP changes: so a carrier that keeps it has the fast
- * path. It sets @epoch to 0 when it has another sender, port or destination.
+ * same ones, until a record is removed or the QP changes: so a carrier keeps it between requests.
+ * It sets @epoch to 0 when it has another sender, port or destination.
  */
 struct connection {
 	u64 epoch; /* while objects()->epoch stands, the pointers are good */
@@ -32,12 +33,13 @@ struct connection {
 	struct completion arrival; /* all but what differs from one message to the next */
 
 	struct net_header reply_net;
-	struct headers reply;
+	struct response ack; /* and what other responses are made from */
 	u64 times_checked;
 };
 
 /* Kept between attempts at one request, so that a long copy gets on despite revocations. */
 struct progress {
+	u64 sequence; /* the connection's, which a reset changes whatever PSN follows it */
 	u32 psn;
 	u32 claim; /* of the receive that the bytes went into */
 	u64 moved;
@@ -76,10 +78,10 @@ struct responder {
 	const struct port *port; /* that the request has reached */
 	struct connection *connection;
 	struct progress *progress;
-	struct dc_connection *dc;	/* for DC alone */
-	struct deferred *deferred;	/* or NULL, to answer each request at once */
-	struct rendezvous *rendezvous;	/* with may_rendezvous() */
-	u64 *counts;			/* enum request_count: what the port has yet to count */
+	struct dc_connection *dc;      /* for DC alone */
+	struct deferred *deferred;     /* or NULL, to answer each request at once */
+	struct rendezvous *rendezvous; /* with may_rendezvous() */
+	u64 *counts;		       /* enum request_count: what the port has yet to count */
 	struct cause *cause;
 
 	u64 sequence;		  /* the connection's, when the request arrived */
@@ -91,6 +93,13 @@ struct responder {
  * both. Returns VERDICT_OK once any response, even a NAK, has been given or deferred.
  */
 struct verdict responder_receive(struct responder *responder, const struct request *req);
+
+/*
+ * For a write of one packet, where one as long has passed since the connection was checked. It
+ * sends no ACK. Unless it returns true, the request must go to responder_receive() after all.
+ */
+bool responder_write_again(struct responder *responder, u32 psn, struct sge target,
+			   const struct spans *payload);
 
 /* The initiator will not finish its message, whose receive then completes in error. */
 void responder_close_dc(struct thread_slot *thread, struct dc_connection *dc);
