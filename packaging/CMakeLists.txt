@@ -1,7 +1,8 @@
 install(FILES ibweave.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
 	RENAME ibweave)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
+	DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples
 	DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
@@ -19,7 +20,8 @@ set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # libibverbs loads the mlx5 provider at run time, so no binary names it.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS ibverbs-providers)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ibverbs-utils)
+# bpflines loads Capstone only for --asm, so dpkg-shlibdeps does not see it.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ibverbs-utils, libcapstone4")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "infiniband-diags, opensm, perftest, rdmacm-utils")
 
 include(CPack)
