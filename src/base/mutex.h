@@ -6,8 +6,8 @@
  *
  * Locks in shared memory (shm/lock.h) are only ever tried, so they need no place here. Of libmlx5's
  * locks we meet two kinds. A QP's send lock is taken only under its LEVEL_POST lock, so nobody
- * waits for it. The rest are held around system calls, and we call nothing that takes them while we
- * hold a lock: they come first.
+ * waits for it. A CQ's lock is taken by a post that finds its queue full, and is held around
+ * commands and the program's own code. So it comes after LEVEL_SQ, for which only posting waits.
  */
 #pragma once
 
@@ -15,10 +15,10 @@
 
 enum lock_level {
 	LEVEL_POST,    /* writing WQEs to a QP. The program runs under it, from ibv_wr_start() on */
+	LEVEL_SQ,      /* running a send queue */
 	LEVEL_ATTACH,  /* joining the fabric; starting and ending the helper thread */
 	LEVEL_LOSS,    /* cleaning up after the daemon */
 	LEVEL_QUEUES,  /* the lists of this process's queues */
-	LEVEL_SQ,      /* running a send queue */
 	LEVEL_SECTION, /* a thread slot, of which there are only so many (shm/slot.h) */
 	LEVEL_MARKS,   /* strict mode's list of regions */
 	LEVEL_PAUSED,  /* the list of send queues that wait for a time */

@@ -79,7 +79,11 @@ void queue_tend(struct queue *queue)
 	struct thread_slot *thread;
 	struct qp *qp;
 
-	mutex_lock(&queue->sq_lock, LEVEL_SQ);
+	/* The holder may be in libmlx5, waiting for a CQ's lock that our caller has. */
+	if (!mutex_trylock(&queue->sq_lock, LEVEL_SQ)) {
+		paused_add(queue, clock_now() + FLUSH_RETRY_NS);
+		return;
+	}
 	thread = section_enter();
 	queue_run(queue, thread);
 	qp = qp_find(queue->node, queue->number);
