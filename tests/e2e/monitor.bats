@@ -34,7 +34,7 @@ stream_shows() {
 	run -1 on host1 "$BUILD/examples/bugs/swapped_lid"
 	start log host2 "$BUILD/examples/bugs/endless_rnr"
 	eventually sh -c 'ibweave top -d 0.05 >report && grep -q "^host2 .* RTS .* no-receive 1$" report'
-	grep '^host1 mlx5_0 port 1 .* local_ack_timeout_err 4$' report
+	grep '^host1 mlx5_0 port 1 .* local_ack_timeout_err 4, req_transport_retries_exceeded 1$' report
 	grep '^host2 mlx5_0 port 1 .* out_of_buffer [0-9]' report
 	grep '^"leaf1" port 1 .* port_rcv_switch_relay_errors 4$' report
 }

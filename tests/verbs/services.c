@@ -155,8 +155,10 @@ static void one_dci_reaches_many_targets_and_a_wrong_key_fails_only_itself(void 
 {
 	struct pair *pair = *state;
 	struct side near;
+	uint64_t connects;
 
 	pair_open(pair, (struct side_options){ .with_srq = true });
+	connects = read_counter(&pair->b, "hw_counters/rx_dct_connect");
 	side_open(&near, (struct side_options){ .with_srq = true });
 	make_dc(&pair->a, MLX5DV_DCTYPE_DCI);
 	make_dc(&pair->b, MLX5DV_DCTYPE_DCT);
@@ -170,6 +172,7 @@ static void one_dci_reaches_many_targets_and_a_wrong_key_fails_only_itself(void 
 	expect(&pair->a, IBV_WC_SUCCESS);
 	assert_int_equal(expect(&pair->b, IBV_WC_SUCCESS).src_qp, pair->a.qp->qp_num);
 	assert_true(has_pattern(pair->b.buffer, 5000, 3));
+	assert_int_equal(read_counter(&pair->b, "hw_counters/rx_dct_connect"), connects + 1);
 
 	post_dc(&pair->a, &pair->b, false, DC_KEY + 1);
 	expect(&pair->a, IBV_WC_REM_ACCESS_ERR);

@@ -132,6 +132,10 @@ void completer_fail(struct sq *sq, enum ibv_wc_status status, const struct cause
 		count(sq, COUNTER_REQ_REMOTE_ACCESS_ERRORS);
 	if (status == IBV_WC_REM_INV_REQ_ERR)
 		count(sq, COUNTER_REQ_REMOTE_INVALID_REQUEST);
+	if (status == IBV_WC_RETRY_EXC_ERR)
+		count(sq, COUNTER_REQ_TRANSPORT_RETRIES_EXCEEDED);
+	if (status == IBV_WC_RNR_RETRY_EXC_ERR)
+		count(sq, COUNTER_REQ_RNR_RETRIES_EXCEEDED);
 	completer_finish(sq, status);
 	if (qp_is_reliable(qp))
 		qp_fail(qp, NO_EVENT);

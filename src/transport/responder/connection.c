@@ -248,6 +248,7 @@ static void open_dc(struct responder *responder, const struct request *req, cons
 		dc->node = dct->node;
 		dc->qpn = dct->number;
 		dc->is_open = true;
+		counter_add(responder->port, COUNTER_RX_DCT_CONNECT, 1);
 	}
 	responder->connection->state = &dc->state;
 	responder->sequence = dc->state.sequence;
