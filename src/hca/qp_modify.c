@@ -48,6 +48,7 @@ static int check_transition(struct hca_cmd *cmd, const struct qp *qp, u32 mask,
 static int check_path(struct hca_cmd *cmd, const struct ibv_ah_attr *path, u8 qp_port)
 {
 	const struct port *port = hca_port(cmd, path->port_num);
+	u8 index = path->grh.sgid_index;
 
 	if (!port)
 		return -EINVAL;
@@ -55,11 +56,10 @@ static int check_path(struct hca_cmd *cmd, const struct ibv_ah_attr *path, u8 qp
 		return hca_refuse(cmd, -EINVAL, "bad-port",
 				  "the address is for port %u, but the QP is on port %u", port->num,
 				  qp_port);
-	if (path->is_global &&
-	    (path->grh.sgid_index >= PORT_GUIDS || !port_gid(port, path->grh.sgid_index).guid))
-		return hca_refuse(cmd, path->grh.sgid_index < PORT_GUIDS ? -ENODATA : -EINVAL,
+	if (path->is_global && (index >= port->gid_table_len || !port_gid_entry(port, index).valid))
+		return hca_refuse(cmd, index < port->gid_table_len ? -ENODATA : -EINVAL,
 				  "bad-attribute", "sgid_index is %u, but %s has no such GID",
-				  path->grh.sgid_index, port_name(port).text);
+				  index, port_name(port).text);
 	return 0;
 }
 

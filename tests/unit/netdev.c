@@ -71,7 +71,10 @@ static void gids_and_interfaces_follow_the_subnet_prefix(void **state)
 	port->subnet_prefix = prefix;
 	port_changed(port, PORT_CHANGED_GIDS);
 	assert_int_equal(port_find_gid(port, &alias), 3);
-	assert_false(port_gid_entry(port, 2).valid);
+	/* add_modify_gid() leaves out only a GID that is all zeros. */
+	assert_true(port_gid_entry(port, 2).valid);
+	own = port_gid(port, 2);
+	assert_int_equal(port_find_gid(port, &own), -ENOENT);
 	own = port_gid(port, 0);
 	assert_int_equal(be64_to_cpu(own.prefix), prefix);
 	assert_memory_equal(host_netdev(1)->hardware + 4, &own, sizeof(own));

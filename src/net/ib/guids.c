@@ -9,7 +9,7 @@ static struct gid_entry make_entry(const struct port *port, unsigned int index, 
 	return (struct gid_entry){
 		.gid = { cpu_to_be64(port->subnet_prefix), cpu_to_be64(guid) },
 		.type = GID_TYPE_IB,
-		.valid = guid,
+		.valid = guid || port->subnet_prefix,
 	};
 }
 

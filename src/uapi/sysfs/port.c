@@ -71,7 +71,7 @@ static void put_gid_attributes(struct sysfs_dir parent, const struct port *port)
 		struct gid_entry entry = port_gid_entry(port, i);
 
 		snprintf(name, sizeof(name), "%d", i);
-		if (entry.gid.prefix || entry.gid.guid)
+		if (entry.valid)
 			sysfs_put(types, name, "%s",
 				  entry.type == GID_TYPE_ROCE_V2 ? "RoCE v2" : "IB/RoCE v1");
 		if (entry.netdev)

@@ -94,7 +94,7 @@ static struct ib_uverbs_query_port_resp describe_port(const struct port *port)
 		.max_msg_sz = hca_caps.max_msg_sz,
 		.bad_pkey_cntr = min(counter_read(port, COUNTER_PKEY_VIOLATIONS), UINT16_MAX),
 		.qkey_viol_cntr = min(counter_read(port, COUNTER_QKEY_VIOLATIONS), UINT16_MAX),
-		.gid_tbl_len = PORT_GUIDS,
+		.gid_tbl_len = port->gid_table_len,
 		.pkey_tbl_len = PORT_PKEYS,
 		.lid = port->lid,
 		.sm_lid = port->sm_lid,
@@ -167,15 +167,15 @@ IOCTL_METHOD(UVERBS_OBJECT_DEVICE, MLX5_IB_METHOD_QUERY_PORT, "mlx5dv_query_port
 
 static bool describe_gid(const struct port *port, u32 index, struct ib_uverbs_gid_entry *entry)
 {
-	struct ib_gid gid = port_gid(port, index);
+	struct gid_entry found = port_gid_entry(port, index);
 
 	*entry = (struct ib_uverbs_gid_entry){
 		.gid_index = index,
 		.port_num = port->num,
 		.gid_type = IB_UVERBS_GID_TYPE_IB,
 	};
-	memcpy(entry->gid, &gid, sizeof(gid));
-	return gid.guid;
+	memcpy(entry->gid, &found.gid, sizeof(found.gid));
+	return found.valid;
 }
 
 static int query_gid(struct uverbs_call *cmd)
@@ -185,7 +185,8 @@ static int query_gid(struct uverbs_call *cmd)
 	u64 index = attr_number(cmd, UVERBS_ATTR_QUERY_GID_ENTRY_GID_INDEX);
 	struct ib_uverbs_gid_entry entry;
 
-	if (!port || attr_number(cmd, UVERBS_ATTR_QUERY_GID_ENTRY_FLAGS) || index >= PORT_GUIDS)
+	if (!port || attr_number(cmd, UVERBS_ATTR_QUERY_GID_ENTRY_FLAGS) ||
+	    index >= port->gid_table_len)
 		return -EINVAL;
 	if (!describe_gid(port, index, &entry))
 		return -ENODATA;
@@ -212,7 +213,7 @@ static int query_gid_table(struct uverbs_call *cmd)
 		return -EINVAL;
 	memset(entries, 0, table->len);
 	for_each_port(port, cmd->context->adapter) {
-		for (u32 index = 0; index < PORT_GUIDS; index++) {
+		for (u32 index = 0; index < port->gid_table_len; index++) {
 			if (!describe_gid(port, index, &entry))
 				continue;
 			if (count == table->len / stride)
