@@ -10,7 +10,8 @@
 #define ALL_PORTS_CAP_MASK                                                       \
 	(IBV_PORT_TRAP_SUP | IBV_PORT_SL_MAP_SUP | IBV_PORT_SYS_IMAGE_GUID_SUP | \
 	 IBV_PORT_EXTENDED_SPEEDS_SUP | IBV_PORT_CAP_MASK_NOTICE_SUP)
-#define ADAPTER_CAP_MASK (IBV_PORT_CM_SUP | IBV_PORT_CLIENT_REG_SUP | IBV_PORT_AUTO_MIGR_SUP)
+/* A ConnectX lists path migration among the device's flags, and not here. */
+#define ADAPTER_CAP_MASK (IBV_PORT_CM_SUP | IBV_PORT_CLIENT_REG_SUP)
 
 DECLARE_TABLE(port_derivers);
 DECLARE_TABLE(port_observers);
