@@ -106,7 +106,9 @@ static int add_failures(struct sample *sample, const char *fabric)
 				      .pid = number_of(record, "pid") };
 		struct qp_row *row = find_qp(sample, &key, by_number_and_pid);
 
-		if (!row)
+		/* A queue that has been full is no error of its QP's. */
+		if (!row ||
+		    !strcmp(json_string_value(json_object_get(record, "kind")) ?: "", "full"))
 			continue;
 		row->traffic.errors += number_of(record, "count");
 		printable(row->last_rule, sizeof(row->last_rule),

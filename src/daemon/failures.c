@@ -32,10 +32,15 @@ static json_t *seconds_json(u64 ns)
 json_t *failure_json(const struct journal_entry *entry)
 {
 	static const char *const kinds[FAILURE_KINDS] = {
-		[FAILURE_COMPLETION] = "completion", [FAILURE_DROP] = "drop",
-		[FAILURE_REFUSED] = "refused",	     [FAILURE_CONNECTION] = "connection",
-		[FAILURE_EVENT] = "event",	     [FAILURE_MISUSE] = "misuse",
-		[FAILURE_STALL] = "stall",	     [FAILURE_LEAK] = "leak",
+		[FAILURE_COMPLETION] = "completion",
+		[FAILURE_DROP] = "drop",
+		[FAILURE_REFUSED] = "refused",
+		[FAILURE_CONNECTION] = "connection",
+		[FAILURE_EVENT] = "event",
+		[FAILURE_MISUSE] = "misuse",
+		[FAILURE_STALL] = "stall",
+		[FAILURE_FULL] = "full",
+		[FAILURE_LEAK] = "leak",
 	};
 	const struct failure *failure = &entry->failure;
 	const char *host =

@@ -3,6 +3,7 @@
 #include "engine/creation.h"
 #include "engine/idle.h"
 #include "engine/paused.h"
+#include "engine/posting.h"
 #include "engine/watcher.h"
 #include "mlx5/clock.h"
 #include "mlx5/pages.h"
@@ -52,15 +53,20 @@ static inline void begin_posting(struct queue *queue)
 	queue->local.sq.wr_ids.first = send_queue_posted(queue->doorbell);
 }
 
-/* A signal that has been held back finds both locks free. */
-static inline void end_posting(struct queue *queue, int result, bool has_locked)
+/* Enters the section that end_posting() leaves. */
+static inline struct thread_slot *run_posted(struct queue *queue)
 {
 	struct thread_slot *thread = section_enter();
-	struct sq *sq = &queue->local.sq;
 
 	queue_run(queue, thread);
-	if (unlikely(result == ENOMEM) && queue->debug.is_strict)
-		strict_queue_is_full(&queue->debug.strict, sq);
+	return thread;
+}
+
+/* A signal that has been held back finds both locks free. */
+static inline void end_posting(struct queue *queue, struct thread_slot *thread, bool has_locked)
+{
+	struct sq *sq = &queue->local.sq;
+
 	if (unlikely(!sq_is_idle(sq)) && sq->qp)
 		wr_ids_keep(&sq->wr_ids, sq->qp);
 	sq->wr_ids.list = NULL;
@@ -78,25 +84,46 @@ static inline struct queue *send_queue_of(const struct ibv_qp *qp)
 	return likely(queue && queue->type == QUEUE_QP && queue->doorbell) ? queue : NULL;
 }
 
+/* For a QP that has no send queue, or is not this process's own. */
+static __cold int post_send_without_queue(struct ibv_qp *qp, struct ibv_send_wr *wr,
+					  struct ibv_send_wr **bad)
+{
+	int result = stock.post_send(qp, wr, bad);
+	struct queue *queue = queue_of(qp->handle);
+	struct thread_slot *thread;
+
+	if (!result || !queue)
+		return result;
+	thread = section_enter();
+	posting_explain_send(queue, result, *bad);
+	section_leave(thread);
+	return result;
+}
+
 static __flatten int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
 	struct queue *queue = send_queue_of(qp);
+	struct thread_slot *thread;
 	bool has_locked;
 	int result;
 
 	if (!queue)
-		return stock.post_send(qp, wr, bad);
+		return post_send_without_queue(qp, wr, bad);
 	has_locked = lock_posting(queue);
 	begin_posting(queue);
 	result = stock.post_send(qp, wr, bad);
 	queue->local.sq.wr_ids.list = wr;
-	end_posting(queue, result, has_locked);
+	thread = run_posted(queue);
+	if (unlikely(result))
+		posting_explain_send(queue, result, *bad);
+	end_posting(queue, thread, has_locked);
 	return result;
 }
 
 static int bind_mw(struct ibv_qp *qp, struct ibv_mw *window, struct ibv_mw_bind *bind)
 {
 	struct queue *queue = send_queue_of(qp);
+	struct thread_slot *thread;
 	bool has_locked;
 	int result;
 
@@ -106,13 +133,17 @@ static int bind_mw(struct ibv_qp *qp, struct ibv_mw *window, struct ibv_mw_bind 
 	begin_posting(queue);
 	result = stock.bind_mw(qp, window, bind);
 	queue->local.sq.wr_ids.last_id = &bind->wr_id;
-	end_posting(queue, result, has_locked);
+	thread = run_posted(queue);
+	if (unlikely(result))
+		posting_explain_bind(queue, result, bind);
+	end_posting(queue, thread, has_locked);
 	return result;
 }
 
 static __flatten int wr_complete(struct ibv_qp_ex *qp)
 {
 	struct queue *queue = send_queue_of(&qp->qp_base);
+	struct thread_slot *thread;
 	int result;
 
 	if (!queue)
@@ -120,7 +151,10 @@ static __flatten int wr_complete(struct ibv_qp_ex *qp)
 	begin_posting(queue);
 	result = queue->wr_complete(qp);
 	queue->local.sq.wr_ids.last_id = &qp->wr_id;
-	end_posting(queue, result, true);
+	thread = run_posted(queue);
+	if (unlikely(result))
+		posting_explain_batch(queue, result);
+	end_posting(queue, thread, true);
 	return result;
 }
 
@@ -153,8 +187,15 @@ static void wr_abort(struct ibv_qp_ex *qp)
 static int post_srq_ops(struct ibv_srq *srq, struct ibv_ops_wr *wr, struct ibv_ops_wr **bad)
 {
 	int result = stock_post_srq_ops(srq, wr, bad);
+	struct queue *queue = queue_of(srq->handle);
+	struct thread_slot *thread;
 
 	watcher_look_now();
+	if (likely(!result) || !queue)
+		return result;
+	thread = section_enter();
+	posting_explain_srq_ops(queue, result, *bad);
+	section_leave(thread);
 	return result;
 }
 
@@ -168,6 +209,8 @@ static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_
 	if (unlikely(!queue))
 		return result;
 	thread = section_enter();
+	if (unlikely(result))
+		posting_explain_recv(queue, result, *bad);
 	shared = qp_find(queue->node, queue->number);
 	if (likely(shared && shared->rq.entries)) {
 		rq_note_posted(&shared->rq);
@@ -188,6 +231,8 @@ static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv
 	if (unlikely(!queue))
 		return result;
 	thread = section_enter();
+	if (unlikely(result))
+		posting_explain_srq_recv(queue, result, *bad);
 	shared = srq_find(queue->node, queue->number);
 	if (likely(shared))
 		rq_note_posted(&shared->rq);

@@ -4,9 +4,9 @@
 #include "base/list.h"
 #include "base/mutex.h"
 #include "base/sys.h"
-#include "ipc/message.h"
 #include "carrier/local.h"
 #include "engine/tracepoints.h"
+#include "ipc/message.h"
 
 enum queue_type {
 	QUEUE_CQ,
@@ -30,6 +30,8 @@ struct queue {
 	/* It is watched until a hook sees it used: the program may ring its doorbell itself. */
 	struct list watched;
 	bool hooked;
+
+	u8 reported_full; /* see engine/posting.c */
 
 	/* libmlx5's functions, which our hooks call. */
 	int (*start_poll)(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr);

@@ -155,6 +155,8 @@ static int set_up(struct hca_cmd *cmd, struct hca_qp *hqp, const struct hca_qp_a
 	hqp->cap = attr->cap;
 	hqp->signal_all = attr->signal_all;
 	qp->sq_depth = attr->cap.max_send_wr;
+	qp->max_send_sge = attr->cap.max_send_sge;
+	qp->max_inline_data = attr->cap.max_inline_data;
 	qp->owner = cmd->process;
 	qp->pd = hqp->pd->number;
 	qp->send_cq = hqp->send_cq->cq->number;

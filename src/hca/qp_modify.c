@@ -259,6 +259,14 @@ static int enter_state(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ibv
 	return compare_exchange(&qp->state, from, to) ? 0 : refuse_stale_state(cmd, qp, from, mask);
 }
 
+static void note_state(struct qp *qp, enum ibv_qp_state state)
+{
+	if (state == IBV_QPS_RESET)
+		qp->has_been_init = qp->has_been_rts = false;
+	qp->has_been_init |= state == IBV_QPS_INIT;
+	qp->has_been_rts |= state == IBV_QPS_RTS;
+}
+
 /* Programs give both halves of XRC the masks of RC, and Linux drops what a half has no use for. */
 static u32 ignored_attrs(enum qp_type type)
 {
@@ -286,6 +294,7 @@ int hca_modify_qp(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ibv_qp_a
 		return err;
 
 	hca_qp_cache_state(hqp, to);
+	note_state(hqp->qp, to);
 	if (to == IBV_QPS_RESET || to == IBV_QPS_ERR) {
 		hca_qp_cancel_completions(hqp);
 		hca_wait_for_copies(cmd, hqp->qp->owner);

@@ -64,6 +64,10 @@ struct qp {
 	u32 sq_wqebbs;
 	u32 sq_depth; /* the max_send_wr that was asked for */
 
+	/* What libmlx5 checks a post against. Only explanations need it. */
+	u16 max_send_sge, max_inline_data;
+	bool has_been_init, has_been_rts; /* since it was last in RESET */
+
 	/* Set by the daemon, and advanced by the owner. */
 	u32 sq_psn __cacheline;
 	u32 owes_last_wqe_event;

@@ -11,7 +11,7 @@ bool has_record(const char *rule, const char *text)
 
 	snprintf(
 		command, sizeof(command),
-		"ibweave explain --json | jq -r '.[] | select(.rule == \"%s\").detail' | grep -qF -- '%s'",
+		"ibweave explain --json | jq -r '.[] | select(.rule == \"%s\").detail' | grep -qF -- \"%s\"",
 		rule, text);
 	return !system(command); /* NOLINT(cert-env33-c): our own command. */
 }

@@ -12,7 +12,7 @@
 		assert_int_equal(reported, error); \
 	} while (0)
 
-/* Whether the fabric has a record of this rule that contains @text, which has no single quote. */
+/* Whether the fabric has a record of this rule that contains @text. A shell double-quotes it. */
 bool has_record(const char *rule, const char *text);
 
 /* The caller loses all its capabilities for good. */
