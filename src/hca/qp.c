@@ -20,10 +20,16 @@ void hca_qp_cache_state(struct hca_qp *hqp, enum ibv_qp_state state)
 		other->cached_state = state;
 }
 
+/* What a tag-matching SRQ receives completes on its own CQ, whichever the QP names. */
+static struct hca_cq *cq_for_receives(const struct hca_qp *hqp)
+{
+	return hqp->srq && hqp->srq->cq ? hqp->srq->cq : hqp->recv_cq;
+}
+
 void hca_qp_cancel_completions(const struct hca_qp *hqp)
 {
 	if (hqp->recv_cq)
-		cq_cancel(&hqp->recv_cq->cq->ring);
+		cq_cancel(&cq_for_receives(hqp)->cq->ring);
 }
 
 static void remove_record(struct hca_qp *hqp)
@@ -160,7 +166,7 @@ static int set_up(struct hca_cmd *cmd, struct hca_qp *hqp, const struct hca_qp_a
 	qp->owner = cmd->process;
 	qp->pd = hqp->pd->number;
 	qp->send_cq = hqp->send_cq->cq->number;
-	qp->recv_cq = hqp->recv_cq ? hqp->recv_cq->cq->number : 0;
+	qp->recv_cq = hqp->recv_cq ? cq_for_receives(hqp)->cq->number : 0;
 	qp->srq = hqp->srq ? hqp->srq->srq->number : 0;
 	qp->user_index = attr->user_index & IB_QPN_MASK;
 	qp->block_loopback = attr->block_loopback;

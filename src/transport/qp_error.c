@@ -95,7 +95,7 @@ bool qp_abandon_reserved(struct thread_slot *thread, struct qp *qp, struct reser
 		.status = status,
 		.index = reserved->index,
 		.qpn = qp->number,
-		.user_index = qp->user_index,
+		.user_index = srq && srq->tags ? srq->user_index : qp->user_index,
 	};
 	struct receive_step step = {};
 	struct rq_hold hold;

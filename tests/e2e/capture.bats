@@ -201,7 +201,8 @@ write-last/2 ack/0 send-only/0 ack/0 compare-swap/0 atomic-ack/0 send-only/5 wri
 }
 
 @test "the read and the FIN of a tag-matching rendezvous" {
-	timeout 120 ibweave capture -w all.pcap --kind data --hosts 1 --adapters 2 -- verbs-late_fin
+	timeout 120 ibweave capture -w all.pcap --kind data --hosts 1 --adapters 2 -- \
+		verbs-tag_matching the_rendezvous_waits_for_the_receive
 	decode all
 	[[ $(shows 'map(select(.op != "ack"))[-4:][] | "\(.op)/\(.length)"') == \
 		'send-only/32 read/0 response-only/1000 send-only/32' ]]

@@ -27,8 +27,13 @@ on_two_adapters() {
 	done
 }
 
-@test "a rendezvous waits until its sender has a receive for the FIN" {
-	timeout -k 2 120 ibweave run --hosts 1 --adapters 2 verbs-late_fin
+@test "tag matching" {
+	timeout -k 2 120 ibweave run --hosts 1 --adapters 2 verbs-tag_matching
+	# A lost packet cuts a message in two: here after its match, and then before it.
+	for after in 3 2; do
+		timeout -k 2 120 ibweave run --hosts 1 --adapters 2 \
+			--fault "drop --traffic data --after $after --count 1" verbs-tag_matching 'only_*'
+	done
 }
 
 @test "path migration" {

@@ -193,7 +193,7 @@ void connection_use_srq(struct connection *connection, struct srq *srq)
 	connection->rq = srq ? &srq->rq : &qp->rq;
 	connection->pd = is_xrc ? srq->pd : qp->pd;
 	connection->cq = cq_find(is_xrc ? srq->cq : qp->recv_cq);
-	connection->arrival.user_index = is_xrc ? srq->user_index : qp->user_index;
+	connection->arrival.user_index = srq && srq->cq ? srq->user_index : qp->user_index;
 }
 
 /* A connected responder answers the QP that it was connected to, whoever asked. */
