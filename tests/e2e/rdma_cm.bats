@@ -77,6 +77,10 @@ use_opensm() {
 	on host1 verbs-cm_api host1
 }
 
+@test "an id whose adapter has been removed can only be destroyed" {
+	timeout 120 ibweave run --hosts 2 verbs-cm_removal host1
+}
+
 @test "addresses are taken and refused as on Linux" {
 	run -0 timeout 120 ibweave run --hosts 2 --explain verbs-cm_addresses
 	[[ $output == *"from 127.0.0.1 to 127.0.0.1, and Linux does not connect"*"use the name host1"* ]]

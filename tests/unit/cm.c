@@ -318,6 +318,22 @@ static void request_that_nobody_takes_is_rejected_without_an_id(void **state)
 	assert_int_equal(cm_get(&net.last_sent, CM_LOCAL_ID), 0);
 }
 
+/* cm_req_handler() leaves that to the listener, for which cma_ib_req_handler() gives reason 28. */
+static void unknown_transport_is_the_listeners_to_reject(void **state)
+{
+	struct umad_packet req;
+	struct end *client;
+
+	net.lose[UMAD_CM_ATTR_REQ] = 1;
+	net.verdict = CM_REJ_CONSUMER;
+	client = connect_qp(IBV_QPT_RC, 1);
+	req = net.last_sent;
+	cm_set(&req, CM_REQ_TRANSPORT, CM_TRANSPORT_EXTENDED);
+	cm_receive(&net.server, &(struct cm_peer){ .lid = 1 }, &req);
+	pass(0);
+	assert_event(client, CM_EVENT_REJECTED, CM_REJ_CONSUMER);
+}
+
 static void dropped_request_comes_again(void **state)
 {
 	net.verdict = CM_DROP_REQUEST;
@@ -571,6 +587,7 @@ int main(void)
 		TEST(unanswered_req_is_sent_16_times),
 		TEST(mra_buys_time_for_either_program),
 		TEST(request_that_nobody_takes_is_rejected_without_an_id),
+		TEST(unknown_transport_is_the_listeners_to_reject),
 		TEST(dropped_request_comes_again),
 		TEST(lost_rtu_is_repeated_or_overtaken_by_data),
 		TEST(destroying_in_mid_handshake_rejects),

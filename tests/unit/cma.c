@@ -299,6 +299,18 @@ static void membership_ends_if_its_pkey_moves(void **state)
 }
 
 /* ib_sa_get_mcmember_rec(), in cma_join_ib_multicast() and cma_set_default_qkey() */
+/* cma_ib_init_qp_attr() calls cma_set_default_qkey(), whatever the id had. */
+static void datagram_qp_gets_the_default_qkey(void **state)
+{
+	struct cma_id *id = bound(0, RDMA_PS_UDP, 0)->id;
+	struct ib_uverbs_qp_attr attr = { .qp_state = IBV_QPS_INIT };
+
+	assert_int_equal(cma_settle_qkey(id, 0x55), 0);
+	assert_int_equal(cma_qp_attributes(id, &attr, &why), 0);
+	assert_int_equal(attr.qkey, 0x01234567);
+	assert_int_equal(cma_settle_qkey(id, 0x55), -EINVAL);
+}
+
 static void ipoib_ids_need_the_broadcast_group(void **state)
 {
 	struct owner *owner = bound(0, RDMA_PS_IPOIB, 0);
@@ -401,6 +413,7 @@ int main(void)
 		TEST(port_stays_in_a_group_until_its_last_id_leaves),
 		TEST(membership_ends_with_the_link),
 		TEST(membership_ends_if_its_pkey_moves),
+		TEST(datagram_qp_gets_the_default_qkey),
 		TEST(ipoib_ids_need_the_broadcast_group),
 		TEST(service_is_found_by_name),
 		TEST(request_waits_for_a_program_that_can_run),

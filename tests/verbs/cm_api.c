@@ -347,6 +347,25 @@ static void full_backlog_delays_a_request(void **state)
 	assert_false(is_readable(active, 0));
 }
 
+/* ucma_listen() sets the backlog before rdma_listen() refuses an id that already listens. */
+static void a_repeated_listen_fails_but_sets_the_backlog(void **state)
+{
+	struct sockaddr_storage nobody = address_of(host, "7", AF_INET);
+	struct rdma_cm_id *probe = client_for(RDMA_PS_TCP, &nobody);
+	struct rdma_cm_id *clients[2];
+
+	for (int i = 0; i < 2; i++)
+		clients[i] = client_for(RDMA_PS_TCP, &own);
+	assert_fails(rdma_listen(listener(RDMA_PS_TCP, &own, 1), 2), EINVAL);
+	must(rdma_connect(clients[0], NULL) || rdma_connect(clients[1], NULL));
+	must(rdma_connect(probe, NULL));
+	expect_event(active, RDMA_CM_EVENT_REJECTED, 8);
+
+	next_request();
+	assert_true(is_readable(passive, 0));
+	next_request();
+}
+
 static void closing_a_listener_rejects_its_unread_requests(void **state)
 {
 	struct rdma_cm_id *client = client_for(RDMA_PS_TCP, &own);
@@ -579,6 +598,7 @@ int main(int argc, char **argv)
 		TEST(private_data_has_limits_and_arrives_padded),
 		TEST(parameters_reach_the_qps),
 		TEST(full_backlog_delays_a_request),
+		TEST(a_repeated_listen_fails_but_sets_the_backlog),
 		TEST(closing_a_listener_rejects_its_unread_requests),
 		TEST(migration_takes_unread_events_along),
 		TEST(own_qp_may_send_before_the_rtu),
