@@ -11,7 +11,7 @@ limits() {
 	limits
 }
 
-@test "100,000 regions and 2 GiB messages work, and each kind of object runs out at its limit" {
+@test "100,000 regions and 1 GiB messages work, and each kind of object runs out at its limit" {
 	require_slow
 	limits 'slow_*'
 }

@@ -39,6 +39,24 @@ stream_shows() {
 	grep '^"leaf1" port 1 .* port_rcv_switch_relay_errors 4$' report
 }
 
+# Firmware numbers QPs and keys, so each adapter starts from the same ones.
+@test "two hosts have the same QP numbers and keys, and are kept apart" {
+	ibweave up --hosts 2
+	for host in host1 host2; do
+		run -1 on "$host" "$BUILD/examples/bugs/write_past_end"
+	done
+	ibweave explain --json | holds 'map(.host) == ["host1", "host2"] and .[0].qpn == .[1].qpn
+		and (map(.detail | capture("rkey (?<key>0x[0-9a-f]+)").key) | .[0] == .[1])'
+
+	start first.log host1 "$BUILD/examples/bugs/endless_rnr"
+	start second.log host2 "$BUILD/examples/bugs/endless_rnr"
+	eventually sh -c 'ibweave explain --json | jq -en "input | length == 4"'
+	status_holds '[.processes[] | select(.qps != [])] | (map(.host) | sort) == ["host1", "host2"]
+		and (map([.qps[].qpn] | sort) | .[0] == .[1] and (.[0] | length) == 2)'
+	ibweave top --json -d 0.05 | holds '(.qps | length) == 4 and ([.qps[] | select(.failures > 0)]
+		| (map(.host) | sort) == ["host1", "host2"] and .[0].qpn == .[1].qpn and all(.failures == 1))'
+}
+
 @test "on a terminal, top fits the screen and leaves it as it was" {
 	require script
 	ibweave up --fat-tree 8,2

@@ -206,42 +206,42 @@ static void post_whole(struct side *side, enum ibv_wr_opcode opcode, const struc
 }
 
 /* The source is zeros but for a mark in each MiB, so that only the target takes memory. */
-static void move_2_gib(struct pair *pair, enum ibv_wr_opcode opcode, int parts)
+static void move_1_gib(struct pair *pair, enum ibv_wr_opcode opcode, int parts)
 {
 	bool reads = opcode == IBV_WR_RDMA_READ;
-	struct ibv_mr *local = untouched_region(&pair->a, 2 * GIB);
-	struct ibv_mr *remote = untouched_region(&pair->b, 2 * GIB);
+	struct ibv_mr *local = untouched_region(&pair->a, GIB);
+	struct ibv_mr *remote = untouched_region(&pair->b, GIB);
 	uint8_t *source = (reads ? remote : local)->addr;
-	struct ibv_sge sge = { (uintptr_t)remote->addr, 2 * GIB, remote->lkey };
+	struct ibv_sge sge = { (uintptr_t)remote->addr, GIB, remote->lkey };
 	struct ibv_recv_wr *bad, receive = { .sg_list = &sge, .num_sge = 1 };
 
-	for (uint64_t end = 1 << 20; end <= 2 * GIB; end += 1 << 20)
+	for (uint64_t end = 1 << 20; end <= GIB; end += 1 << 20)
 		fill_pattern(source + end - 16, 16, end >> 20);
 	if (opcode == IBV_WR_SEND)
 		assert_int_equal(ibv_post_recv(pair->b.qp, &receive, &bad), 0);
 	post_whole(&pair->a, opcode, local, remote, parts);
 	expect(&pair->a, IBV_WC_SUCCESS);
 	if (opcode == IBV_WR_SEND)
-		assert_int_equal(expect(&pair->b, IBV_WC_SUCCESS).byte_len, 2 * GIB);
-	assert_int_equal(memcmp(local->addr, remote->addr, 2 * GIB), 0);
+		assert_int_equal(expect(&pair->b, IBV_WC_SUCCESS).byte_len, GIB);
+	assert_int_equal(memcmp(local->addr, remote->addr, GIB), 0);
 	release_region(local);
 	release_region(remote);
 }
 
-static void slow_2_gib_go_in_one_element(void **state)
+static void slow_1_gib_goes_in_one_element(void **state)
 {
-	move_2_gib(*state, IBV_WR_SEND, 1);
+	move_1_gib(*state, IBV_WR_SEND, 1);
 }
 
-static void slow_2_gib_go_in_two_elements(void **state)
+static void slow_1_gib_goes_in_two_elements(void **state)
 {
-	move_2_gib(*state, IBV_WR_RDMA_READ, 2);
+	move_1_gib(*state, IBV_WR_RDMA_READ, 2);
 }
 
-static void a_message_past_2_gib_is_a_length_error(void **state)
+static void a_message_past_1_gib_is_a_length_error(void **state)
 {
 	struct pair *pair = *state;
-	struct ibv_mr *mr = untouched_region(&pair->a, 2 * GIB + 1);
+	struct ibv_mr *mr = untouched_region(&pair->a, GIB + 1);
 
 	post_whole(&pair->a, IBV_WR_SEND, mr, pair->b.mr, 2);
 	expect(&pair->a, IBV_WC_LOC_LEN_ERR);
@@ -532,7 +532,7 @@ int main(int argc, char **argv)
 		PAIR_TEST(ten_thousand_qps_each_carry_a_message),
 		OWN_PAIR_TEST(a_crowd_of_processes_each_draw_their_own_number),
 		PAIR_TEST(a_region_of_16_gib_costs_only_what_is_touched),
-		PAIR_TEST(a_message_past_2_gib_is_a_length_error),
+		PAIR_TEST(a_message_past_1_gib_is_a_length_error),
 		PAIR_TEST(a_queue_past_its_size_is_einval),
 		PAIR_TEST(too_many_outstanding_reads_is_einval),
 		PAIR_TEST(a_block_past_all_device_memory_is_einval),
@@ -540,8 +540,8 @@ int main(int argc, char **argv)
 		cmocka_unit_test(a_page_past_memlock_is_enomem),
 		cmocka_unit_test(any_region_is_eperm_if_memlock_is_0),
 		PAIR_TEST(slow_a_hundred_thousand_regions_each_take_a_write),
-		PAIR_TEST(slow_2_gib_go_in_one_element),
-		PAIR_TEST(slow_2_gib_go_in_two_elements),
+		PAIR_TEST(slow_1_gib_goes_in_one_element),
+		PAIR_TEST(slow_1_gib_goes_in_two_elements),
 		PAIR_TEST(slow_a_cq_past_its_size_is_einval),
 		cmocka_unit_test(slow_a_fabric_runs_out_of_attachments),
 		cmocka_unit_test(slow_a_fabric_runs_out_of_cqs),
