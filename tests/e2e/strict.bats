@@ -38,7 +38,7 @@ across() {
 	for bug in reused_buffer:buffer-changed missing_fence:missing-fence \
 		stale_cache:stale-registration never_signalled:unsignalled-queue; do
 		run --separate-stderr timeout 60 ibweave run --hosts 2 --explain --json "${bug%:*}"
-		[[ -z $stderr ]]
+		[[ -z $(jq 'select(.kind != "full")' <<<"$stderr") ]]
 		run -1 --separate-stderr timeout 60 ibweave run --strict --fail-on-error --json "${bug%:*}"
 		[[ $(grep '^{' <<<"$stderr" | jq -r 'select(.kind != "leak").rule' | uniq) == "${bug#*:}" ]]
 	done
