@@ -117,7 +117,9 @@ static int add_failures(struct sample *sample, const char *fabric)
 	json_array_foreach(json_object_get(journal, "failures"), i, record) {
 		struct qp_row *row = qp_of_record(sample, record);
 
-		if (!row)
+		/* A queue that has been full is no error of its QP's. */
+		if (!row ||
+		    !strcmp(json_string_value(json_object_get(record, "kind")) ?: "", "full"))
 			continue;
 		row->traffic.errors += number_of(record, "count");
 		printable(row->last_rule, sizeof(row->last_rule),

@@ -48,6 +48,7 @@ static int check_transition(struct hca_cmd *cmd, const struct qp *qp, u32 mask,
 static int check_path(struct hca_cmd *cmd, const struct ibv_ah_attr *path, u8 qp_port)
 {
 	const struct port *port = hca_port(cmd, path->port_num);
+	u8 index = path->grh.sgid_index;
 
 	if (!port)
 		return -EINVAL;
@@ -55,11 +56,10 @@ static int check_path(struct hca_cmd *cmd, const struct ibv_ah_attr *path, u8 qp
 		return hca_refuse(cmd, -EINVAL, "bad-port",
 				  "the address is for port %u, but the QP is on port %u", port->num,
 				  qp_port);
-	if (path->is_global &&
-	    (path->grh.sgid_index >= PORT_GUIDS || !port_gid(port, path->grh.sgid_index).guid))
-		return hca_refuse(cmd, path->grh.sgid_index < PORT_GUIDS ? -ENODATA : -EINVAL,
+	if (path->is_global && (index >= port->gid_table_len || !port_gid_entry(port, index).valid))
+		return hca_refuse(cmd, index < port->gid_table_len ? -ENODATA : -EINVAL,
 				  "bad-attribute", "sgid_index is %u, but %s has no such GID",
-				  path->grh.sgid_index, port_name(port).text);
+				  index, port_name(port).text);
 	return 0;
 }
 
@@ -272,6 +272,14 @@ static int enter_state(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ibv
 	return compare_exchange(&qp->state, from, to) ? 0 : refuse_stale_state(cmd, qp, from, mask);
 }
 
+static void note_state(struct qp *qp, enum ibv_qp_state state)
+{
+	if (state == IBV_QPS_RESET)
+		qp->has_been_init = qp->has_been_rts = false;
+	qp->has_been_init |= state == IBV_QPS_INIT;
+	qp->has_been_rts |= state == IBV_QPS_RTS;
+}
+
 /* Programs give both halves of XRC the masks of RC, and Linux drops what a half has no use for. */
 static u32 ignored_attrs(enum qp_type type)
 {
@@ -299,6 +307,7 @@ int hca_modify_qp(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ibv_qp_a
 		return err;
 
 	hca_qp_cache_state(hqp, to);
+	note_state(hqp->qp, to);
 	if (to == IBV_QPS_RESET || to == IBV_QPS_ERR) {
 		hca_qp_cancel_completions(hqp);
 		hca_wait_for_copies(cmd, hqp->qp->owner);

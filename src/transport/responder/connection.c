@@ -198,7 +198,7 @@ void connection_use_srq(struct connection *connection, struct srq *srq)
 	connection->rq = srq ? &srq->rq : &qp->rq;
 	connection->pd = is_xrc ? srq->pd : qp->pd;
 	connection->cq = cq_find(is_xrc ? srq->cq : qp->recv_cq);
-	connection->arrival.user_index = is_xrc ? srq->user_index : qp->user_index;
+	connection->arrival.user_index = srq && srq->cq ? srq->user_index : qp->user_index;
 }
 
 /* A connected responder answers the QP that it was connected to, whoever asked. */
@@ -257,6 +257,7 @@ static void open_dc(struct responder *responder, const struct request *req, cons
 		dc->node = dct->node;
 		dc->qpn = dct->number;
 		dc->is_open = true;
+		counter_add(responder->port, COUNTER_RX_DCT_CONNECT, 1);
 	}
 	responder->connection->state = &dc->state;
 	responder->sequence = dc->state.sequence;
