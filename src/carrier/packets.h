@@ -15,4 +15,5 @@ struct parsed_packet {
 };
 
 /* Returns -EBADMSG if it is no packet of ours. */
-int run_from_packet(struct run *run, struct parsed_packet *parsed, const struct wire_packet *packet);
+int run_from_packet(struct run *run, struct parsed_packet *parsed,
+		    const struct wire_packet *packet);

@@ -34,6 +34,7 @@ static void record(const struct refusal *refusal, enum failure_kind kind, const 
 		.host = self.process->host,
 		.pid = self.process->pid,
 		.qpn = queue->type == QUEUE_QP ? queue->number : 0,
+		.adapter = 1 + adapter_index(node_at(queue->node)),
 		.kind = kind,
 		.has_wr_id = refusal->wr_id,
 		.cause = *cause,

@@ -208,7 +208,8 @@ void queues_fail_all(void)
 	queues_lock();
 	list_for_each(struct queue, queue, &all_queues, link) {
 		struct thread_slot *thread = section_enter();
-		struct qp *qp = queue->type == QUEUE_QP ? qp_find(queue->node, queue->number) : NULL;
+		struct qp *qp =
+			queue->type == QUEUE_QP ? qp_find(queue->node, queue->number) : NULL;
 
 		if (qp)
 			qp_fail(qp, NO_EVENT);

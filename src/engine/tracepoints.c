@@ -58,7 +58,8 @@ static u32 request_sent(struct sq *sq, struct request *req, bool *is_lost)
 		packets = inject_request_sent(&debug->fault, sq, req, is_lost);
 	if (fabric_is_watched(WATCHED_CAPTURE))
 		tap_run(sq->thread, &req->run, packets, node_at(sq->node)->host,
-			sq->route.is_multicast ? CAPTURE_ANY_HOST : host_at_end(&sq->qp->pending.out));
+			sq->route.is_multicast ? CAPTURE_ANY_HOST :
+						 host_at_end(&sq->qp->pending.out));
 	return packets;
 }
 

@@ -45,7 +45,8 @@ static void go_by_lid(struct mad_packet *packet)
 	/* Not even its own LID is in reach of an adapter's QP1 before the port is active. */
 	if (!smp && from->num && from->state != PORT_ACTIVE)
 		return;
-	route_find_on_sl(&route, from, datagram->dlid, smp ? ROUTE_SMP : datagram->pkey, datagram->sl & 0xf);
+	route_find_on_sl(&route, from, datagram->dlid, smp ? ROUTE_SMP : datagram->pkey,
+			 datagram->sl & 0xf);
 	cross(packet, &route);
 }
 

@@ -81,8 +81,8 @@ static inline long copy_direct(struct thread_slot *thread, struct cursor near, s
 {
 	int num_local = gather_local(thread, near, length, direction);
 
-	return memory_copy(thread, space_of(far.span), num_local, gather_remote(thread, far, length),
-			   direction);
+	return memory_copy(thread, space_of(far.span), num_local,
+			   gather_remote(thread, far, length), direction);
 }
 
 static struct copy_result fault(long err, enum copy_end end, struct cursor at)
@@ -164,7 +164,8 @@ static __noinline struct copy_result copy_runs(struct thread_slot *thread, const
 	return result;
 }
 
-/* Most payloads go from one buffer of ours into one other. What that leaves, copy_runs() explains. */
+/* Most payloads go from one buffer of ours into one other. What that leaves, copy_runs() explains.
+ */
 struct copy_result copy_spans(struct thread_slot *thread, const struct spans *to,
 			      const struct spans *from, u64 *moved)
 {
@@ -184,7 +185,8 @@ struct copy_result copy_spans(struct thread_slot *thread, const struct spans *to
 						copy_runs(thread, to, from, moved);
 }
 
-struct copy_result copy_to_buffer(struct thread_slot *thread, void *buffer, const struct spans *from)
+struct copy_result copy_to_buffer(struct thread_slot *thread, void *buffer,
+				  const struct spans *from)
 {
 	struct spans own;
 	u64 moved = 0;

@@ -25,7 +25,8 @@ struct copy_result copy_spans(struct thread_slot *thread, const struct spans *to
 			      const struct spans *from, u64 *moved);
 
 /* The same for all of @from, into a buffer of ours. */
-struct copy_result copy_to_buffer(struct thread_slot *thread, void *buffer, const struct spans *from);
+struct copy_result copy_to_buffer(struct thread_slot *thread, void *buffer,
+				  const struct spans *from);
 
 /*
  * Adds the source of a message's end to the slot's @count local entries, and returns the new count.

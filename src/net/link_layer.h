@@ -48,13 +48,14 @@ struct link_layer {
 
 	bool (*is_multicast)(const struct net_addr *addr);
 	/*
-	 * Sends one packet to a group, counting it on each cable, and calls @arrive for each adapter
-	 * port that it reaches. It never comes back to @from.
+	 * Sends one packet to a group, counting it on each cable, and calls @arrive for each
+	 * adapter port that it reaches. It never comes back to @from.
 	 */
-	void (*multicast)(const struct port *from, const struct net_header *net, u16 pkey, u64 bytes,
-			  void (*arrive)(const struct port *port, void *arg), void *arg);
+	void (*multicast)(const struct port *from, const struct net_header *net, u16 pkey,
+			  u64 bytes, void (*arrive)(const struct port *port, void *arg), void *arg);
 
-	/* For explanations: "LID 5"; and the port that has an address, reachable or not, or NULL. */
+	/* For explanations: "LID 5"; and the port that has an address, reachable or not, or NULL.
+	 */
 	struct name (*name)(const struct net_addr *addr);
 	const struct port *(*owner)(const struct net_addr *addr);
 };

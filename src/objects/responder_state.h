@@ -53,7 +53,8 @@ static inline u32 responder_expected_psn(const struct responder_state *state)
 	return load_relaxed(&state->sequence) & IB_PSN_MASK;
 }
 
-static inline void responder_expect_psn(struct responder_state *state, u32 reset_generation, u32 psn)
+static inline void responder_expect_psn(struct responder_state *state, u32 reset_generation,
+					u32 psn)
 {
 	state->first_sequence = (u64)reset_generation << SEQUENCE_BITS | (psn & IB_PSN_MASK);
 	store_release(&state->sequence, state->first_sequence);

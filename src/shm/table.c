@@ -17,8 +17,11 @@ struct table {
 	u64 *born; /* for each slot, the epoch when its record was made */
 };
 
-#define TABLE(member, TYPE, first, per_adapter) \
-	{ offsetof(struct objects, member), TYPE##_RECORD_BYTES, TYPE##_SLOTS, first, per_adapter, NULL, NULL, NULL }
+#define TABLE(member, TYPE, first, per_adapter)                                             \
+	{                                                                                   \
+		offsetof(struct objects, member), TYPE##_RECORD_BYTES, TYPE##_SLOTS, first, \
+			per_adapter, NULL, NULL, NULL                                       \
+	}
 
 static struct table tables[] = {
 	[RECORD_PROCESS] = TABLE(processes, PROCESS, 1, false),

@@ -9,8 +9,8 @@ static struct mkey *find_window(const struct qp *qp, u32 pd, u32 key, struct cau
 	struct mkey *window = mkey_find(qp->node, key);
 
 	if (!window)
-		cause_set(cause, "unknown-rkey", "%s has no window with rkey %#x", host_of(qp->node),
-			  key);
+		cause_set(cause, "unknown-rkey", "%s has no window with rkey %#x",
+			  host_of(qp->node), key);
 	else if (window->type == MKEY_REGION)
 		cause_set(cause, "not-a-window",
 			  "key %#x is a region's, and only a window can be bound or invalidated",
@@ -40,8 +40,9 @@ static bool check_invalidation(const struct mkey *window, const struct qp *qp, u
 		cause_set(cause, "invalid-key", "the window has rkey %#x now, and not %#x",
 			  window->key, key);
 	else if (bound && window->qpn != qp->number)
-		cause_set(cause, "wrong-qp", "the window (rkey %#x) is bound to qp %#x, not to qp %#x",
-			  key, window->qpn, qp->number);
+		cause_set(cause, "wrong-qp",
+			  "the window (rkey %#x) is bound to qp %#x, not to qp %#x", key,
+			  window->qpn, qp->number);
 	else
 		return true;
 	return false;
@@ -70,7 +71,8 @@ struct verdict window_bind(const struct qp *qp, const struct wqe *wqe, struct ca
 		return BIND_ERROR;
 	if ((window->type == MKEY_WINDOW_1) != (wqe->window.qpn == NO_QPN))
 		return because(cause, BIND_ERROR, "wrong-window-type",
-			       "the window (rkey %#x) was bound as the other type", wqe->window.key);
+			       "the window (rkey %#x) was bound as the other type",
+			       wqe->window.key);
 	if (wqe->window.must_be_free && load_acquire(&window->valid))
 		return because(
 			cause, BIND_ERROR, "window-in-use",
@@ -90,7 +92,8 @@ struct verdict window_bind(const struct qp *qp, const struct wqe *wqe, struct ca
 	return verdict_ok();
 }
 
-/* For a type 2 window libmlx5 has the adapter compare its QP, and one that is not bound has none. */
+/* For a type 2 window libmlx5 has the adapter compare its QP, and one that is not bound has none.
+ */
 struct verdict window_invalidate(const struct qp *qp, const struct wqe *wqe, struct cause *cause)
 {
 	struct mkey *window = find_window(qp, qp->pd, wqe->window.key, cause);

@@ -14,11 +14,11 @@
 #include "mem/spans.h"
 #include "wire/packet.h"
 
-#define RUN_FIELDS                                                                   \
-	const struct net_header *net;                                                \
+#define RUN_FIELDS                                                                     \
+	const struct net_header *net;                                                  \
 	struct headers hdr; /* @first is of its first packet, and @last of its last */ \
-	u32 packets;                                                                 \
-	u32 mtu; /* the payload of each packet but the last, in bytes */             \
+	u32 packets;                                                                   \
+	u32 mtu; /* the payload of each packet but the last, in bytes */               \
 	const struct spans *payload
 
 struct run {
@@ -56,7 +56,7 @@ struct response {
 
 	/* What no wire would tell, again. */
 	const struct cause *cause; /* of a NAK */
-	bool uses_no_retry;	   /* a sequence NAK for requests that arrived, but must come again */
+	bool uses_no_retry; /* a sequence NAK for requests that arrived, but must come again */
 };
 
 /* Leaves the first @packets of a run. Its payload is then in @room, where it may be already. */

@@ -35,7 +35,8 @@ static void apply(void *arg)
 	srq->next_tag = wqe->list.index;
 }
 
-static struct completion list_completion(const struct qp *qp, const struct wqe *wqe, const struct srq *srq)
+static struct completion list_completion(const struct qp *qp, const struct wqe *wqe,
+					 const struct srq *srq)
 {
 	bool deletes = wqe->opcode == WQE_TAG_DELETE;
 
@@ -43,15 +44,16 @@ static struct completion list_completion(const struct qp *qp, const struct wqe *
 		.kind = COMPLETION_NO_PACKET,
 		.qpn = qp->number,
 		.user_index = srq->user_index,
-		.tag_event = deletes		       ? TAG_DELETED :
+		.tag_event = deletes			? TAG_DELETED :
 			     wqe->opcode == WQE_TAG_ADD ? TAG_ADDED :
-							 TAG_SYNCED,
+							  TAG_SYNCED,
 		.tag_found = !deletes || tags_of(srq)[wqe->list.index].listed,
 		.tag_phase = srq->unexpected,
 	};
 }
 
-struct verdict tag_list_operate(struct thread_slot *thread, const struct qp *qp, const struct wqe *wqe, struct cause *cause)
+struct verdict tag_list_operate(struct thread_slot *thread, const struct qp *qp,
+				const struct wqe *wqe, struct cause *cause)
 {
 	struct srq *srq = srq_find(qp->node, qp->srq);
 	struct list_operation operation = { wqe, srq };

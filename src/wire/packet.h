@@ -125,7 +125,8 @@ struct wire_packet {
 };
 
 /* Writes all of a packet's headers. Its payload follows. */
-void wire_begin(struct wire_packet *packet, const struct net_header *net, const struct headers *hdr);
+void wire_begin(struct wire_packet *packet, const struct net_header *net,
+		const struct headers *hdr);
 
 /* Returns room for the next @size bytes. */
 static inline void *wire_extend(struct wire_packet *packet, size_t size)

@@ -216,7 +216,7 @@ static u32 play(const struct script *script, enum carrier_kind carrier, u32 one_
 
 static void compare(const struct outcome *a, const struct outcome *b, const char *wire, u32 seed)
 {
-	if (memcmp(a, b, sizeof(*a)))
+	if (memcmp(a, b, sizeof(*a)) != 0)
 		print_error("seed %u goes differently on the %s wire\n", seed, wire);
 	for (int side = 0; side < 2; side++) {
 		__auto_type x = &a->sides[side];

@@ -147,7 +147,8 @@ static bool peer_is_silenced(struct sq *sq)
 
 	if (fault)
 		fault_cause(&sq->scratch, fault, "%s %s", host_of(to->node),
-			    fault->kind == FAULT_HOST_CRASH ? "has crashed" : "has lost its adapter");
+			    fault->kind == FAULT_HOST_CRASH ? "has crashed" :
+							      "has lost its adapter");
 	return fault;
 }
 
@@ -182,7 +183,8 @@ u64 inject_wqe_fetched(struct fault_state *state, struct sq *sq, struct sent_wqe
 	return posted->arrives && clock_now() < posted->arrives ? posted->arrives : 0;
 }
 
-u32 inject_request_sent(struct fault_state *state, struct sq *sq, struct request *req, bool *is_lost)
+u32 inject_request_sent(struct fault_state *state, struct sq *sq, struct request *req,
+			bool *is_lost)
 {
 	const struct sent_wqe *sent = sq_wqe(sq, sq->next);
 	struct posted *posted = backlog_at(state->backlog, sq->qp, sent->index);

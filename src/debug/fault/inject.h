@@ -1,6 +1,6 @@
 /*
- * What injected faults (debug/fault/fault.h) do to a send queue. They hold WQEs back, fail them, and
- * drop or alter requests and responses. The requester, completer and responder do the rest.
+ * What injected faults (debug/fault/fault.h) do to a send queue. They hold WQEs back, fail them,
+ * and drop or alter requests and responses. The requester, completer and responder do the rest.
  */
 #pragma once
 
@@ -32,7 +32,8 @@ struct fault_state {
 
 /* As the tracepoints of the same names. */
 u64 inject_wqe_fetched(struct fault_state *state, struct sq *sq, struct sent_wqe *sent);
-u32 inject_request_sent(struct fault_state *state, struct sq *sq, struct request *req, bool *is_lost);
+u32 inject_request_sent(struct fault_state *state, struct sq *sq, struct request *req,
+			bool *is_lost);
 u32 inject_response_received(struct fault_state *state, struct sq *sq, const struct response *resp,
 			     bool *is_lost);
 u64 inject_completing(struct fault_state *state, struct sq *sq, const struct sent_wqe *sent);

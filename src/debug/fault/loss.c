@@ -51,8 +51,8 @@ static void explain(struct sq *sq, const struct leg *leg)
 {
 	struct fault gone = { .id = leg->loss->fault_id, .kind = FAULT_DROP };
 
-	fault_cause(&sq->scratch, &gone, "a packet of the %s was lost on its way into %s", leg->what,
-		    port_name(leg->loss->at).text);
+	fault_cause(&sq->scratch, &gone, "a packet of the %s was lost on its way into %s",
+		    leg->what, port_name(leg->loss->at).text);
 }
 
 /* An unreliable request's loss is recorded by its queue, as any other drop is. */
@@ -112,9 +112,12 @@ static bool loses_everything(const struct fault *fault)
 u32 loss_of_request(struct fault_state *state, struct sq *sq, const struct sent_wqe *sent,
 		    const struct request *req, bool *is_lost)
 {
-	struct leg leg = { "request",	    &state->request_loss,
-			   sq->route.from,  &sq->qp->pending.out,
-			   backlog_at(state->backlog, sq->qp, sent->index), sent };
+	struct leg leg = { "request",
+			   &state->request_loss,
+			   sq->route.from,
+			   &sq->qp->pending.out,
+			   backlog_at(state->backlog, sq->qp, sent->index),
+			   sent };
 
 	if (!req->hdr.first || sq->has_cause != CAUSE_REQUEST_DROPPED)
 		return cut(sq, &leg, &req->run, is_lost);

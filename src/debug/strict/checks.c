@@ -4,8 +4,8 @@
  */
 #include "debug/strict/mark.h"
 #include "debug/strict/strict.h"
-#include "mlx5/recv_queue.h"
 #include "mem/access.h"
+#include "mlx5/recv_queue.h"
 #include "transport/qp_error.h"
 #include "transport/requester/requester.h"
 
@@ -68,8 +68,8 @@ static struct mkey *find_stale(struct sge sge, u32 node)
 {
 	struct mkey *mkey = mkey_find(node, sge.key);
 
-	if (!mkey || mkey->key != sge.key || !load_acquire(&mkey->valid) ||
-	    !sge.length || !range_contains(mkey->iova, mkey->length, sge.address, sge.length))
+	if (!mkey || mkey->key != sge.key || !load_acquire(&mkey->valid) || !sge.length ||
+	    !range_contains(mkey->iova, mkey->length, sge.address, sge.length))
 		return NULL;
 	sge.address = mkey->address + (sge.address - mkey->iova);
 	if (mkey->type != MKEY_REGION) {
@@ -164,7 +164,8 @@ void strict_check(struct sq *sq, const struct wqe *wqe, struct posted *posted)
 		check_receive(sq, wqe, peer);
 		return;
 	}
-	region = find_stale((struct sge){ wqe->remote_address, wqe->length, wqe->rkey }, peer->node);
+	region =
+		find_stale((struct sge){ wqe->remote_address, wqe->length, wqe->rkey }, peer->node);
 	if (region && is_receiving(peer))
 		report_stale(sq, wqe, peer, region, "the peer's request");
 }

@@ -9,7 +9,8 @@ static bool spans_overlap(const struct spans *first, const struct spans *second)
 	for (const struct span *a = first->span; a < first->span + first->count; a++)
 		for (const struct span *b = second->span; b < second->span + second->count; b++)
 			if (a->space == b->space && a->space != SPACE_NULL &&
-			    a->address < b->address + b->length && b->address < a->address + a->length)
+			    a->address < b->address + b->length &&
+			    b->address < a->address + a->length)
 				return true;
 	return false;
 }

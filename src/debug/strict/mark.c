@@ -12,7 +12,7 @@ static struct {
 	u32 process;
 	struct marked_key {
 		u32 node, key;
-	} *keys;
+	} * keys;
 	size_t count, room;
 } marked;
 
@@ -96,7 +96,8 @@ void mark_region(struct mkey *region)
 
 	mappings_walk(tid, region->address, region->address + region->length, mark_mapping, NULL);
 	region->lost_start = region->lost_end = region->page_faults = 0;
-	if (has_mark(tid, region->address, region->length) > 0 && remember((struct marked_key){ region->node, region->key }))
+	if (has_mark(tid, region->address, region->length) > 0 &&
+	    remember((struct marked_key){ region->node, region->key }))
 		store_release(&region->marked, true);
 	store_release(&marked_lock, 0);
 }

@@ -93,8 +93,8 @@ static bool can_drain(const struct strict *strict, struct sq *sq)
 	const struct cq *cq = cq_find(qp->send_cq);
 	u32 consumer, in_hand = 0;
 
-	for (u16 index = sq_first_wqebb(sq); index != strict->backlog->end && in_hand <= qp->sq_wqebbs;
-	     in_hand++)
+	for (u16 index = sq_first_wqebb(sq);
+	     index != strict->backlog->end && in_hand <= qp->sq_wqebbs; in_hand++)
 		index += send_queue_wqebbs(qp, index);
 	if (in_hand > strict->unsignaled || !cq ||
 	    doorbell_read(sq->thread, cq->owner, cq->doorbell, &consumer))

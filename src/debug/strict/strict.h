@@ -34,7 +34,8 @@ void strict_note_wqe(struct strict *strict, struct sq *sq, u16 index);
 u64 strict_wqe_fetched(struct strict *strict, struct sq *sq, const struct wqe *wqe);
 u64 strict_completing(struct strict *strict, struct sq *sq, const struct sent_wqe *sent);
 
-/* The program has been told that the queue is full. Returns whether that is reported as a misuse. */
+/* The program has been told that the queue is full. Returns whether that is reported as a misuse.
+ */
 bool strict_queue_is_full(struct strict *strict, struct sq *sq);
 
 /* checks.c. Sums up what a WQE will send. Returns 0 if that cannot be read. */

@@ -1,9 +1,9 @@
 /* A port's tables: GUIDs, P_Keys, and the two that quality of service sets and nothing obeys. */
 #include "mgmt/sma/state.h"
-#include "net/ib/forwarding.h"
-#include "wire/headers.h"
 #include "net/change.h"
+#include "net/ib/forwarding.h"
 #include "net/ib/guids.h"
+#include "wire/headers.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -63,7 +63,8 @@ static struct name name(const struct net_addr *addr)
 {
 	struct name text;
 
-	snprintf(text.text, sizeof(text.text), is_multicast(addr) ? "LID %#x" : "LID %u", addr->lid);
+	snprintf(text.text, sizeof(text.text), is_multicast(addr) ? "LID %#x" : "LID %u",
+		 addr->lid);
 	return text;
 }
 

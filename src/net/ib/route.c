@@ -120,12 +120,13 @@ static void flood(struct flood *packet, const struct port *out, unsigned int hop
 		return;
 	mask = mft_get(port_node(in), packet->mlid);
 	for_each_port(next, port_node(in))
-		if (next != in && port_mask_has(&mask, next->num) && !discards(in, next, packet->sl))
+		if (next != in && port_mask_has(&mask, next->num) &&
+		    !discards(in, next, packet->sl))
 			flood(packet, next, hops + 1);
 }
 
 void route_multicast_on_sl(const struct port *from, u16 mlid, u16 pkey, u8 sl, u64 bytes,
-		     void (*arrive)(const struct port *port, void *arg), void *arg)
+			   void (*arrive)(const struct port *port, void *arg), void *arg)
 {
 	struct flood packet = { mlid, pkey, sl, bytes, fabric()->num_ports, arrive, arg };
 

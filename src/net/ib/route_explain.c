@@ -39,7 +39,8 @@ static bool are_apart(const struct port *a, const struct port *b)
 			const struct port *peer = port_at(port->peer);
 
 			apart &= peer != b;
-			if (port->peer && port_node(peer)->type == NODE_SWITCH && !seen[peer->node]) {
+			if (port->peer && port_node(peer)->type == NODE_SWITCH &&
+			    !seen[peer->node]) {
 				seen[peer->node] = true;
 				queue[count++] = peer->node;
 			}
@@ -56,10 +57,11 @@ static bool explain_missing_entry(const struct route *route, char *text, size_t 
 	const struct port *former = owner ? NULL : former_owner(route->to.lid);
 
 	if (former)
-		snprintf(text, size, "since the LID of %s has changed to %u", port_name(former).text,
-			 former->lid);
+		snprintf(text, size, "since the LID of %s has changed to %u",
+			 port_name(former).text, former->lid);
 	else if (!owner)
-		snprintf(text, size, "where the forwarding table has no entry for it: no port has it");
+		snprintf(text, size,
+			 "where the forwarding table has no entry for it: no port has it");
 	else if (owner->state == PORT_DOWN)
 		snprintf(text, size, "since the link of %s is down", port_name(owner).text);
 	else if (are_apart(port_at(route->first), owner))

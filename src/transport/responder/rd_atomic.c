@@ -12,12 +12,14 @@ static bool is_still_connected(const struct connection *connection)
 {
 	const struct qp *qp = connection->qp;
 
-	return qp_exists(qp) && load_acquire(&qp->reset_generation) == connection->reset_generation &&
+	return qp_exists(qp) &&
+	       load_acquire(&qp->reset_generation) == connection->reset_generation &&
 	       qp_is_receiving(qp);
 }
 
 static struct copy_result send_data(struct responder *responder,
-				    const struct pending_response *pending, const struct spans *data)
+				    const struct pending_response *pending,
+				    const struct spans *data)
 {
 	struct response resp;
 
@@ -86,9 +88,9 @@ static u64 compute(const struct headers *hdr, u64 old)
 }
 
 /*
- * Atomics exclude each other, but not a processor's. All mappings of one word agree on its offset in
- * the page, which picks the lock. That is a claim: if we are stopped and someone steals it, our write
- * is revoked before it reaches the kernel, and we start again from the read.
+ * Atomics exclude each other, but not a processor's. All mappings of one word agree on its offset
+ * in the page, which picks the lock. That is a claim: if we are stopped and someone steals it, our
+ * write is revoked before it reaches the kernel, and we start again from the read.
  */
 static struct verdict execute_atomic(struct responder *responder, const struct headers *hdr,
 				     const struct spans *word, u64 *original)
@@ -184,7 +186,8 @@ struct verdict rd_atomic_execute(struct responder *responder, const struct reque
 	if (unlikely(!check_rkey(responder, req->hdr.operation, range, &where)))
 		return VERDICT(VERDICT_NAK, IB_NAK_REMOTE_ACCESS);
 	if (!is_read) {
-		if (!req->may_pass_reads && has_deferred_read(deferred) && !rd_atomic_flush(responder))
+		if (!req->may_pass_reads && has_deferred_read(deferred) &&
+		    !rd_atomic_flush(responder))
 			return VERDICT(VERDICT_AGAIN, 0);
 		verdict = execute_atomic(responder, &req->hdr, &where, &pending.atomic_original);
 		if (failed(verdict))

@@ -31,7 +31,8 @@ bool write_batch_add(struct responder *responder, const struct request *req,
 	    (source.space == SPACE_TRUSTED && !stage(deferred, &source)))
 		return false;
 	deferred->writes[deferred->num_writes++] =
-		(struct batched_write){ source.address, target.address, source.length, req->packets };
+		(struct batched_write){ source.address, target.address, source.length,
+					req->packets };
 	deferred->packets += req->packets;
 	return true;
 }
@@ -54,7 +55,8 @@ static long copy_writes(struct thread_slot *thread, const struct deferred *defer
 	return memory_copy(thread, deferred->space, num_local, num_remote, OUTWARD);
 }
 
-/* What a revocation or a fault leaves uncopied was never executed, and the requester sends it again. */
+/* What a revocation or a fault leaves uncopied was never executed, and the requester sends it
+ * again. */
 bool write_batch_flush(struct responder *responder)
 {
 	struct deferred *deferred = responder->deferred;
