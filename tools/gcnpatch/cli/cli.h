@@ -19,9 +19,10 @@ struct options {
 	const char *paths[2];
 	struct gcnpatch_file *files[2];
 	struct gcnpatch_query query;
-	struct gcnpatch_request request; /* without the code */
+	struct gcnpatch_change change; /* without the code */
+	unsigned int lds_size, scratch_size;
 	const char *code, *assembly, *output;
-	bool json;
+	bool json, all;
 };
 
 int run_list(const struct options *options);
@@ -37,8 +38,18 @@ int library_failure(const struct options *options);
 
 /* These take "-" for the standard streams, complain themselves and return a status. */
 int read_input(const char *path, struct gcnpatch_buffer *contents);
-/* Writes options->output whole or not at all, and never over an input. */
-int write_output(const struct options *options, const void *data, size_t size, bool executable);
+/* Both write options->output whole or not at all, and never over an input. */
+int write_output(const struct options *options, const void *data, size_t size);
+int write_result(const struct options *options, const struct gcnpatch_result *result);
+
+/* Whether the standard output is a pipe whose reader has gone. */
+bool reader_has_gone(void);
+/* Says so, removes an unfinished output, and exits with the status. */
+void exit_when_out_of_memory(int status);
+
+/* The kernels that the options choose and, with --all, the functions. */
+int select_kernels(const struct options *options, const struct gcnpatch_kernel ***kernels,
+		   size_t *count);
 
 /* A set of enum gcnpatch_form. */
 unsigned int forms_held(const struct gcnpatch_file *file);

@@ -18,6 +18,8 @@ static int compare_kernels(const void *left, const void *right)
 
 	if (!order)
 		order = strcmp(a->name, b->name);
+	if (!order)
+		order = a->is_function - b->is_function;
 	return order ? order : (a->copy > b->copy) - (a->copy < b->copy);
 }
 
@@ -26,7 +28,7 @@ static struct side sorted_kernels(const struct gcnpatch_file *file, const char *
 	const struct gcnpatch_query query = { .target = target };
 	struct side side;
 
-	if (!gcnpatch_select(file, &query, &side.kernels, &side.count))
+	if (!gcnpatch_select_all(file, &query, &side.kernels, &side.count))
 		qsort(side.kernels, side.count, sizeof(*side.kernels), compare_kernels);
 	return side;
 }
@@ -43,6 +45,23 @@ static void print_change(const char *what, size_t before, size_t after)
 {
 	if (before != after)
 		printf(", %zu -> %zu %s", before, after, what);
+}
+
+/* Returns how many of the descriptors' other settings differ, and prints them if asked to. */
+static size_t compare_directives(const struct gcnpatch_kernel *a, const struct gcnpatch_kernel *b,
+				 bool print)
+{
+	unsigned int before, after;
+	const char *name;
+	size_t count = 0;
+
+	for (size_t i = 0; (name = gcnpatch_directive(a, i, &before)); i++) {
+		gcnpatch_directive(b, i, &after);
+		count += before != after;
+		if (print)
+			print_change(name, before, after);
+	}
+	return count;
 }
 
 /* Without a disassembler, a word a line. */
@@ -72,7 +91,8 @@ static int run_diff_program(const struct options *options, FILE *const listings[
 	err = posix_spawnp(&pid, argv[0], NULL, NULL, (char *const *)argv, environ);
 	if (err)
 		return complain("cannot run diff: %s", strerror(err));
-	if (waitpid(pid, &status, 0) < 0 || !WIFEXITED(status) || WEXITSTATUS(status) > 1)
+	if (waitpid(pid, &status, 0) < 0 ||
+	    ((!WIFEXITED(status) || WEXITSTATUS(status) > 1) && !reader_has_gone()))
 		return complain("diff failed");
 	return STATUS_OK;
 }
@@ -108,7 +128,9 @@ static int compare_pair(const struct options *options, const struct gcnpatch_ker
 	enum gcnpatch_difference difference = gcnpatch_compare(a, b);
 
 	if (difference == GCNPATCH_SAME &&
-	    !memcmp(&a->registers, &b->registers, sizeof(a->registers)))
+	    !memcmp(&a->registers, &b->registers, sizeof(a->registers)) &&
+	    a->lds_size == b->lds_size && a->scratch_size == b->scratch_size &&
+	    !compare_directives(a, b, false))
 		return STATUS_OK;
 	print_heading(a);
 	printf(" %s", verdicts[difference]);
@@ -116,6 +138,9 @@ static int compare_pair(const struct options *options, const struct gcnpatch_ker
 	print_change("VGPRs", a->registers.vgprs, b->registers.vgprs);
 	print_change("SGPRs", a->registers.sgprs, b->registers.sgprs);
 	print_change("AGPRs", a->registers.agprs, b->registers.agprs);
+	print_change("bytes of LDS", a->lds_size, b->lds_size);
+	print_change("bytes of scratch", a->scratch_size, b->scratch_size);
+	compare_directives(a, b, true);
 	putchar('\n');
 	if (difference == GCNPATCH_CHANGED && print_instructions(options, a, b))
 		return STATUS_TROUBLE;
@@ -126,7 +151,8 @@ static int compare_sides(const struct options *options, struct side a, struct si
 {
 	int status = STATUS_OK;
 
-	for (size_t i = 0, j = 0; (i < a.count || j < b.count) && status != STATUS_TROUBLE;) {
+	for (size_t i = 0, j = 0;
+	     (i < a.count || j < b.count) && status != STATUS_TROUBLE && !ferror(stdout);) {
 		int order = i < a.count ? -1 : 1, result = STATUS_DIFFERENT;
 
 		if (i < a.count && j < b.count)

@@ -6,7 +6,7 @@ static int print_listings(const struct options *options, const struct gcnpatch_k
 {
 	int status = STATUS_OK;
 
-	for (size_t first = 0, end; first < count; first = end) {
+	for (size_t first = 0, end; first < count && !ferror(out); first = end) {
 		for (end = first + 1; end < count; end++) {
 			if (strcmp(kernels[end]->target, kernels[first]->target) != 0)
 				break;
@@ -33,7 +33,7 @@ static int write_listings(const struct options *options, const struct gcnpatch_k
 	if (fclose(stream))
 		status = complain("%m");
 	if (!status)
-		status = write_output(options, text, size, false);
+		status = write_output(options, text, size);
 	free(text);
 	return status;
 }
@@ -44,7 +44,7 @@ int run_disasm(const struct options *options)
 	size_t count;
 	int status;
 
-	if (gcnpatch_select(options->files[0], &options->query, &kernels, &count))
+	if (select_kernels(options, &kernels, &count))
 		return library_failure(options);
 	status = options->output ? write_listings(options, kernels, count) :
 				   print_listings(options, kernels, count, stdout);

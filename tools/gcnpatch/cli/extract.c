@@ -6,5 +6,5 @@ int run_extract(const struct options *options)
 
 	if (gcnpatch_find(options->files[0], &options->query, &kernel))
 		return library_failure(options);
-	return write_output(options, kernel->code, kernel->size, false);
+	return write_output(options, kernel->code, kernel->size);
 }

@@ -19,11 +19,15 @@ static void print_part(const struct gcnpatch_part *part)
 
 	printf("%10zu  %10zu  %*s%s%s", part->offset, part->size, 2 * (int)part->depth, "",
 	       labels[part->form], part->description);
-	if (kernel) {
+	if (kernel && kernel->is_function) {
+		printf(" (%s, function)", kernel->target);
+	} else if (kernel) {
 		printf(" (%s, wave%u, %u VGPRs, %u SGPRs", kernel->target, kernel->wavefront_size,
 		       kernel->registers.vgprs, kernel->registers.sgprs);
 		if (kernel->registers.agprs)
 			printf(", %u AGPRs", kernel->registers.agprs);
+		if (kernel->lds_size || kernel->scratch_size)
+			printf(", LDS %u, scratch %u", kernel->lds_size, kernel->scratch_size);
 		putchar(')');
 	}
 	putchar('\n');

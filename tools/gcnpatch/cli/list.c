@@ -2,16 +2,11 @@
 
 #include "cli.h"
 
-/* The options' kernels, in an array to free(). Without any option, there may be none. */
-static int select_kernels(const struct options *options, const struct gcnpatch_kernel ***kernels,
-			  size_t *count)
+int select_kernels(const struct options *options, const struct gcnpatch_kernel ***kernels,
+		   size_t *count)
 {
-	const struct gcnpatch_query *query = &options->query;
-
-	if (gcnpatch_select(options->files[0], query, kernels, count) &&
-	    (query->name || query->target || query->copy))
-		return library_failure(options);
-	return STATUS_OK;
+	return (options->all ? gcnpatch_select_all :
+			       gcnpatch_select)(options->files[0], &options->query, kernels, count);
 }
 
 static json_t *kernel_to_json(const struct gcnpatch_kernel *kernel)
@@ -26,6 +21,9 @@ static json_t *kernel_to_json(const struct gcnpatch_kernel *kernel)
 	json_object_set_new(row, "sgprs", json_integer(kernel->registers.sgprs));
 	json_object_set_new(row, "agprs", json_integer(kernel->registers.agprs));
 	json_object_set_new(row, "wavefront_size", json_integer(kernel->wavefront_size));
+	json_object_set_new(row, "lds_size", json_integer(kernel->lds_size));
+	json_object_set_new(row, "scratch_size", json_integer(kernel->scratch_size));
+	json_object_set_new(row, "function", json_boolean(kernel->is_function));
 	return row;
 }
 
@@ -42,7 +40,7 @@ static int print_json(const struct gcnpatch_kernel **kernels, size_t count)
 		json_decref(row);
 	}
 	puts(count ? "\n]" : "]");
-	return err ? complain("cannot write the list") : STATUS_OK;
+	return err && !ferror(stdout) ? complain("cannot write the list") : STATUS_OK;
 }
 
 static void print_table(const struct gcnpatch_kernel **kernels, size_t count)
@@ -61,6 +59,10 @@ static void print_table(const struct gcnpatch_kernel **kernels, size_t count)
 		       kernel->name);
 		if (kernel->copy > 1)
 			printf(" (copy %u)", kernel->copy);
+		if (kernel->is_function)
+			fputs(" (function)", stdout);
+		if (kernel->lds_size || kernel->scratch_size)
+			printf(" (LDS %u, scratch %u)", kernel->lds_size, kernel->scratch_size);
 		putchar('\n');
 	}
 }
@@ -69,8 +71,13 @@ int run_list(const struct options *options)
 {
 	const struct gcnpatch_kernel **kernels;
 	size_t count;
-	int status = select_kernels(options, &kernels, &count);
+	const struct gcnpatch_query *query = &options->query;
+	int status = STATUS_OK;
 
+	/* Without any option, a file may have none. */
+	if (select_kernels(options, &kernels, &count) &&
+	    (query->name || query->target || query->copy))
+		status = library_failure(options);
 	if (!status && options->json)
 		status = print_json(kernels, count);
 	else if (!status)

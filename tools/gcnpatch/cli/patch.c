@@ -1,5 +1,3 @@
-#include <sys/stat.h>
-
 #include "cli.h"
 
 static void print_warning(void *context, const char *message)
@@ -8,48 +6,28 @@ static void print_warning(void *context, const char *message)
 	complain("warning: %s", message);
 }
 
-static int load_code(const struct options *options, const struct gcnpatch_kernel *kernel,
-		     struct gcnpatch_buffer *code)
-{
-	struct gcnpatch_buffer text = { 0 };
-	int status;
-
-	if (options->code)
-		return read_input(options->code, code);
-	status = read_input(options->assembly, &text);
-	if (!status &&
-	    gcnpatch_assemble(kernel, options->assembly, (const char *)text.data, text.size, code))
-		status = complain("%s", gcnpatch_error());
-	free(text.data);
-	return status;
-}
-
-static bool is_executable(const char *path)
-{
-	struct stat file;
-
-	return !stat(path, &file) && file.st_mode & S_IXUSR;
-}
-
 int run_patch(const struct options *options)
 {
-	struct gcnpatch_buffer code = { 0 }, result = { 0 };
-	struct gcnpatch_request request = options->request;
+	const char *path = options->assembly ? options->assembly : options->code;
+	struct gcnpatch_change change = options->change;
+	struct gcnpatch_result *result = NULL;
 	const struct gcnpatch_kernel *kernel;
+	struct gcnpatch_buffer code = { 0 };
 	int status;
 
 	if (gcnpatch_find(options->files[0], &options->query, &kernel))
 		return library_failure(options);
-	status = load_code(options, kernel, &code);
-	request.code = code.data;
-	request.size = code.size;
-	request.warn = print_warning;
-	if (!status && gcnpatch_patch(kernel, &request, &result))
+	status = path ? read_input(path, &code) : STATUS_OK;
+	change.keep_code = !path;
+	change.source_name = options->assembly;
+	change.request.code = code.data;
+	change.request.size = code.size;
+	change.request.warn = print_warning;
+	if (!status && gcnpatch_apply(kernel, &change, &result))
 		status = complain("cannot patch %s: %s", kernel->name, gcnpatch_error());
 	if (!status)
-		status = write_output(options, result.data, result.size,
-				      is_executable(options->paths[0]));
+		status = write_result(options, result);
 	free(code.data);
-	free(result.data);
+	gcnpatch_discard(result);
 	return status;
 }

@@ -7,7 +7,7 @@ _gcnpatch_column() {
 	for word in "${COMP_WORDS[@]:2}"; do
 		[[ -f $word ]] || continue
 		# A name from a file must not become a command, so only plain ones are offered.
-		"${COMP_WORDS[0]}" list -- "$word" 2>/dev/null |
+		"${COMP_WORDS[0]}" list --all -- "$word" 2>/dev/null |
 			awk -v n="$1" 'NR > 1 && $n ~ /^[[:alnum:]_.:+-]+$/ { print $n }' | sort -u
 	done
 }
@@ -19,10 +19,14 @@ _gcnpatch() {
 		words='list info extract disasm patch diff --help --version'
 	elif [[ $current == -* ]]; then
 		case ${COMP_WORDS[1]} in
-		list) words="$select --json" ;;
+		list) words="$select --json --all" ;;
 		info | diff) words=--target ;;
-		extract | disasm) words="$select --output" ;;
-		patch) words="$select --output --code --asm --grow --vgprs --sgprs --agprs --strip-ir" ;;
+		extract) words="$select --output" ;;
+		disasm) words="$select --output --all" ;;
+		patch)
+			words="$select --output --code --asm --grow --vgprs --sgprs --agprs --lds --scratch"
+			words+=" --workgroup-size --trust-pc --strip-ir"
+			;;
 		esac
 	else
 		case ${COMP_WORDS[COMP_CWORD - 1]} in

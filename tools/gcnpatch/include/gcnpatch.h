@@ -3,7 +3,8 @@
  * libgcnpatch finds AMD GPU kernels in their binaries and replaces their machine code.
  *
  * A function that can fail returns 0 or -errno, and leaves a message for gcnpatch_error().
- * What a file hands out lives until gcnpatch_close(). Running out of memory aborts.
+ * What a file hands out lives until gcnpatch_close(). Running out of memory aborts, unless
+ * gcnpatch_on_out_of_memory() says otherwise.
  */
 #ifndef GCNPATCH_H
 #define GCNPATCH_H
@@ -31,6 +32,7 @@ struct gcnpatch_registers {
 	unsigned int agprs; /* accumulators, where they are counted apart: gfx90a to gfx950 */
 };
 
+/* A kernel, or a function that kernels call. A function has no counts or sizes of its own. */
 struct gcnpatch_kernel {
 	const char *name;   /* printable ASCII: any other byte is written \xNN */
 	const char *target; /* such as "gfx90a:xnack+", or "unknown" */
@@ -41,6 +43,9 @@ struct gcnpatch_kernel {
 	unsigned int copy; /* from 1, among the kernels of this name and target */
 	unsigned int wavefront_size;
 	struct gcnpatch_registers registers;
+	unsigned int lds_size;	   /* bytes for each work-group */
+	unsigned int scratch_size; /* bytes for each work-item */
+	bool is_function;
 };
 
 /* The forms in which a binary can hold a program. Only the ISA runs. */
@@ -62,6 +67,8 @@ struct gcnpatch_part {
 
 /* Why this thread's last failing call failed. */
 const char *gcnpatch_error(void);
+/* For the whole process. The handler must not return; it may call exit(). */
+void gcnpatch_on_out_of_memory(void (*handler)(void));
 
 int gcnpatch_open(const char *path, struct gcnpatch_file **file);
 /* The bytes are not copied, and must outlive the file. */
@@ -70,12 +77,23 @@ void gcnpatch_close(struct gcnpatch_file *file);
 
 /* In the file's order; NULL past the last. */
 const struct gcnpatch_kernel *gcnpatch_kernel(const struct gcnpatch_file *file, size_t index);
+const struct gcnpatch_kernel *gcnpatch_function(const struct gcnpatch_file *file, size_t index);
 const struct gcnpatch_part *gcnpatch_part(const struct gcnpatch_file *file, size_t index);
+
+/*
+ * The settings in a kernel's descriptor other than its counts and sizes, by their .amdhsa_
+ * directives. The name of each, or NULL past the last. A setting that the kernel lacks is 0.
+ */
+const char *gcnpatch_directive(const struct gcnpatch_kernel *kernel, size_t index,
+			       unsigned int *value);
 
 /* Names the chip of the kernels whose target is "unknown", as in most Mesa binaries. */
 int gcnpatch_assume_target(struct gcnpatch_file *file, const char *target);
 
-/* NULL and 0 match anything. The target "gfx90a" also matches "gfx90a:xnack+". */
+/*
+ * NULL and 0 match any kernel, and a name matches functions too. The target "gfx90a" also matches
+ * "gfx90a:xnack+".
+ */
 struct gcnpatch_query {
 	const char *name;
 	const char *target;
@@ -85,6 +103,9 @@ struct gcnpatch_query {
 /* Every match, in an array to free(). -ENOENT if there is none; the message lists the choices. */
 int gcnpatch_select(const struct gcnpatch_file *file, const struct gcnpatch_query *query,
 		    const struct gcnpatch_kernel ***kernels, size_t *count);
+/* The same, with functions even if the query has no name. They follow the kernels. */
+int gcnpatch_select_all(const struct gcnpatch_file *file, const struct gcnpatch_query *query,
+			const struct gcnpatch_kernel ***kernels, size_t *count);
 /* The only match. -ENOTUNIQ if there are several. */
 int gcnpatch_find(const struct gcnpatch_file *file, const struct gcnpatch_query *query,
 		  const struct gcnpatch_kernel **kernel);
@@ -100,7 +121,10 @@ enum gcnpatch_listing_flags {
  */
 int gcnpatch_disassemble(const struct gcnpatch_kernel *const *kernels, size_t count,
 			 unsigned int flags, FILE *out);
-/* Assembles text for the kernel's chip. Messages call the text source_name. */
+/*
+ * Assembles text for the kernel's chip. Messages call the text source_name. It fails if the text
+ * asks for more than code and registers, such as another LDS size: gcnpatch_apply() takes that.
+ */
 int gcnpatch_assemble(const struct gcnpatch_kernel *kernel, const char *source_name,
 		      const char *text, size_t size, struct gcnpatch_buffer *code);
 
@@ -120,6 +144,25 @@ struct gcnpatch_request {
  */
 int gcnpatch_patch(const struct gcnpatch_kernel *kernel, const struct gcnpatch_request *request,
 		   struct gcnpatch_buffer *result);
+
+/* A request, and all else that a patch can do. */
+struct gcnpatch_change {
+	struct gcnpatch_request request;
+	const char *source_name; /* if set, the request's code is assembly text of this name */
+	bool keep_code;		 /* ignore the request's code */
+	bool trust_pc;		 /* only warn where code moves and an address cannot be followed */
+	const unsigned int *lds_size, *scratch_size; /* NULL keeps one as it is */
+	unsigned int workgroup_size;		     /* lowers the largest size allowed, unless 0 */
+};
+
+/* A patched file. It shares the unchanged bytes with the open file, and must not outlive it. */
+struct gcnpatch_result;
+
+/* As gcnpatch_patch(), but with memory for the changed code object alone. */
+int gcnpatch_apply(const struct gcnpatch_kernel *kernel, const struct gcnpatch_change *change,
+		   struct gcnpatch_result **result);
+int gcnpatch_write(const struct gcnpatch_result *result, FILE *out);
+void gcnpatch_discard(struct gcnpatch_result *result);
 
 enum gcnpatch_difference {
 	GCNPATCH_SAME,

@@ -1,16 +1,26 @@
 /* Telling a change in a kernel's code from a mere move of what it refers to. */
 #include "format/kernel.h"
-#include "isa/reference.h"
+#include "isa/trace.h"
 
 static struct gcnpatch_buffer without_distances(const struct kernel *kernel)
 {
 	AUTO_FREE struct program program = program_decode(kernel->isa.chip, kernel_code(kernel));
-	AUTO_FREE struct references references = references_of(&program);
+	AUTO_TRACE trace = trace_program(&program, NULL);
 	struct gcnpatch_buffer code = buffer_copy(program.code);
 
-	for (size_t i = 0; i < references.list.count; i++) {
-		if (references.list.at[i].target >= code.size)
-			reference_set(code.data, &references.list.at[i], 0);
+	for (size_t i = 0; i < trace.references.count; i++) {
+		const struct reference *reference = &trace.references.at[i];
+
+		if (reference->target >= code.size)
+			reference_set(code.data, reference,
+				      (int64_t)reference_distance(reference) < 0 ? -4 : 4);
+	}
+	for (size_t i = 0; i < program.insns.count; i++) {
+		const struct insn *insn = &program.insns.at[i];
+
+		if (insn_has_target(insn) && insn_target(insn) >= code.size &&
+		    trace_is_code(&trace, insn))
+			put_le(code.data + insn->at, 2, 0);
 	}
 	return code;
 }

@@ -36,7 +36,7 @@ static int refuse(struct span bytes)
 		return fail(ENOEXEC, "an archive: take the object out with \"ar x\" first");
 	return fail(
 		ENOEXEC,
-		"not an AMD GPU binary: expected an OpenCL or Mesa program, a ROCm code object, an offload bundle, or a host ELF file with a .hip_fatbin section");
+		"not an AMD GPU binary: expected an OpenCL or Mesa program, a ROCm code object, an offload bundle, or a host ELF file that holds one");
 }
 
 static int compare_identity(const struct kernel *a, const struct kernel *b)
@@ -54,13 +54,12 @@ static int compare_kernels(const void *left, const void *right)
 	return order ? order : compare_u64(a->index, b->index);
 }
 
-/* Fills in what depends on the whole file, or on the kernels' targets. */
-static void complete_kernels(struct gcnpatch_file *file)
+static void complete(struct kernel *const *kernels, size_t count)
 {
 	AUTO_FREE VECTOR(struct kernel *) sorted = { 0 };
 
-	for (size_t i = 0; i < file->kernels.count; i++)
-		vector_push(&sorted, file->kernels.at[i]);
+	for (size_t i = 0; i < count; i++)
+		vector_push(&sorted, kernels[i]);
 	vector_sort(&sorted, compare_kernels);
 	for (size_t i = 0; i < sorted.count; i++) {
 		struct kernel *kernel = sorted.at[i];
@@ -68,8 +67,15 @@ static void complete_kernels(struct gcnpatch_file *file)
 
 		kernel->public.copy = repeats ? sorted.at[i - 1]->public.copy + 1 : 1;
 		kernel->public.wavefront_size = kernel->isa.wave32 ? 32 : 64;
-		kernel->public.registers = counts_declared(kernel);
+		counts_publish(kernel);
 	}
+}
+
+/* Fills in what depends on the whole file, or on the kernels' targets. */
+static void complete_kernels(struct gcnpatch_file *file)
+{
+	complete(file->kernels.at, file->kernels.count);
+	complete(file->functions.at, file->functions.count);
 }
 
 int gcnpatch_open_memory(const void *data, size_t size, struct gcnpatch_file **file)
@@ -147,6 +153,7 @@ void gcnpatch_close(struct gcnpatch_file *file)
 		free(file->owned.at[i]);
 	free(file->owned.at);
 	free(file->kernels.at);
+	free(file->functions.at);
 	free(file->parts.at);
 	free(file);
 }
@@ -154,6 +161,11 @@ void gcnpatch_close(struct gcnpatch_file *file)
 const struct gcnpatch_kernel *gcnpatch_kernel(const struct gcnpatch_file *file, size_t index)
 {
 	return index < file->kernels.count ? &file->kernels.at[index]->public : NULL;
+}
+
+const struct gcnpatch_kernel *gcnpatch_function(const struct gcnpatch_file *file, size_t index)
+{
+	return index < file->functions.count ? &file->functions.at[index]->public : NULL;
 }
 
 const struct gcnpatch_part *gcnpatch_part(const struct gcnpatch_file *file, size_t index)
@@ -164,17 +176,20 @@ const struct gcnpatch_part *gcnpatch_part(const struct gcnpatch_file *file, size
 int gcnpatch_assume_target(struct gcnpatch_file *file, const char *target)
 {
 	const struct chip *chip = chip_by_name(target);
+	bool changed = false;
 
-	for (size_t i = 0; i < file->kernels.count; i++) {
-		if (strcmp(file->kernels.at[i]->public.target, UNKNOWN_TARGET) != 0 ||
+	for (size_t i = 0; i < file_routines(file); i++) {
+		if (strcmp(file_routine(file, i)->public.target, UNKNOWN_TARGET) != 0 ||
 		    !strcmp(target, UNKNOWN_TARGET))
 			continue;
 		if (!chip)
 			return fail(EINVAL,
 				    "no chip is called %s: names look like gfx600 or gfx1030",
 				    target);
-		kernel_set_target(file->kernels.at[i], chip->name);
+		kernel_set_target(file_routine(file, i), chip->name);
+		changed = true;
 	}
-	complete_kernels(file);
+	if (changed)
+		complete_kernels(file);
 	return 0;
 }

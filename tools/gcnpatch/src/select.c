@@ -25,13 +25,14 @@ static bool same_target(const char *target, const char *wanted)
 	return !strcasecmp(target, wanted);
 }
 
-static void collect(const struct gcnpatch_file *file, const struct gcnpatch_query *query,
+static void collect(const struct gcnpatch_file *file, size_t count,
+		    const struct gcnpatch_query *query,
 		    bool (*fits)(const char *target, const char *wanted), struct selection *found)
 {
 	AUTO_FREE char *name = query->name ? printable(span_string(query->name)) : NULL;
 
-	for (size_t i = 0; i < file->kernels.count; i++) {
-		const struct gcnpatch_kernel *kernel = &file->kernels.at[i]->public;
+	for (size_t i = 0; i < count; i++) {
+		const struct gcnpatch_kernel *kernel = &file_routine(file, i)->public;
 
 		if ((!name || !strcmp(kernel->name, name)) &&
 		    (!query->copy || kernel->copy == query->copy) &&
@@ -41,14 +42,23 @@ static void collect(const struct gcnpatch_file *file, const struct gcnpatch_quer
 }
 
 /* "gfx90a" means exactly that where there is one, and else gfx90a with any features. */
-static struct selection matches(const struct gcnpatch_file *file, struct gcnpatch_query query)
+static struct selection matches_among(const struct gcnpatch_file *file, size_t count,
+				      struct gcnpatch_query query)
 {
 	struct selection found = { 0 };
 
-	collect(file, &query, same_target, &found);
+	collect(file, count, &query, same_target, &found);
 	if (!found.kernels.count)
-		collect(file, &query, same_chip, &found);
+		collect(file, count, &query, same_chip, &found);
 	return found;
+}
+
+static struct selection matches(const struct gcnpatch_file *file, struct gcnpatch_query query)
+{
+	struct selection found = matches_among(file, file->kernels.count, query);
+
+	return found.kernels.count || !query.name ? found :
+						    matches_among(file, file_routines(file), query);
 }
 
 static int compare_strings(const void *a, const void *b)
@@ -86,9 +96,9 @@ static size_t append_names(const struct gcnpatch_file *file, const char *part)
 {
 	AUTO_FREE struct choices choices = { 0 };
 
-	for (size_t i = 0; i < file->kernels.count; i++) {
-		if (strcasestr(file->kernels.at[i]->public.name, part))
-			vector_push(&choices.names, file->kernels.at[i]->public.name);
+	for (size_t i = 0; i < file_routines(file); i++) {
+		if (strcasestr(file_routine(file, i)->public.name, part))
+			vector_push(&choices.names, file_routine(file, i)->public.name);
 	}
 	return append_choices(&choices);
 }
@@ -113,7 +123,7 @@ static int explain_no_match(const struct gcnpatch_file *file, const struct gcnpa
 	AUTO_FREE struct selection targeted =
 		matches(file, (struct gcnpatch_query){ query->name, query->target, 0 });
 
-	if (!file->kernels.count)
+	if (!file_routines(file) || (!query->name && !file->kernels.count))
 		return fail(ENOENT, "the file holds no kernel's machine code");
 	if (!named.kernels.count)
 		return explain_name(file, query->name);
@@ -129,6 +139,16 @@ int gcnpatch_select(const struct gcnpatch_file *file, const struct gcnpatch_quer
 		    const struct gcnpatch_kernel ***kernels, size_t *count)
 {
 	struct selection found = matches(file, *query);
+
+	*kernels = found.kernels.at;
+	*count = found.kernels.count;
+	return *count ? 0 : explain_no_match(file, query);
+}
+
+int gcnpatch_select_all(const struct gcnpatch_file *file, const struct gcnpatch_query *query,
+			const struct gcnpatch_kernel ***kernels, size_t *count)
+{
+	struct selection found = matches_among(file, file_routines(file), *query);
 
 	*kernels = found.kernels.at;
 	*count = found.kernels.count;

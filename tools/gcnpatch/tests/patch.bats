@@ -82,7 +82,7 @@ own() {
 
 @test "--vgprs and --sgprs raise the descriptor and the metadata, which may grow" {
 	for file in in/v?.hsaco; do
-		own "$file" --vgprs 130 --sgprs 100 -o out
+		own "$file" --vgprs 130 --sgprs 100 --workgroup-size 256 -o out
 		[[ $(gcnpatch info out) == *"first (gfx900, wave64, 130 VGPRs, 100 SGPRs)"* ]]
 		llvm-readelf --notes out >notes
 		[[ $(grep -cE '(vgpr_count|NumVGPRs): +130$|(sgpr_count|NumSGPRs): +100$' notes) == 2 ]]
@@ -96,7 +96,8 @@ own() {
 	step=0
 	for kernel in first lookup caller; do
 		gcnpatch extract $step -k $kernel -o code
-		without_llvm gcnpatch patch $step -k $kernel --code code --vgprs 256 -o $((step + 1))
+		without_llvm gcnpatch patch $step -k $kernel --code code --vgprs 256 --workgroup-size 256 \
+			-o $((step + 1))
 		step=$((step + 1))
 	done
 	(($(field 3 offset) > $(field 0 offset)))

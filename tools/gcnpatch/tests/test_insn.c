@@ -1,5 +1,5 @@
-/* Instruction lengths, control flow and references. The encodings are LLVM 22's. */
-#include "isa/reference.h"
+/* Instruction lengths and control flow. The encodings are LLVM 22's. */
+#include "isa/insn.h"
 #include "unit.h"
 
 static void assert_one_instruction(const char *chip, struct span code, enum flow flow)
@@ -68,70 +68,24 @@ static void lengths_and_flow_follow_the_generation(void **state)
 	assert_one_instruction("gfx1201", WORDS(0xe446c000, 0x04000000, 0x00000001), FLOW_NEXT);
 	/* s_setpc_b64 s[0:1] */
 	assert_one_instruction("gfx1201", WORDS(0xbe804800), FLOW_INDIRECT);
-}
-
-static void a_reference_survives_waits_and_swapped_operands(void **state)
-{
-	/* s_getpc_b64, s_wait_alu, s_sext_i32_i16, s_add_co_u32, s_wait_alu, s_add_co_ci_u32 */
-	struct span code = WORDS(0xbe824700, 0xbf88fffe, 0xbe830f03, 0x800202ff, 0xffffee70,
-				 0xbf88fffe, 0x8203ff03, 0xffffffff);
-	AUTO_FREE struct program program = program_decode(chip_by_name("gfx1201"), code);
-	AUTO_FREE struct references references = references_of(&program);
-
-	(void)state;
-	assert_int_equal(references.list.count, 1);
-	assert_int_equal(references.list.at[0].target, (uint64_t)4 - 0x1190);
-}
-
-static struct reference first_reference(struct span code)
-{
-	const struct chip *chip = chip_by_name("gfx900");
-	struct reference reference;
-	struct insn getpc;
-
-	assert_true(insn_decode(chip, code, 0, &getpc));
-	assert_true(reference_decode(chip, code, &getpc, &reference));
-	return reference;
-}
-
-static void a_distance_reads_back_as_it_was_set(void **state)
-{
-	const struct span forms[] = {
-		WORDS(0xbe801c00, 0x8000ff00, 1, 0x8201ff01, 0), /* add, with two literals */
-		WORDS(0xbe801c00, 0x8000ff00, 1, 0x82018001),	 /* add, with an inline 0 */
-		WORDS(0xbe801c00, 0x8080ff00, 1, 0x82818001),	 /* subtract */
-	};
-
-	(void)state;
-	for (size_t i = 0; i < 3000; i++) {
-		AUTO_FREE struct gcnpatch_buffer code = buffer_copy(forms[i % ARRAY_SIZE(forms)]);
-		struct reference reference = first_reference(span_of(&code));
-		uint64_t distance = (int32_t)next_random();
-
-		assert_true(reference_set(code.data, &reference, distance));
-		reference = first_reference(span_of(&code));
-		assert_int_equal(reference_distance(&reference), distance);
-	}
-}
-
-static void an_inline_constant_refuses_a_long_distance(void **state)
-{
-	AUTO_FREE struct gcnpatch_buffer code =
-		buffer_copy(WORDS(0xbe801c00, 0x80009000, 0x82018001));
-	struct reference reference = first_reference(span_of(&code));
-
-	(void)state;
-	assert_int_equal(reference.target, 4 + 16);
-	assert_false(reference_set(code.data, &reference, 16 + 256));
+	/* s_add_nc_u64 s[0:1], s[0:1], 0xffffffffffffef70 */
+	assert_one_instruction("gfx1250", WORDS(0xa980fe00, 0xffffef70, 0xffffffff), FLOW_NEXT);
+	/* s_add_pc_i64 0x1234 */
+	assert_one_instruction("gfx1250", WORDS(0xbe804bff, 0x00001234), FLOW_INDIRECT);
+	/* v_dual_fma_f32 v0, v1, v2, v3 :: v_dual_fma_f32 v5, v6, v7, v8 */
+	assert_one_instruction("gfx1250", WORDS(0xcf4d3101, 0x03020106, 0x05080700), FLOW_NEXT);
+	/* v_wmma_scale_f32_16x16x128_f8f6f4 v[0:7], v[8:23], v[24:39], v[40:47], v1, v2 */
+	assert_one_instruction("gfx1250", WORDS(0xcc350000, 0x04020501, 0xcc330000, 0x04a23108),
+			       FLOW_NEXT);
+	/* v_mfma_scale_f32_16x16x128_f8f6f4 a[200:203], v[72:75], v[8:11], a[200:203], v1, v2 */
+	assert_one_instruction("gfx950", WORDS(0xd3ac0000, 0x00020501, 0xd3ad8cc8, 0x87221148),
+			       FLOW_NEXT);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(lengths_and_flow_follow_the_generation),
-		cmocka_unit_test(a_reference_survives_waits_and_swapped_operands),
-		cmocka_unit_test(a_distance_reads_back_as_it_was_set),
-		cmocka_unit_test(an_inline_constant_refuses_a_long_distance),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

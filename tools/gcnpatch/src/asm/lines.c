@@ -1,6 +1,7 @@
 #include "asm/lines.h"
 
 #include "asm/llvm.h"
+#include "asm/spare.h"
 #include "base/error.h"
 #include "isa/gfx6/gfx6.h"
 
@@ -21,9 +22,17 @@ struct pass {
 	void (*answer)(struct line *line, const char *text);
 };
 
-static struct span bytes_of(const struct line *line)
+#define MAX_INSN_SIZE 20
+
+/* As LLVM would write the instruction. */
+static struct span bytes_of(const struct line *line, uint8_t bytes[MAX_INSN_SIZE])
 {
-	return span_at(line->program->code.data + line->insn->at, line->insn->size);
+	const struct chip *chip = line->program->chip;
+
+	memcpy(bytes, line->program->code.data + line->insn->at, line->insn->size);
+	if (line->insn->encoding == ENC_SCALED)
+		spare_bits_flip(chip, bytes, spare_bits_of(chip, bytes));
+	return span_at(bytes, line->insn->size);
 }
 
 void lines_add(struct lines *lines, const struct program *program)
@@ -81,7 +90,7 @@ static int run_batch(const struct isa *isa, struct line *batch, size_t count,
 	}
 	if (fclose(stream))
 		return fail(ENOMEM, "out of memory");
-	err = llvm_mc(isa, pass->option, span_at(input, size), &process);
+	err = llvm_mc(isa, (const char *[]){ pass->option, NULL }, span_at(input, size), &process);
 	if (!err && read_answers(batch, count, pass, (char *)process.out.data) < count)
 		return fail(EIO, "llvm-mc stopped early: %.200s", (const char *)process.err.data);
 	return err;
@@ -110,7 +119,8 @@ static int run_pass(struct lines *lines, const struct pass *pass)
 /* Brackets make llvm-mc take the bytes as one instruction, or drop them together. */
 static void ask_for_text(FILE *input, struct line *line)
 {
-	struct span bytes = bytes_of(line);
+	uint8_t room[MAX_INSN_SIZE];
+	struct span bytes = bytes_of(line, room);
 
 	for (size_t i = 0; i < bytes.size; i++)
 		fprintf(input, "%c%u", i ? ' ' : '[', bytes.data[i]);
@@ -121,6 +131,9 @@ static void take_text(struct line *line, const char *text)
 {
 	size_t length = strcspn(text, ";");
 
+	/* LLVM has understood the first half alone. */
+	if (line->insn->encoding == ENC_SCALED && strstr(text, "_ld_scale"))
+		return;
 	while (length && text[length - 1] == ' ')
 		length--;
 	line->text = xasprintf("%.*s", (int)length, text);
@@ -172,8 +185,10 @@ static bool has_encoding(const char *text, struct span bytes)
 
 static void check_bytes(struct line *line, const char *text)
 {
+	uint8_t room[MAX_INSN_SIZE];
+
 	line->verdict =
-		has_encoding(text, bytes_of(line)) ? VERDICT_SAME_BYTES : VERDICT_OTHER_BYTES;
+		has_encoding(text, bytes_of(line, room)) ? VERDICT_SAME_BYTES : VERDICT_OTHER_BYTES;
 }
 
 int lines_verify(struct lines *lines)

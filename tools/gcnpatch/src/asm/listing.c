@@ -1,86 +1,201 @@
 /*
  * Listings that assemble to the bytes they came from, and stay right when lines are added.
  *
- * Branches get labels, and so do both ends of a PC-relative reference. An instruction whose text
- * would give other bytes is written as .long, with the text in a comment.
+ * Branches get labels, and so do both ends of a PC-relative reference. A label that belongs to an
+ * instruction, not to a place, stands on its line, where nothing can come between them. An
+ * instruction whose text would give other bytes is written as .long, with the text in a comment.
  */
 #include "asm/listing.h"
+
 #include "asm/lines.h"
-#include "format/kernel.h"
-#include "isa/reference.h"
+#include "asm/names.h"
+#include "asm/spare.h"
+#include "isa/trace.h"
 
 #define COMMENT_COLUMN 56
+#define TAB_WIDTH 8
 
 /* What the listing adds to an instruction. Numbers start at 1. */
 struct annotation {
-	size_t label;
-	size_t origin; /* of this reference: it follows s_getpc_b64 */
-	size_t half;   /* of this reference */
+	const struct label *names; /* the first of the file's labels here */
+	size_t label;		   /* if there is none of those */
+	size_t getpc;		   /* it ends at the origin of references */
+	size_t half;		   /* its literal is part of this link's distance */
+	size_t filled;		   /* it has this link's REFERENCE_LABEL */
 };
 
 struct listing {
+	const struct kernel *kernel;
 	const struct program *program;
-	struct references references;
-	struct annotation *annotations;
+	const struct line *lines;
+	struct trace trace;
+	VECTOR(struct reference) links; /* the references, and then the branches out of the code */
+	struct annotation *annotations; /* one more, for what follows the last instruction */
+	bool *listed;			/* for each of the kernel's labels */
 	unsigned int flags;
 	FILE *out;
 };
 
-static struct annotation *annotation_at(const struct listing *listing, uint64_t at)
+static int print_label(const struct listing *listing, const struct annotation *annotation)
 {
-	const struct insn *insn = program_find(listing->program, at);
-
-	return insn ? &listing->annotations[insn - listing->program->insns.at] : NULL;
+	if (annotation->names)
+		return print_name(listing->out, annotation->names->name);
+	return fprintf(listing->out, ".L%zu", annotation->label);
 }
 
-static void mark_label(const struct listing *listing, uint64_t at)
+/* The instruction that holds this byte of the code, by its index. */
+static size_t index_around(const struct program *program, uint64_t at)
 {
-	struct annotation *target = annotation_at(listing, at);
+	size_t low = 0, high = program->insns.count;
 
-	if (target)
-		target->label = 1;
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (program->insns.at[middle].at + program->insns.at[middle].size <= at)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static struct annotation *annotation_at(const struct listing *listing, uint64_t at)
+{
+	return &listing->annotations[index_around(listing->program, at)];
+}
+
+static bool is_inside(const struct listing *listing, uint64_t at)
+{
+	return at < listing->program->code.size;
+}
+
+static void place_names(struct listing *listing)
+{
+	const struct kernel *kernel = listing->kernel;
+
+	listing->listed = labels_listed(kernel);
+	for (size_t i = kernel->label_count; i--;) {
+		size_t at = kernel->labels[i].at - kernel->at;
+
+		if (listing->listed[i] && program_find(listing->program, at))
+			annotation_at(listing, at)->names = &kernel->labels[i];
+	}
+}
+
+static void mark_place(const struct listing *listing, uint64_t at)
+{
+	if (is_inside(listing, at))
+		annotation_at(listing, at)->label = 1;
+}
+
+static bool takes_expression(const struct listing *listing, const struct field *field)
+{
+	const struct line *line = &listing->lines[index_around(listing->program, field->insn)];
+
+	return field->kind == FIELD_LITERAL && line->text && strchr(line->text, ' ');
+}
+
+static void add_reference(struct listing *listing, const struct reference *reference)
+{
+	size_t number = listing->links.count + 1;
+
+	vector_push(&listing->links, *reference);
+	if (reference->chained)
+		mark_place(listing, reference->origin);
+	else
+		annotation_at(listing, reference->origin - 1)->getpc = 1;
+	if (!reference_is_placeholder(reference))
+		mark_place(listing, reference->target);
+	if (!takes_expression(listing, &reference->low)) {
+		annotation_at(listing, reference->at)->filled = number;
+		return;
+	}
+	annotation_at(listing, reference->at)->half = number;
+	if (takes_expression(listing, &reference->high))
+		annotation_at(listing, reference->high.insn)->half = number;
+}
+
+static bool is_named_branch(const struct listing *listing, const struct line *line)
+{
+	const struct insn *insn = line->insn;
+
+	return insn_has_target(insn) && line->exact && strchr(line->text, ' ') &&
+	       trace_is_code(&listing->trace, insn) &&
+	       (!is_inside(listing, insn_target(insn)) ||
+		program_find(listing->program, insn_target(insn)));
 }
 
 static void annotate(struct listing *listing)
 {
 	const struct program *program = listing->program;
-	size_t labels = 0;
+	size_t labels = 0, origins = 0;
 
-	for (size_t i = 0; i < listing->references.list.count; i++) {
-		const struct reference *reference = &listing->references.list.at[i];
+	place_names(listing);
+	for (size_t i = 0; i < listing->trace.references.count; i++)
+		add_reference(listing, &listing->trace.references.at[i]);
+	for (size_t i = 0; i < program->insns.count; i++) {
+		const struct insn *insn = &program->insns.at[i];
 
-		if (!reference->low.literal)
+		if (!is_named_branch(listing, &listing->lines[i]))
 			continue;
-		annotation_at(listing, reference->origin)->origin = i + 1;
-		annotation_at(listing, reference->low.at)->half = i + 1;
-		if (reference->high.literal)
-			annotation_at(listing, reference->high.at)->half = i + 1;
-		if (reference_distance(reference))
-			mark_label(listing, reference->target);
+		mark_place(listing, insn_target(insn));
+		if (is_inside(listing, insn_target(insn)))
+			continue;
+		vector_push(&listing->links, reference_of_branch(insn));
+		listing->annotations[i].filled = listing->links.count;
 	}
-	for (size_t i = 0; i < program->insns.count; i++) {
-		if (insn_has_target(&program->insns.at[i]))
-			mark_label(listing, insn_target(&program->insns.at[i]));
+	for (size_t i = 0; i <= program->insns.count; i++) {
+		struct annotation *annotation = &listing->annotations[i];
+
+		annotation->label = annotation->label && !annotation->names ? ++labels : 0;
+		annotation->getpc = annotation->getpc ? ++origins : 0;
 	}
-	for (size_t i = 0; i < program->insns.count; i++) {
-		if (listing->annotations[i].label)
-			listing->annotations[i].label = ++labels;
-	}
+}
+
+static const char *target_label(const struct listing *listing, const struct reference *link)
+{
+	return is_inside(listing, link->target) ? INSIDE_LABEL : OUTSIDE_LABEL;
 }
 
 /* A difference of labels makes LLVM emit a literal, even where an inline constant would do. */
 static int print_half(const struct listing *listing, const struct line *line, size_t number)
 {
-	const struct reference *reference = &listing->references.list.at[number - 1];
-	bool low = line->insn->at == reference->low.at;
-	const char *constant = strchr(line->text, ',');
+	const struct reference *reference = &listing->links.at[number - 1];
+	const struct field *field =
+		line->insn->at == reference->at ? &reference->low : &reference->high;
+	const char *target = target_label(listing, reference), *part = ">>32";
+	const char *constant = field->source ? strrchr(line->text, ',') : strchr(line->text, ',');
 
-	if ((low ? reference->low : reference->high).source)
-		constant = strrchr(line->text, ',');
-	return fprintf(listing->out, "%.*s, (.L%s%zu-.L%s%zu)%s%s", (int)(constant - line->text),
-		       line->text, reference->subtracts ? "pc" : "to", number,
-		       reference->subtracts ? "to" : "pc", number, low ? "&0xffffffff" : ">>32",
-		       strchrnul(constant + 1, ','));
+	constant = constant ? constant + 1 : strchr(line->text, ' ');
+	if (field == &reference->low)
+		part = field->width == 64 ? "" : "&0xffffffff";
+	return fprintf(listing->out, "%.*s (%s%zu-%s%zu)%s%s", (int)(constant - line->text),
+		       line->text, reference->subtracts ? ORIGIN_LABEL : target, number,
+		       reference->subtracts ? target : ORIGIN_LABEL, number, part,
+		       strchrnul(constant, ','));
+}
+
+static int print_branch(const struct listing *listing, const struct line *line, size_t link)
+{
+	int width = fprintf(listing->out, "%.*s ", (int)(strrchr(line->text, ' ') - line->text),
+			    line->text);
+
+	if (link)
+		return width + fprintf(listing->out, OUTSIDE_LABEL "%zu", link);
+	return width + print_label(listing, annotation_at(listing, insn_target(line->insn)));
+}
+
+static int print_text(const struct listing *listing, const struct line *line)
+{
+	const struct program *program = listing->program;
+	uint64_t spare = 0;
+
+	if (line->insn->encoding == ENC_SCALED)
+		spare = spare_bits_of(program->chip, program->code.data + line->insn->at);
+	if (spare)
+		return fprintf(listing->out, "%s " SPARE_COMMENT "%llx*/", line->text,
+			       (unsigned long long)spare);
+	return fprintf(listing->out, "%s", line->text);
 }
 
 static int print_words(const struct listing *listing, const struct insn *insn)
@@ -93,32 +208,47 @@ static int print_words(const struct listing *listing, const struct insn *insn)
 	return width;
 }
 
+static void print_place_labels(const struct listing *listing, const struct annotation *annotation)
+{
+	const struct kernel *kernel = listing->kernel;
+	size_t first = annotation->names ? (size_t)(annotation->names - kernel->labels) : SIZE_MAX;
+
+	if (annotation->label)
+		fprintf(listing->out, ".L%zu:\n", annotation->label);
+	for (size_t i = first; i < kernel->label_count; i++) {
+		if (kernel->labels[i].at != annotation->names->at)
+			break;
+		if (listing->listed[i]) {
+			print_name(listing->out, kernel->labels[i].name);
+			fputs(":\n", listing->out);
+		}
+	}
+}
+
 static void print_line(const struct listing *listing, const struct line *line,
 		       const struct annotation *annotation)
 {
 	const struct insn *insn = line->insn;
-	const struct annotation *target = NULL;
 	const char *remark = NULL;
 	FILE *out = listing->out;
-	int width;
+	int width = 0;
 
-	if (annotation->label)
-		fprintf(out, ".L%zu:\n", annotation->label);
-	if (annotation->origin)
-		fprintf(out, ".Lpc%zu:\n", annotation->origin);
-	if (insn_has_target(insn) && line->exact && strchr(line->text, ' '))
-		target = annotation_at(listing, insn_target(insn));
-
+	print_place_labels(listing, annotation);
+	if (annotation->getpc)
+		width += fprintf(out, GETPC_LABEL "%zu:", annotation->getpc);
+	if (annotation->filled)
+		width += fprintf(out, REFERENCE_LABEL "%zu:", annotation->filled);
 	fputc('\t', out);
-	if (annotation->half && line->text && strchr(line->text, ',')) {
-		width = print_half(listing, line, annotation->half);
-	} else if (target) {
-		width = fprintf(out, "%.*s .L%zu", (int)(strrchr(line->text, ' ') - line->text),
-				line->text, target->label);
+	width -= width % TAB_WIDTH;
+
+	if (annotation->half) {
+		width += print_half(listing, line, annotation->half);
+	} else if (is_named_branch(listing, line)) {
+		width += print_branch(listing, line, annotation->filled);
 	} else if (line->exact) {
-		width = fprintf(out, "%s", line->text);
+		width += print_text(listing, line);
 	} else {
-		width = print_words(listing, insn);
+		width += print_words(listing, insn);
 		remark = line->text ? line->text : "not an instruction";
 	}
 
@@ -129,46 +259,85 @@ static void print_line(const struct listing *listing, const struct line *line,
 	fprintf(out, "%s%s\n", remark ? " " : "", remark ? remark : "");
 }
 
-/* These go last: a value that LLVM knew in advance could shrink to an inline constant. */
-static void print_targets(const struct listing *listing)
+static void print_place(const struct listing *listing, uint64_t at)
 {
-	for (size_t i = 0; i < listing->references.list.count; i++) {
-		const struct reference *reference = &listing->references.list.at[i];
-		const struct annotation *target = annotation_at(listing, reference->target);
-		bool before = (int64_t)reference->target < 0;
+	const struct program *program = listing->program;
+	size_t index = index_around(program, at);
+	size_t start =
+		index < program->insns.count ? program->insns.at[index].at : program->decoded;
+	bool before = (int64_t)at < 0;
 
-		if (!reference->low.literal)
-			continue;
-		fprintf(listing->out, ".set .Lto%zu, ", i + 1);
-		if (!reference_distance(reference))
-			fprintf(listing->out, ".Lpc%zu ; left for the linker\n", i + 1);
-		else if (target)
-			fprintf(listing->out, ".L%zu\n", target->label);
-		else
-			fprintf(listing->out, KERNEL_LABEL "%c0x%llx\n", before ? '-' : '+',
-				(unsigned long long)(before ? -reference->target :
-							      reference->target));
+	if (!is_inside(listing, at)) {
+		fprintf(listing->out, KERNEL_LABEL "%c0x%llx\n", before ? '-' : '+',
+			(unsigned long long)(before ? -at : at));
+		return;
 	}
+	print_label(listing, &listing->annotations[index]);
+	fprintf(listing->out, at > start ? "+%zu\n" : "\n", (size_t)(at - start));
+}
+
+/* These go last: a value that LLVM knew in advance could shrink to an inline constant. */
+static void print_links(const struct listing *listing)
+{
+	const struct program *program = listing->program;
+
+	for (size_t i = 0; i < listing->links.count; i++) {
+		const struct reference *link = &listing->links.at[i];
+		size_t getpc = index_around(program, link->origin - 1);
+
+		if (i < listing->trace.references.count)
+			fprintf(listing->out, ".set " ORIGIN_LABEL "%zu, ", i + 1);
+		if (link->chained)
+			print_place(listing, link->origin);
+		else if (i < listing->trace.references.count)
+			fprintf(listing->out, GETPC_LABEL "%zu+%u\n",
+				listing->annotations[getpc].getpc, program->insns.at[getpc].size);
+		fprintf(listing->out, ".set %s%zu, ", target_label(listing, link), i + 1);
+		if (reference_is_placeholder(link))
+			fprintf(listing->out, ORIGIN_LABEL "%zu ; left for the linker\n", i + 1);
+		else
+			print_place(listing, link->target);
+	}
+}
+
+static void print_heading(const struct gcnpatch_kernel *kernel, FILE *out)
+{
+	fprintf(out, "; %s%s for %s, wave%u: %zu bytes", kernel->is_function ? "function " : "",
+		kernel->name, kernel->target, kernel->wavefront_size, kernel->size);
+	if (!kernel->is_function)
+		fprintf(out, ", %u VGPRs, %u SGPRs", kernel->registers.vgprs,
+			kernel->registers.sgprs);
+	if (kernel->registers.agprs)
+		fprintf(out, ", %u AGPRs", kernel->registers.agprs);
+	if (kernel->lds_size || kernel->scratch_size)
+		fprintf(out, ", LDS %u, scratch %u", kernel->lds_size, kernel->scratch_size);
+	fputs("\n" KERNEL_LABEL ":\n", out);
 }
 
 static void print_kernel(const struct gcnpatch_kernel *kernel, const struct program *program,
 			 const struct lines *lines, size_t first_line, unsigned int flags,
 			 FILE *out)
 {
-	struct listing listing = { program, references_of(program), NULL, flags, out };
+	struct listing listing = {
+		.kernel = kernel_of(kernel), .program = program, .flags = flags, .out = out
+	};
+	size_t count = program->insns.count;
 
-	listing.annotations = xcalloc(program->insns.count, sizeof(*listing.annotations));
+	listing.lines = count ? &lines->list.at[first_line] : NULL;
+	listing.trace = trace_program(program, NULL);
+	listing.annotations = xcalloc(count + 1, sizeof(*listing.annotations));
 	annotate(&listing);
-	fprintf(out, "; %s for %s, wave%u: %zu bytes, %u VGPRs, %u SGPRs\n" KERNEL_LABEL ":\n",
-		kernel->name, kernel->target, kernel->wavefront_size, kernel->size,
-		kernel->registers.vgprs, kernel->registers.sgprs);
-	for (size_t i = 0; i < program->insns.count; i++)
-		print_line(&listing, &lines->list.at[first_line + i], &listing.annotations[i]);
+	print_heading(kernel, out);
+	for (size_t i = 0; i < count; i++)
+		print_line(&listing, &listing.lines[i], &listing.annotations[i]);
+	print_place_labels(&listing, &listing.annotations[count]);
 	for (size_t at = program->decoded; at < program->code.size; at++)
 		fprintf(out, "\t.byte 0x%02x\n", program->code.data[at]);
-	print_targets(&listing);
+	print_links(&listing);
+	trace_free(&listing.trace);
+	free(listing.links.at);
 	free(listing.annotations);
-	free(listing.references.list.at);
+	free(listing.listed);
 }
 
 /* For kernels that share an ISA. */
@@ -214,7 +383,7 @@ int gcnpatch_disassemble(const struct gcnpatch_kernel *const *kernels, size_t co
 	const size_t batch_bytes = 4 << 20; /* bounds the memory */
 	int err = 0;
 
-	for (size_t first = 0, end; first < count && !err; first = end) {
+	for (size_t first = 0, end; first < count && !err && !ferror(out); first = end) {
 		size_t bytes = 0;
 
 		for (end = first; end < count && bytes < batch_bytes; end++) {

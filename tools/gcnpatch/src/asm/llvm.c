@@ -41,19 +41,22 @@ static char *find_program(void)
 	return best ? best : xasprintf("llvm-mc");
 }
 
-int llvm_mc(const struct isa *isa, const char *option, struct span input, struct process *process)
+int llvm_mc(const struct isa *isa, const char *const *options, struct span input,
+	    struct process *process)
 {
 	AUTO_FREE char *program = find_program();
 	AUTO_FREE char *chip = xasprintf("-mcpu=%s", isa->chip->name);
-	const char *argv[] = { program, "-triple=amdgcn-amd-amdhsa", chip,
-			       option,	"--disable-symbolication",   NULL,
-			       NULL };
+	const char *argv[12] = { program, "-triple=amdgcn-amd-amdhsa", chip,
+				 "--disable-symbolication" };
 	/* It never ends on some input, such as .p2align behind a lone .byte. */
 	unsigned int seconds = 15 + input.size / 100000;
+	size_t count = 4;
 	int err;
 
-	if (isa->chip->generation >= 10 && !isa->wave32)
-		argv[5] = "-mattr=-wavefrontsize32,+wavefrontsize64";
+	if (isa->chip->generation >= 10 && !isa->wave32 && !isa->chip->gfx125)
+		argv[count++] = "-mattr=-wavefrontsize32,+wavefrontsize64";
+	while (*options && count + 1 < ARRAY_SIZE(argv))
+		argv[count++] = *options++;
 	err = process_run(argv, input, seconds, process);
 	if (err == -ENOENT)
 		return fail(

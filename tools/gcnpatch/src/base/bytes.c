@@ -2,9 +2,18 @@
 
 #include <stdarg.h>
 
+static void (*out_of_memory)(void);
+
+void gcnpatch_on_out_of_memory(void (*handler)(void))
+{
+	out_of_memory = handler;
+}
+
 static void *or_abort(void *memory)
 {
 	if (!memory) {
+		if (out_of_memory)
+			out_of_memory();
 		fputs("gcnpatch: out of memory\n", stderr);
 		abort();
 	}
@@ -24,6 +33,11 @@ void *xcalloc(size_t count, size_t size)
 	return or_abort(calloc(MAX(count, 1), size));
 }
 
+void *xrealloc(void *memory, size_t size)
+{
+	return or_abort(realloc(memory, MAX(size, 1)));
+}
+
 char *xasprintf(const char *format, ...)
 {
 	va_list args;
@@ -36,12 +50,17 @@ char *xasprintf(const char *format, ...)
 	return or_abort(text);
 }
 
-/* The capacity is never stored: it is the count, rounded up to a power of two. */
+/* The capacity is never stored: it is the count, rounded up to a power of two, from 8. */
 void *vector_reserve(void *items, size_t count, size_t item_size)
 {
-	if (count & (count - 1))
+	if (items && (count < 8 || count & (count - 1)))
 		return items;
-	return or_abort(reallocarray(items, MAX(2 * count, 1), item_size));
+	return or_abort(reallocarray(items, MAX(2 * count, 8), item_size));
+}
+
+int compare_offsets(const void *a, const void *b)
+{
+	return compare_u64(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 struct gcnpatch_buffer buffer_copy(struct span bytes)
@@ -56,6 +75,8 @@ struct gcnpatch_buffer buffer_copy(struct span bytes)
 
 void buffer_resize(struct gcnpatch_buffer *buffer, size_t offset, int64_t delta)
 {
+	if (!delta)
+		return;
 	if (delta > 0)
 		buffer->data = or_abort(realloc(buffer->data, buffer->size + delta + 1));
 	memmove(buffer->data + offset + delta, buffer->data + offset, buffer->size - offset);

@@ -1,6 +1,7 @@
 /* Memory: views of bytes, buffers, growing arrays and little-endian fields. */
 #pragma once
 
+#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -15,8 +16,18 @@
 #define AUTO_FREE CLEANUP(free_indirect)
 void free_indirect(void *variable);
 
-/* These abort when memory runs out. */
+#define BIT(n) (1ULL << (n))
+#define RANGE(first, last) (BIT((last) + 1) - BIT(first))
+
+/* A set of small numbers, made of BIT() and RANGE(). */
+static inline bool in_set(uint64_t set, unsigned int number)
+{
+	return number < 64 && (set & BIT(number));
+}
+
+/* These end the program when memory runs out: see gcnpatch_on_out_of_memory(). */
 void *xcalloc(size_t count, size_t size);
+void *xrealloc(void *memory, size_t size);
 char *xasprintf(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #define VECTOR(type)          \
@@ -48,6 +59,19 @@ void *vector_reserve(void *items, size_t count, size_t item_size);
 static inline int compare_u64(uint64_t a, uint64_t b)
 {
 	return (a > b) - (a < b);
+}
+
+/* Offsets, to be sorted with vector_sort(&offsets, compare_offsets) and then looked up. */
+struct offsets {
+	uint64_t *at;
+	size_t count;
+};
+
+int compare_offsets(const void *a, const void *b);
+
+static inline bool offsets_have(const struct offsets *offsets, uint64_t offset)
+{
+	return vector_search(offsets, &offset, compare_offsets);
 }
 
 /* Bytes that someone else owns. */
@@ -107,7 +131,10 @@ static inline uint64_t get_le(const uint8_t *at, size_t size)
 
 static inline uint32_t get32(const uint8_t *at)
 {
-	return get_le(at, 4);
+	uint32_t value;
+
+	memcpy(&value, at, sizeof(value));
+	return le32toh(value);
 }
 
 static inline uint64_t get64(const uint8_t *at)
@@ -136,6 +163,11 @@ static inline void put_bits(uint8_t *word, unsigned int shift, unsigned int widt
 	uint32_t mask = ((1ULL << width) - 1) << shift;
 
 	put_le(word, 4, (get32(word) & ~mask) | (value << shift & mask));
+}
+
+static inline int64_t sign_extend(uint64_t value, unsigned int width)
+{
+	return (int64_t)(value << (64 - width)) >> (64 - width);
 }
 
 /* The alignment is a power of two. A negative value rounds towards zero. */

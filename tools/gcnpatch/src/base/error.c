@@ -44,13 +44,23 @@ void warning(const struct gcnpatch_request *request, const char *format, ...)
 		request->warn(request->context, text);
 }
 
+static bool is_printable(uint8_t byte)
+{
+	return byte >= ' ' && byte <= '~';
+}
+
 char *printable(struct span text)
 {
-	char *copy = xcalloc(text.size + 1, sizeof("\\xNN") - 1);
-	char *end = copy;
+	size_t size = text.size;
+	char *copy, *end;
 
+	for (size_t i = 0; i < text.size; i++)
+		size += is_printable(text.data[i]) ? 0 : strlen("xNN");
+	if (size == text.size)
+		return (char *)buffer_copy(text).data;
+	end = copy = xcalloc(size + 1, 1);
 	for (size_t i = 0; i < text.size; i++) {
-		if (text.data[i] >= ' ' && text.data[i] <= '~')
+		if (is_printable(text.data[i]))
 			*end++ = text.data[i];
 		else
 			end += sprintf(end, "\\x%02x", text.data[i]);

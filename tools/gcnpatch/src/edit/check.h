@@ -1,9 +1,18 @@
 /* The checks that new code has to pass. */
 #pragma once
 
-#include "format/kernel.h"
+#include "edit/resources.h"
+#include "edit/revision.h"
 
-/* The first of check_code()'s: whether these bytes can be bare instructions at all. */
+/* Whether these bytes can be bare instructions at all. */
 int check_form(struct span code);
-int check_code(const struct edit *edit, struct span code,
-	       const struct gcnpatch_registers *declared);
+/* The other two take a copy of the kernel's layer that has the new resources. */
+int check_flow(const struct edit *edit, const struct revision *revision, const uint8_t *layer);
+int check_registers(const struct edit *edit, const struct revision *revision, const uint8_t *layer,
+		    const struct resources *resources);
+
+/* Dead code counts too, but for the zeros that linkers pad with. */
+static inline bool is_checked(const struct trace *trace, const struct insn *insn)
+{
+	return trace_reaches(trace, insn) || (insn->word && !trace->has_data);
+}

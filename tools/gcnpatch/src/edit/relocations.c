@@ -46,7 +46,7 @@ static struct literals literals_of(const struct chip *chip, struct span code)
 	struct insn insn;
 
 	for (size_t at = 0; insn_decode(chip, code, at, &insn); at += insn.size) {
-		size_t last = at + insn.size - 4;
+		size_t last = at + insn.size - insn.literal;
 
 		if (insn.literal)
 			vector_push(
@@ -133,7 +133,7 @@ static int rewrite_tables(struct carry *carry, const struct image *image, uint8_
 		if (entry->at == entry->table->hdr.sh_offset)
 			gap = 0;
 		if (!ours || at != DROPPED) {
-			memcpy(out + entry->at - gap, image->bytes.data + entry->at, entry->size);
+			memmove(out + entry->at - gap, image->bytes.data + entry->at, entry->size);
 			IMAGE_SET(image, out + entry->at - gap, Rel, r_offset, carry->start + at);
 			continue;
 		}
@@ -148,19 +148,32 @@ static int rewrite_tables(struct carry *carry, const struct image *image, uint8_
 	return 0;
 }
 
+static bool has_relocations(const struct image *image)
+{
+	for (size_t i = 0; i < image->sections.count; i++) {
+		unsigned int type = image->sections.at[i].hdr.sh_type;
+
+		if (type == SHT_RELA || type == SHT_REL)
+			return true;
+	}
+	return false;
+}
+
 int carry_relocations(const struct edit *edit, struct span code, struct gcnpatch_buffer *bytes)
 {
 	const struct kernel *kernel = edit->kernel;
 	struct carry carry = { .old_code = kernel_code(kernel), .new_code = code };
 	AUTO_IMAGE image = { 0 };
-	int err = image_snapshot(&image, span_of(bytes));
+	int err = image_open(&image, span_of(bytes));
 
+	if (!err && has_relocations(&image))
+		err = image_load_tables(&image);
 	if (err || !image.relocations.count)
 		return err;
 	carry.section = image_section_at(&image, kernel->at, code.size);
 	if (!carry.section)
 		return fail(EINVAL, "no section holds the code");
-	carry.start = image_base(&image, carry.section) + kernel->at - carry.section->hdr.sh_offset;
+	carry.start = image_address(&image, carry.section, kernel->at);
 	carry.old_literals = literals_of(kernel->isa.chip, carry.old_code);
 	carry.new_literals = literals_of(kernel->isa.chip, carry.new_code);
 	err = rewrite_tables(&carry, &image, bytes->data);

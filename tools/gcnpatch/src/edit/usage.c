@@ -2,13 +2,24 @@
 
 #include <ctype.h>
 
+#include "isa/sgprs.h"
+
+#define S_SET_VGPR_MSB 6
+
+/* Where an operand's two bits lie in the operand of s_set_vgpr_msb, in pairs of bits. */
+enum {
+	SLOT_SOURCE0,
+	SLOT_DESTINATION = 3,
+	SLOT_NONE,
+};
+
 static void reach(unsigned int *count, unsigned long last)
 {
 	*count = MAX(*count, last + 1);
 }
 
 /* Takes v7, v7.h, s[4:5] or a[0:15]. */
-static void read_register(const char *word, struct usage *usage)
+static void read_register(const char *word, unsigned int slot, struct usage *usage)
 {
 	const char *digits = word[1] == '[' ? strpbrk(word, ":]") : word;
 	unsigned long last;
@@ -22,23 +33,64 @@ static void read_register(const char *word, struct usage *usage)
 	if (isalpha((unsigned char)*end) || *end == '_')
 		return;
 	if (*word == 'v')
-		reach(&usage->numbered.vgprs, last);
+		reach(&usage->numbered.vgprs, last + 256 * get_bits(usage->vgpr_msbs, 2 * slot, 2));
 	else if (*word == 's')
 		reach(&usage->numbered.sgprs, last);
 	else
 		reach(&usage->numbered.agprs, last);
 }
 
+void usage_follow(const struct chip *chip, const struct insn *insn, struct usage *usage)
+{
+	enum pc_use use = insn_pc_use(chip, insn);
+
+	usage->calls |= use == PC_CALL || use == PC_SWAP;
+	if (chip->gfx125 && insn->encoding == ENC_SOPP && insn->opcode == S_SET_VGPR_MSB)
+		usage->vgpr_msbs = insn->word;
+	else if (insn->flow != FLOW_NEXT && insn->flow != FLOW_BRANCH)
+		usage->vgpr_msbs = 0;
+}
+
+static bool mnemonic_has(const char *text, const char *part)
+{
+	return memmem(text, strcspn(text, " "), part, strlen(part));
+}
+
+/* How many operands come before the sources. */
+static unsigned int count_results(const char *text)
+{
+	if (*text == 'v') {
+		if (mnemonic_has(text, "_co_") || mnemonic_has(text, "div_scale"))
+			return 2;
+		return !mnemonic_has(text, "v_cmpx") && !mnemonic_has(text, "ld_scale");
+	}
+	return *text == 'b' || mnemonic_has(text, "load") || mnemonic_has(text, "rtn") ||
+	       mnemonic_has(text, "permute") || mnemonic_has(text, "swizzle") ||
+	       strstr(text, "TH_ATOMIC_RETURN");
+}
+
+static unsigned int slot_of(unsigned int operand, unsigned int results)
+{
+	if (operand < results)
+		return SLOT_DESTINATION;
+	return operand - results < 3 ? SLOT_SOURCE0 + operand - results : SLOT_NONE;
+}
+
 void usage_from_text(const char *text, struct usage *usage)
 {
 	bool image = !strncmp(text, "image_", strlen("image_"));
+	unsigned int operand = 0, results = usage->vgpr_msbs ? count_results(text) : 0;
 
 	for (const char *at = strchrnul(text, ' '); *at; at++) {
+		if (*at == ',')
+			operand++;
+		else if (*at == ':' && at[1] == ':') /* the second of a pair */
+			operand = 0;
 		if (!strchr("vsa", *at) || isalnum((unsigned char)at[-1]) || at[-1] == '_')
 			continue;
 		/* On an image instruction, a16 without a comma is a modifier. */
 		if (!image || strncmp(at, "a16", 3) != 0 || at[3] == ',')
-			read_register(at, usage);
+			read_register(at, slot_of(operand, results), usage);
 	}
 	usage->vcc |= !!strstr(text, "vcc");
 	usage->xnack_mask |= !!strstr(text, "xnack_mask");
@@ -74,17 +126,6 @@ static void source_field(const struct fields *f, unsigned int shift, unsigned in
 		reach(&f->usage->numbered.sgprs, source);
 }
 
-/* Comparisons, v_readlane_b32, v_readfirstlane_b32 and gfx12's v_s_* write scalars. */
-static bool vop3_writes_scalar(const struct fields *f)
-{
-	unsigned int opcode = f->insn->opcode;
-
-	if (f->chip->generation < 10)
-		return opcode < 0x100 || opcode == 0x142 || opcode == 0x289;
-	return opcode < 0x100 || opcode == 0x182 || opcode == 0x360 ||
-	       (f->chip->generation >= 12 && opcode >= 0x280 && opcode <= 0x289);
-}
-
 static void vector_fields(const struct fields *f)
 {
 	enum {
@@ -98,7 +139,7 @@ static void vector_fields(const struct fields *f)
 	if (insn->encoding == ENC_VOP3 || insn->encoding == ENC_VOP3P) {
 		if (insn->encoding == ENC_VOP3P && accumulators && insn->opcode >= FIRST_MFMA)
 			return;
-		if (insn->encoding == ENC_VOP3P || !vop3_writes_scalar(f))
+		if (insn->encoding == ENC_VOP3P || !vop3_writes_scalar(f->chip, insn->opcode))
 			vgpr_field(f, 0);
 		/* Below 256, an interpolation has an attribute there instead of an SGPR. */
 		for (unsigned int shift = 32; shift <= 50; shift += 9) {
@@ -155,6 +196,10 @@ void usage_from_fields(const struct program *program, const struct insn *insn, s
 	case ENC_VOP2 ... ENC_VOP3:
 	case ENC_VOP3P:
 		vector_fields(&f);
+		break;
+	case ENC_SCALED:
+		source_field(&f, 32, 9);
+		source_field(&f, 41, 9);
 		break;
 	case ENC_DS ... ENC_FLAT:
 	case ENC_VMEM96:

@@ -6,7 +6,12 @@
 struct usage {
 	struct gcnpatch_registers numbered; /* one more than the highest of each kind */
 	bool vcc, xnack_mask, flat_scratch;
+	bool calls;
+	uint8_t vgpr_msbs; /* as gfx1250's s_set_vgpr_msb has left them */
 };
+
+/* For each instruction in turn, before the other two. */
+void usage_follow(const struct chip *chip, const struct insn *insn, struct usage *usage);
 
 /* Adds all that the text names. */
 void usage_from_text(const char *text, struct usage *usage);

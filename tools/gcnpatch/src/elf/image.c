@@ -201,13 +201,17 @@ int image_load_tables(struct image *image)
 	return err;
 }
 
+int image_read(struct image *image, struct span bytes)
+{
+	int err = image_open(image, bytes);
+
+	return err ? err : image_load_tables(image);
+}
+
 int image_snapshot(struct image *image, struct span bytes)
 {
-	int err;
-
 	image->copy = buffer_copy(bytes).data;
-	err = image_open(image, span_at(image->copy, bytes.size));
-	return err ? err : image_load_tables(image);
+	return image_read(image, span_at(image->copy, bytes.size));
 }
 
 void image_close(struct image *image)

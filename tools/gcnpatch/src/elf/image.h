@@ -10,6 +10,18 @@
 
 #include "base/error.h"
 
+enum {
+	R_AMDGPU_ABS64 = 3,
+	R_AMDGPU_REL32 = 4,
+	R_AMDGPU_REL64 = 5,
+	R_AMDGPU_GOTPCREL = 7,
+	R_AMDGPU_GOTPCREL32_LO = 8,
+	R_AMDGPU_GOTPCREL32_HI = 9,
+	R_AMDGPU_REL32_LO = 10,
+	R_AMDGPU_REL32_HI = 11,
+	R_AMDGPU_RELATIVE64 = 13,
+};
+
 /* In each of these, "at" is the offset of the record itself in the file. */
 struct section {
 	GElf_Shdr hdr;
@@ -58,6 +70,8 @@ struct image {
 /* Reads the headers alone; image_load_tables() adds symbols and relocations. */
 int image_open(struct image *image, struct span bytes);
 int image_load_tables(struct image *image);
+/* Both steps. The caller may change fields in place, but must not then read them from the image. */
+int image_read(struct image *image, struct span bytes);
 /* Both steps on a private copy, for bytes that are about to change. */
 int image_snapshot(struct image *image, struct span bytes);
 void image_close(struct image *image);
@@ -73,9 +87,23 @@ static inline uint64_t image_base(const struct image *image, const struct sectio
 	return image->hdr.e_type == ET_REL ? 0 : section->hdr.sh_addr;
 }
 
+static inline bool section_is_code(const struct section *section)
+{
+	return section && section->hdr.sh_flags & SHF_EXECINSTR;
+}
+
+/* What a symbol at this offset of the file, which the section holds, has for a value. */
+static inline uint64_t image_address(const struct image *image, const struct section *section,
+				     uint64_t offset)
+{
+	return image_base(image, section) + offset - section->hdr.sh_offset;
+}
+
 /* Where a symbol lies in the file. False unless its section holds size bytes there. */
 bool image_locate(const struct image *image, const struct symbol *symbol, uint64_t size,
 		  size_t *offset);
+
+#define IMAGE_SIZEOF(image, type) ((image)->wide ? sizeof(Elf64_##type) : sizeof(Elf32_##type))
 
 /* Sets a field of the record at the pointer, such as IMAGE_SET(image, p, Shdr, sh_size, 4). */
 #define IMAGE_SET(image, record, type, field, value)                            \
@@ -83,3 +111,7 @@ bool image_locate(const struct image *image, const struct symbol *symbol, uint64
 				sizeof(((Elf64_##type *)NULL)->field), value) : \
 			 put_le((record) + offsetof(Elf32_##type, field),       \
 				sizeof(((Elf32_##type *)NULL)->field), value))
+
+/* The same for the record at this offset of a rope. */
+#define ROPE_SET(image, rope, at, type, field, value) \
+	IMAGE_SET(image, rope_edit(rope, at, IMAGE_SIZEOF(image, type)), type, field, value)

@@ -85,7 +85,7 @@ static struct span contents_of(struct span bundle, const struct entry *entry)
 	return span_at(bundle.data + (entry->size ? entry->offset : 0), entry->size);
 }
 
-static bool is_code_object(struct span contents)
+bool is_code_object(struct span contents)
 {
 	return contents.size >= sizeof(Elf64_Ehdr) && span_starts_with(contents, ELFMAG) &&
 	       get_le(contents.data + offsetof(Elf64_Ehdr, e_machine), 2) == EM_AMDGPU;
@@ -133,13 +133,14 @@ static int bundle_read(struct layer *layer)
 }
 
 /* Later entries stay where they are if the padding before them is enough. */
-static int bundle_replace_child(const struct edit *edit, const struct layer *child,
-				struct span contents, struct gcnpatch_buffer *bytes)
+static int bundle_splice_child(const struct edit *edit, const struct layer *child,
+			       struct rope *contents, struct rope *bytes)
 {
-	size_t old_end = child->offset + child->bytes.size, end = child->offset + contents.size;
+	size_t old_end = child->offset + child->bytes.size, end = child->offset + contents->size;
 	AUTO_FREE struct table table = { 0 };
 	uint64_t next = UINT64_MAX;
 	int64_t step = end - old_end;
+	uint8_t *records;
 	int err = read_table(child->parent->bytes, &table);
 
 	(void)edit;
@@ -152,41 +153,44 @@ static int bundle_replace_child(const struct edit *edit, const struct layer *chi
 	if (next != UINT64_MAX)
 		step = end > next ? align_up(end - next, BUNDLE_ALIGNMENT) : 0;
 
+	records = rope_edit(bytes, 0, table.end);
 	for (size_t i = 0; i < table.entries.count; i++) {
 		if (table.entries.at[i].offset >= old_end)
-			add_le(bytes->data + table.entries.at[i].record + RECORD_OFFSET, 8, step);
+			add_le(records + table.entries.at[i].record + RECORD_OFFSET, 8, step);
 	}
-	put_le(bytes->data + child->record + RECORD_SIZE, 8, contents.size);
-	memset(bytes->data + child->offset, 0, child->bytes.size);
-	buffer_resize(bytes, old_end, step);
-	layer_overwrite(child, contents, bytes);
+	put_le(records + child->record + RECORD_SIZE, 8, contents->size);
+	rope_clear(bytes, child->offset, child->bytes.size, child->bytes.size + step);
+	rope_overwrite(bytes, child->offset, contents);
 	return 0;
 }
 
 /* The entries go from the list, and their bytes become padding. */
-static int bundle_strip_ir(struct gcnpatch_buffer *bytes)
+static void bundle_splice_out_ir(const struct layer *layer, struct rope *bytes)
 {
 	AUTO_FREE struct table table = { 0 };
-	int err = read_table(span_of(bytes), &table);
+	uint8_t *records;
 
-	for (size_t i = table.entries.count; i-- && !err;) {
+	if (read_table(layer->bytes, &table))
+		return;
+	records = rope_edit(bytes, 0, table.end);
+	for (size_t i = table.entries.count; i--;) {
 		const struct entry *entry = &table.entries.at[i];
 		size_t length = RECORD_ID + entry->id.size;
+		uint64_t offset = get64(records + entry->record + RECORD_OFFSET);
 
-		if (!is_ir(span_of(bytes), entry))
+		if (!is_ir(layer->bytes, entry) || offset + entry->size > bytes->size)
 			continue;
-		memset(bytes->data + entry->offset, 0, entry->size);
+		rope_clear(bytes, offset, entry->size, entry->size);
 		table.end -= length;
-		memmove(bytes->data + entry->record, bytes->data + entry->record + length,
+		memmove(records + entry->record, records + entry->record + length,
 			table.end - entry->record);
-		memset(bytes->data + table.end, 0, length);
-		add_le(bytes->data + COUNT, 8, -1);
+		memset(records + table.end, 0, length);
+		add_le(records + COUNT, 8, -1);
 	}
-	return err;
 }
 
 const struct format bundle_format = {
 	.read = bundle_read,
-	.replace_child = bundle_replace_child,
-	.strip_ir = bundle_strip_ir,
+	.splice_child = bundle_splice_child,
+	.splice_out_ir = bundle_splice_out_ir,
 };

@@ -4,10 +4,13 @@
 
 enum {
 	MAX_VGPRS = 256,
+	MAX_GFX125_VGPRS = 1024,
 	MAX_SGPRS = 108, /* with the reserved ones */
 	VCC_SGPRS = 2,
 	SGPR_BLOCK = 8,
 	ACCUMULATOR_BLOCK = 4,
+	MAX_WORKGROUP = 1024,
+	RSRC1_WGP_MODE = 1 << 29,
 };
 
 /* A count in blocks, less one: where it lies in RSRC1 or RSRC3. */
@@ -22,6 +25,8 @@ static bool is_unified(const struct kernel *kernel)
 
 static unsigned int vgpr_block(const struct kernel *kernel)
 {
+	if (kernel->isa.chip && kernel->isa.chip->gfx125)
+		return 16;
 	return kernel->isa.wave32 || is_unified(kernel) ? 8 : 4;
 }
 
@@ -50,73 +55,127 @@ static void lower_to(unsigned int *count, unsigned int copy)
 		*count = copy;
 }
 
-struct gcnpatch_registers counts_declared(const struct kernel *kernel)
+static void lower_to_fields(const struct kernel *kernel, const uint8_t *layer,
+			    struct allocation *counts)
 {
-	struct gcnpatch_registers counts = { kernel->metadata.vgprs, kernel->metadata.sgprs, 0 };
-	unsigned int first_accumulator = UINT_MAX;
-
-	/* A chip that we know only by name may count in other blocks. */
-	if (!kernel->isa.chip && counts.vgprs)
-		return counts;
 	for (size_t i = 0; i < kernel->field_count; i++) {
 		const struct count_field *field = &kernel->fields[i];
-		const uint8_t *at = kernel->layer->bytes.data + field->at;
+		const uint8_t *at = layer + field->at;
 
 		if (field->kind == COUNT_VGPRS) {
-			lower_to(&counts.vgprs, get_le(at, field->size));
+			lower_to(&counts->vgprs, get_le(at, field->size));
 		} else if (field->kind == COUNT_SGPRS) {
-			lower_to(&counts.sgprs, get_le(at, field->size));
+			lower_to(&counts->sgprs, get_le(at, field->size));
 		} else if (field->kind == COUNT_RSRC1) {
-			lower_to(&counts.vgprs, get_blocks(at, vgpr_blocks, vgpr_block(kernel)));
-			lower_to(&counts.sgprs, rsrc1_counts_sgprs(kernel) ?
-							get_blocks(at, sgpr_blocks, SGPR_BLOCK) :
-							MAX_SGPRS);
+			lower_to(&counts->vgprs, get_blocks(at, vgpr_blocks, vgpr_block(kernel)));
+			lower_to(&counts->sgprs, rsrc1_counts_sgprs(kernel) ?
+							 get_blocks(at, sgpr_blocks, SGPR_BLOCK) :
+							 MAX_SGPRS);
 		} else if (field->kind == COUNT_RSRC3) {
-			first_accumulator = get_blocks(at, accumulator_offset, ACCUMULATOR_BLOCK);
+			counts->first_agpr = get_blocks(at, accumulator_offset, ACCUMULATOR_BLOCK);
 		}
 	}
-	if (counts.vgprs > first_accumulator) {
-		counts.agprs = counts.vgprs - first_accumulator;
-		counts.vgprs = first_accumulator;
-	}
+	counts->first_agpr = MIN(counts->first_agpr, counts->vgprs);
+}
+
+struct allocation counts_allocated(const struct kernel *kernel, const uint8_t *layer)
+{
+	struct allocation counts = { .first_agpr = UINT_MAX };
+
+	lower_to_fields(kernel, layer, &counts);
 	return counts;
 }
 
-static int plan_one(const char *what, unsigned int request, unsigned int limit, unsigned int *count)
+struct gcnpatch_registers allocation_registers(struct allocation counts)
+{
+	return (struct gcnpatch_registers){ counts.first_agpr, counts.sgprs,
+					    counts.vgprs - counts.first_agpr };
+}
+
+/* Of the sizes that count in blocks, drivers take notice only where there is no exact one. */
+static void publish_sizes(struct kernel *kernel)
+{
+	unsigned int lds_block = kernel->isa.chip && kernel->isa.chip->generation == 6 ? 256 : 512;
+	unsigned int lds = 0, scratch = 0, lds_blocks = 0, scratch_blocks = 0;
+
+	for (size_t i = 0; i < kernel->field_count; i++) {
+		const struct count_field *field = &kernel->fields[i];
+		uint32_t value = get_le(kernel->layer->bytes.data + field->at, field->size);
+
+		if (field->kind == COUNT_LDS)
+			lds = value;
+		else if (field->kind == COUNT_RSRC2)
+			lds_blocks = get_bits(value, 15, 9);
+		else if (field->kind == COUNT_SCRATCH || field->kind == COUNT_SCRATCH_WORDS)
+			scratch = field->kind == COUNT_SCRATCH ? value : 4 * value;
+		else if (field->kind == COUNT_TMPRING)
+			scratch_blocks = get_bits(value, 12, 13);
+	}
+	kernel->public.lds_size = lds ?: lds_blocks * lds_block;
+	kernel->public.scratch_size = scratch ?: scratch_blocks * 1024 / 64;
+}
+
+void counts_publish(struct kernel *kernel)
+{
+	struct allocation counts = { kernel->metadata.vgprs, UINT_MAX, kernel->metadata.sgprs };
+
+	/* A chip that we do not know may count in other blocks. */
+	if (kernel->isa.chip || !counts.vgprs)
+		lower_to_fields(kernel, kernel->layer->bytes.data, &counts);
+	counts.first_agpr = MIN(counts.first_agpr, counts.vgprs);
+	kernel->public.registers = allocation_registers(counts);
+	publish_sizes(kernel);
+}
+
+unsigned int counts_largest_workgroup(const struct kernel *kernel, const uint8_t *layer,
+				      unsigned int vgprs)
+{
+	const struct chip *chip = kernel->isa.chip;
+	unsigned int simds = 4;
+
+	/* From gfx10 on, a work-group has one compute unit of two SIMDs, or a pair of them. */
+	if (chip->generation >= 10 && !chip->gfx125 && kernel->record &&
+	    !(get32(layer + kernel->record_at + DESCRIPTOR_RSRC1) & RSRC1_WGP_MODE))
+		simds = 2;
+	return MIN(MAX_WORKGROUP,
+		   simds * isa_waves_per_simd(&kernel->isa, vgprs) * kernel->public.wavefront_size);
+}
+
+static int check_one(const char *what, unsigned int request, unsigned int limit, unsigned int count)
 {
 	if (!request)
 		return 0;
 	if (request > limit)
 		return fail(ERANGE, "cannot declare %u %s: the chip allows %u", request, what,
 			    limit);
-	if (request < *count)
+	if (request < count)
 		return fail(ERANGE,
 			    "cannot declare %u %s: the kernel has %u, and counts are only raised",
-			    request, what, *count);
-	*count = request;
+			    request, what, count);
 	return 0;
 }
 
-int counts_plan(const struct kernel *kernel, const struct gcnpatch_registers *request,
-		struct gcnpatch_registers *counts)
+int counts_check(const struct kernel *kernel, const struct gcnpatch_registers *request,
+		 struct gcnpatch_registers counts)
 {
 	/* Before gfx8 a wave has 104 SGPRs, and VCC counts among them. */
 	unsigned int sgprs = kernel->isa.chip && kernel->isa.chip->generation < 8 ? 104 : MAX_SGPRS;
+	unsigned int vgprs =
+		kernel->isa.chip && kernel->isa.chip->gfx125 ? MAX_GFX125_VGPRS : MAX_VGPRS;
 	int err = 0;
 
-	*counts = kernel->public.registers;
 	if (request->vgprs || request->sgprs || request->agprs)
 		err = kernel_check_chip(kernel);
 	if (!err && request->agprs && !is_unified(kernel))
 		err = fail(EINVAL, "%s does not count AGPRs apart from VGPRs",
 			   kernel->public.target);
 	if (!err)
-		err = plan_one("VGPRs", request->vgprs, MAX_VGPRS, &counts->vgprs);
+		err = check_one("VGPRs", request->vgprs, vgprs, counts.vgprs);
 	if (!err)
-		err = plan_one("AGPRs", request->agprs, MAX_VGPRS, &counts->agprs);
+		err = check_one("AGPRs", request->agprs, MAX_VGPRS, counts.agprs);
 	if (!err)
-		err = plan_one("SGPRs", request->sgprs,
-			       sgprs - (kernel->reserves_sgprs ? VCC_SGPRS : 0), &counts->sgprs);
+		err = check_one("SGPRs", request->sgprs,
+				sgprs - (kernel->reserves_sgprs ? VCC_SGPRS : 0), counts.sgprs);
 	return err;
 }
 
@@ -126,10 +185,11 @@ static void raise_field(uint8_t *at, size_t size, unsigned int count)
 }
 
 struct gcnpatch_registers counts_raise(const struct kernel *kernel,
-				       const struct gcnpatch_registers *request, uint8_t *layer)
+				       const struct gcnpatch_registers *request,
+				       struct gcnpatch_registers counts, uint8_t *layer)
 {
-	unsigned int vgprs = MAX(request->vgprs, kernel->public.registers.vgprs);
-	unsigned int agprs = MAX(request->agprs, kernel->public.registers.agprs);
+	unsigned int vgprs = MAX(request->vgprs, counts.vgprs);
+	unsigned int agprs = MAX(request->agprs, counts.agprs);
 	struct gcnpatch_registers total = *request;
 
 	for (size_t i = 0; i < kernel->field_count; i++) {

@@ -33,11 +33,11 @@ static int fatbin_read(struct layer *layer)
 }
 
 /* Something points at each bundle, so later ones move only when they must. */
-static int fatbin_replace_child(const struct edit *edit, const struct layer *child,
-				struct span contents, struct gcnpatch_buffer *bytes)
+static int fatbin_splice_child(const struct edit *edit, const struct layer *child,
+			       struct rope *contents, struct rope *bytes)
 {
 	const struct layer *layer = child->parent;
-	size_t old_end = child->offset + child->bytes.size, end = child->offset + contents.size;
+	size_t old_end = child->offset + child->bytes.size, end = child->offset + contents->size;
 	size_t next = skip_padding(layer->bytes, old_end);
 	int64_t step = end > next ? align_up(end - next, BUNDLE_ALIGNMENT) : 0;
 
@@ -45,13 +45,12 @@ static int fatbin_replace_child(const struct edit *edit, const struct layer *chi
 	/* The last one takes what it needs. A file shrinks with it; a section cannot. */
 	if (next == layer->bytes.size && (step || !layer->parent))
 		step = end - old_end;
-	memset(bytes->data + child->offset, 0, child->bytes.size);
-	buffer_resize(bytes, old_end, step);
-	layer_overwrite(child, contents, bytes);
+	rope_clear(bytes, child->offset, child->bytes.size, child->bytes.size + step);
+	rope_overwrite(bytes, child->offset, contents);
 	return 0;
 }
 
 const struct format fatbin_format = {
 	.read = fatbin_read,
-	.replace_child = fatbin_replace_child,
+	.splice_child = fatbin_splice_child,
 };

@@ -9,6 +9,7 @@
  */
 #include "format/gallium.h"
 
+#include "format/labels.h"
 #include "format/relayout.h"
 
 #define ARGUMENT_SIZE 24
@@ -149,7 +150,7 @@ static int mesa_read(struct layer *layer)
 	AUTO_FREE struct table table = { 0 };
 	AUTO_IMAGE image = { 0 };
 	const struct chip *chip;
-	int err = image_open(&image, layer->bytes);
+	int err = image_read(&image, layer->bytes);
 
 	if (err)
 		return err;
@@ -157,7 +158,10 @@ static int mesa_read(struct layer *layer)
 	layer->target = chip ? chip->name : NULL;
 	layer_describe(layer, "ELF%d object", image.wide ? 64 : 32);
 	read_table(layer->parent->bytes, &table);
-	return add_kernels(layer, &image, &table);
+	err = add_kernels(layer, &image, &table);
+	if (!err)
+		labels_read(layer, &image);
+	return err;
 }
 
 const struct format mesa_format = {

@@ -95,7 +95,7 @@ static uint64_t new_address(const struct move *move, uint64_t address)
 }
 
 /* A pointer is in its record, or in a relative relocation's addend, or both. Counts them. */
-static size_t move_pointers(const struct move *move, uint8_t *out)
+static size_t move_pointers(const struct move *move, struct rope *out)
 {
 	const struct image *image = move->image;
 	const struct section *records = image_section(image, ".hipFatBinSegment");
@@ -103,7 +103,7 @@ static size_t move_pointers(const struct move *move, uint8_t *out)
 
 	for (size_t at = 0; records && at + RECORD_SIZE <= records->hdr.sh_size;
 	     at += RECORD_SIZE) {
-		uint8_t *pointer = out + records->hdr.sh_offset + at + RECORD_POINTER;
+		uint8_t *pointer = rope_edit(out, records->hdr.sh_offset + at + RECORD_POINTER, 8);
 
 		if (moves(move, get64(pointer))) {
 			put_le(pointer, 8, new_address(move, get64(pointer)));
@@ -116,15 +116,15 @@ static size_t move_pointers(const struct move *move, uint8_t *out)
 		if (entry->symbol) {
 			found += entry->symbol->section == move->section;
 		} else if (entry->addend_size && moves(move, entry->rela.r_addend)) {
-			put_le(out + entry->addend_at, entry->addend_size,
-			       new_address(move, entry->rela.r_addend));
+			put_le(rope_edit(out, entry->addend_at, entry->addend_size),
+			       entry->addend_size, new_address(move, entry->rela.r_addend));
 			found++;
 		}
 	}
 	return found;
 }
 
-static void move_symbols(const struct move *move, uint8_t *out)
+static void move_symbols(const struct move *move, struct rope *out)
 {
 	const struct image *image = move->image;
 
@@ -134,11 +134,11 @@ static void move_symbols(const struct move *move, uint8_t *out)
 
 		if (symbol->section != move->section)
 			continue;
-		IMAGE_SET(image, out + symbol->at, Sym, st_value,
-			  new_address(move, symbol->sym.st_value));
+		ROPE_SET(image, out, symbol->at, Sym, st_value,
+			 new_address(move, symbol->sym.st_value));
 		if (start < move->pivot && start + symbol->sym.st_size >= move->pivot)
-			IMAGE_SET(image, out + symbol->at, Sym, st_size,
-				  symbol->sym.st_size + move->growth);
+			ROPE_SET(image, out, symbol->at, Sym, st_size,
+				 symbol->sym.st_size + move->growth);
 	}
 }
 
@@ -148,71 +148,57 @@ static uint64_t new_offset(const struct move *move, uint64_t offset)
 }
 
 /* What has no bytes in the file, such as .bss, keeps its place in its segment. */
-static void move_headers(const struct move *move, size_t size, uint8_t *out)
+static void move_headers(const struct move *move, size_t size, struct rope *out)
 {
 	const struct image *image = move->image;
 	uint8_t *record;
 
-	IMAGE_SET(image, out, Ehdr, e_phoff, new_offset(move, image->hdr.e_phoff));
-	IMAGE_SET(image, out, Ehdr, e_shoff, new_offset(move, image->hdr.e_shoff));
+	ROPE_SET(image, out, 0, Ehdr, e_phoff, new_offset(move, image->hdr.e_phoff));
+	ROPE_SET(image, out, 0, Ehdr, e_shoff, new_offset(move, image->hdr.e_shoff));
 	for (size_t i = 0; i < image->sections.count; i++) {
 		const struct section *section = &image->sections.at[i];
 
 		if (image_contents(image, section).size || !(section->hdr.sh_flags & SHF_ALLOC))
-			IMAGE_SET(image, out + section->at, Shdr, sh_offset,
-				  new_offset(move, section->hdr.sh_offset));
+			ROPE_SET(image, out, section->at, Shdr, sh_offset,
+				 new_offset(move, section->hdr.sh_offset));
 	}
 	for (size_t i = 0; i < image->segments.count; i++) {
 		const struct segment *segment = &image->segments.at[i];
 
 		if (segment->hdr.p_filesz)
-			IMAGE_SET(image, out + segment->at, Phdr, p_offset,
-				  new_offset(move, segment->hdr.p_offset));
+			ROPE_SET(image, out, segment->at, Phdr, p_offset,
+				 new_offset(move, segment->hdr.p_offset));
 	}
 
-	record = out + move->last->at;
+	record = rope_edit(out, move->last->at, sizeof(Elf64_Phdr));
 	IMAGE_SET(image, record, Phdr, p_offset, move->start);
 	IMAGE_SET(image, record, Phdr, p_filesz, move->lead + size);
 	IMAGE_SET(image, record, Phdr, p_memsz, move->lead + size);
-	record = out + move->section->at;
+	record = rope_edit(out, move->section->at, sizeof(Elf64_Shdr));
 	IMAGE_SET(image, record, Shdr, sh_addr, move->last->hdr.p_vaddr + move->lead);
 	IMAGE_SET(image, record, Shdr, sh_offset, move->start + move->lead);
 	IMAGE_SET(image, record, Shdr, sh_size, size);
 }
 
-/* Not buffer_resize(): the file's own word for its .bss must not be able to abort us. */
-static int open_gap(const struct move *move, struct gcnpatch_buffer *out)
-{
-	uint8_t *data = calloc(out->size + move->step + 1, 1);
-
-	if (!data)
-		return fail(ENOMEM, "no memory for %zu more bytes", move->step);
-	memcpy(data, out->data, move->split);
-	memcpy(data + move->split + move->step, out->data + move->split, out->size - move->split);
-	free(out->data);
-	*out = (struct gcnpatch_buffer){ data, out->size + move->step };
-	return 0;
-}
-
 int host_move_section(const struct image *image, const struct section *section,
-		      struct span contents, size_t pivot, struct gcnpatch_buffer *out)
+		      struct rope *contents, size_t pivot, struct rope *out)
 {
 	struct move move = { .image = image, .section = section, .pivot = pivot };
-	int err = plan(&move, contents.size);
+	int err = plan(&move, contents->size);
 
 	if (err)
 		return err;
-	move.growth = contents.size - section->hdr.sh_size;
-	if (!move_pointers(&move, out->data))
+	move.growth = contents->size - section->hdr.sh_size;
+	if (!move_pointers(&move, out))
 		return fail(
 			ENOTSUP,
 			"the bundle has to move, but no record in .hipFatBinSegment points at it");
-	move_symbols(&move, out->data);
-	move_headers(&move, contents.size, out->data);
-	memset(out->data + section->hdr.sh_offset, 0, section->hdr.sh_size);
-
-	err = open_gap(&move, out);
-	if (!err)
-		memcpy(out->data + move.start + move.lead, contents.data, contents.size);
-	return err;
+	move_symbols(&move, out);
+	move_headers(&move, contents->size, out);
+	rope_clear(out, section->hdr.sh_offset, section->hdr.sh_size, section->hdr.sh_size);
+	rope_clear(out, move.split, 0, move.step);
+	if (move.start + move.lead + contents->size > out->size)
+		return fail(EINVAL, "damaged ELF file: its last segment lies outside it");
+	rope_overwrite(out, move.start + move.lead, contents);
+	return 0;
 }

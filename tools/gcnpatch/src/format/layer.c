@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 #include <stdarg.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 void *file_own(struct gcnpatch_file *file, void *memory)
 {
@@ -12,6 +14,15 @@ void *file_own(struct gcnpatch_file *file, void *memory)
 const char *file_text(struct gcnpatch_file *file, struct span text)
 {
 	return file_own(file, printable(text));
+}
+
+void file_release(const struct gcnpatch_file *file, struct span bytes)
+{
+	size_t at = (uintptr_t)bytes.data - (uintptr_t)file->mapping.data;
+	size_t lead = at % getpagesize();
+
+	if (file->mapping.size && span_holds(file->mapping, at, bytes.size))
+		madvise((void *)(bytes.data - lead), lead + bytes.size, MADV_DONTNEED);
 }
 
 /* Records that all point at the same bytes could otherwise cost any amount of time and memory. */
@@ -40,6 +51,7 @@ int layer_add(struct layer *parent, const struct format *format, uint64_t offset
 		.offset = offset,
 		.position = (parent->format->packed ? 0 : parent->position) + offset,
 		.compressed = parent->compressed || parent->format->packed,
+		.pinned = parent->pinned,
 		.depth = parent->depth,
 		.target = parent->target,
 	};

@@ -7,8 +7,6 @@
 /* The symbol type of a kernel with a header. */
 #define STT_AMDGPU_HSA_KERNEL 10
 
-bool is_descriptor(const struct symbol *symbol);
-
 /* As shift_apply(), and also rebases descriptors, references and branches in other code. */
 int relayout(const struct edit *edit, const struct shift *shift, struct gcnpatch_buffer *bytes);
 

@@ -1,8 +1,11 @@
 /*
  * ROCm code objects. Up to v2, and inside OpenCL 2.0 files, a kernel is a symbol of its own type
  * that spans a header and the code. From v3 on it is a function NAME with a descriptor NAME.kd.
+ * Any other function is one that kernels call.
  */
 #include "elf/note.h"
+#include "elf/symbols.h"
+#include "format/labels.h"
 #include "format/metadata.h"
 #include "format/opencl.h"
 #include "format/relayout.h"
@@ -19,14 +22,14 @@ struct entry {
 struct object {
 	struct layer *layer;
 	struct image image;
-	VECTOR(const struct symbol *) by_name;
+	struct symbol_index descriptors;
 	VECTOR(struct entry) entries;
 };
 
 static void object_close(struct object *object)
 {
 	image_close(&object->image);
-	free(object->by_name.at);
+	free(object->descriptors.slots);
 	free(object->entries.at);
 }
 
@@ -64,40 +67,33 @@ static const char *object_target(struct layer *layer, const struct image *image)
 	return chip ? chip->name : NULL;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-	return strcmp((*(const struct symbol *const *)a)->name,
-		      (*(const struct symbol *const *)b)->name);
-}
-
-static const struct symbol *find_symbol(const struct object *object, const char *name)
-{
-	const struct symbol wanted = { .name = name }, *key = &wanted;
-	const struct symbol **found = vector_search(&object->by_name, &key, compare_names);
-
-	return found ? *found : NULL;
-}
-
-static int compare_entries(const void *left, const void *right)
-{
-	const struct entry *a = left, *b = right;
-
-	return a->at != b->at ? compare_u64(a->at, b->at) :
-				strcmp(a->symbol->name, b->symbol->name);
-}
-
 static bool is_kernel(const struct entry *entry)
 {
 	return entry->descriptor ||
 	       GELF_ST_TYPE(entry->symbol->sym.st_info) == STT_AMDGPU_HSA_KERNEL;
 }
 
+static int compare_entries(const void *left, const void *right)
+{
+	const struct entry *a = left, *b = right;
+
+	if (a->at != b->at)
+		return compare_u64(a->at, b->at);
+	/* A kernel goes before its aliases. */
+	if (is_kernel(a) != is_kernel(b))
+		return is_kernel(b) - is_kernel(a);
+	return strcmp(a->symbol->name, b->symbol->name);
+}
+
 static int add_entry(struct object *object, const struct symbol *symbol)
 {
-	AUTO_FREE char *descriptor = xasprintf("%s.kd", symbol->name);
-	struct entry entry = { .symbol = symbol, .descriptor = find_symbol(object, descriptor) };
 	unsigned int type = GELF_ST_TYPE(symbol->sym.st_info);
+	struct entry entry = { .symbol = symbol };
 
+	/* Only what lies among code can end it. */
+	if (type == STT_OBJECT && !section_is_code(symbol->section))
+		return 0;
+	entry.descriptor = symbols_find(&object->descriptors, span_string(symbol->name));
 	if (image_locate(&object->image, symbol, symbol->sym.st_size, &entry.at)) {
 		if (is_kernel(&entry) || type == STT_FUNC || type == STT_OBJECT)
 			vector_push(&object->entries, entry);
@@ -113,13 +109,11 @@ static int find_entries(struct object *object)
 	const struct image *image = &object->image;
 	int err = 0;
 
-	for (size_t i = 0; i < image->symbols.count; i++) {
+	object->descriptors = symbols_index(image, ".kd");
+	for (size_t i = 0; i < image->symbols.count && !err; i++) {
 		if (image->symbols.at[i].section)
-			vector_push(&object->by_name, &image->symbols.at[i]);
+			err = add_entry(object, &image->symbols.at[i]);
 	}
-	vector_sort(&object->by_name, compare_names);
-	for (size_t i = 0; i < object->by_name.count && !err; i++)
-		err = add_entry(object, object->by_name.at[i]);
 	vector_sort(&object->entries, compare_entries);
 	return err;
 }
@@ -155,34 +149,62 @@ static int add_kernel(struct object *object, const struct entry *entry, size_t s
 	return 0;
 }
 
+static bool is_function(const struct entry *entry)
+{
+	return GELF_ST_TYPE(entry->symbol->sym.st_info) == STT_FUNC &&
+	       section_is_code(entry->symbol->section);
+}
+
 static int add_kernels(struct object *object)
 {
 	const struct entry *entries = object->entries.at, *last = NULL;
-	size_t count = object->entries.count, next = 0;
+	size_t count = object->entries.count, next = 0, taken = 0;
+	struct kernel *function;
 	int err = 0;
 
 	for (size_t i = 0; i < count && !err; i++) {
+		const struct entry *entry = &entries[i];
+		size_t size;
+
 		/* .symtab and .dynsym each have the symbol. */
-		if (!is_kernel(&entries[i]) || (last && !compare_entries(last, &entries[i])))
+		if (last && !compare_entries(last, entry))
 			continue;
-		last = &entries[i];
-		while (next < count && entries[next].at <= last->at)
+		last = entry;
+		while (next < count && entries[next].at <= entry->at)
 			next++;
-		err = add_kernel(object, last,
-				 entry_size(last, next < count ? entries[next].at : SIZE_MAX));
+		size = entry_size(entry, next < count ? entries[next].at : SIZE_MAX);
+		if (is_kernel(entry))
+			err = add_kernel(object, entry, size);
+		else if (is_function(entry) && size && entry->at >= taken)
+			err = function_add(object->layer, span_string(entry->symbol->name),
+					   entry->at, size, &function);
+		else
+			continue;
+		taken = MAX(taken, entry->at + size);
 	}
 	return err;
+}
+
+/* A function runs in its callers' waves, and an object's kernels agree on their size. */
+static void complete_functions(struct gcnpatch_file *file, size_t first_kernel, size_t first)
+{
+	for (size_t i = first; i < file->functions.count; i++) {
+		struct isa *isa = &file->functions.at[i]->isa;
+
+		if (first_kernel < file->kernels.count)
+			isa->wave32 = file->kernels.at[first_kernel]->isa.wave32;
+		else
+			isa->wave32 = isa->chip && isa->chip->generation >= 10;
+	}
 }
 
 static int rocm_read(struct layer *layer)
 {
 	CLEANUP(object_close) struct object object = { .layer = layer };
 	struct image *image = &object.image;
-	size_t first = layer->file->kernels.count;
-	int err = image_open(image, layer->bytes);
+	size_t first = layer->file->kernels.count, first_function = layer->file->functions.count;
+	int err = image_read(image, layer->bytes);
 
-	if (!err)
-		err = image_load_tables(image);
 	if (err)
 		return err;
 	if (!layer->target)
@@ -197,8 +219,12 @@ static int rocm_read(struct layer *layer)
 	err = find_entries(&object);
 	if (!err)
 		err = add_kernels(&object);
-	if (err || layer->file->kernels.count == first)
+	if (err)
 		return err;
+	complete_functions(layer->file, first, first_function);
+	labels_read(layer, image);
+	if (layer->file->kernels.count == first)
+		return 0;
 	return metadata_read(image, layer->file->kernels.at + first,
 			     layer->file->kernels.count - first);
 }
@@ -206,5 +232,4 @@ static int rocm_read(struct layer *layer)
 const struct format rocm_format = {
 	.read = rocm_read,
 	.make_room = relayout_make_room,
-	.raise_metadata = metadata_raise,
 };

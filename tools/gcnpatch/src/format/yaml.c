@@ -6,7 +6,17 @@
  *	    CodeProps:
  *	      NumSGPRs:        8
  */
+#include <inttypes.h>
+
 #include "format/metadata.h"
+
+static const char *const keys[META_KEYS] = {
+	[META_VGPRS] = "NumVGPRs",
+	[META_SGPRS] = "NumSGPRs",
+	[META_LDS] = "GroupSegmentFixedSize",
+	[META_SCRATCH] = "PrivateSegmentFixedSize",
+	[META_WORKGROUP] = "MaxFlatWorkGroupSize",
+};
 
 /* The value, if the line is "KEY: VALUE" after any indentation. */
 static const char *value_of(const char *line, const char *key)
@@ -24,30 +34,14 @@ static bool value_is(const char *value, struct span name)
 	return span_equal(span_at(value, strcspn(value, "'\"\n")), name);
 }
 
-static void raise_value(struct gcnpatch_buffer *document, size_t line, const char *key,
-			unsigned int count)
-{
-	const char *text = (const char *)document->data, *value = value_of(text + line, key);
-	size_t at, old_size;
-	char digits[16];
-	int new_size;
-
-	if (!value || strtoul(value, NULL, 10) >= count)
-		return;
-	at = value - text;
-	old_size = strspn(value, "0123456789");
-	new_size = snprintf(digits, sizeof(digits), "%u", count);
-	buffer_resize(document, at + old_size, new_size - (int64_t)old_size);
-	memcpy(document->data + at, digits, new_size);
-}
-
-void yaml_raise(struct gcnpatch_buffer *document, struct span kernel,
-		const struct gcnpatch_registers *counts)
+/* The value of one of the kernel's keys, or NULL. */
+static const char *find_value(const struct gcnpatch_buffer *document, struct span kernel,
+			      const char *key)
 {
 	size_t kernel_depth = 0; /* arguments have a Name too, but further in */
 	bool inside = false;
 
-	for (size_t at = 0; at < document->size;) {
+	for (size_t at = 0; key && at < document->size;) {
 		const char *line = (const char *)document->data + at,
 			   *name = value_of(line, "Name");
 		size_t depth = strspn(line, " -");
@@ -55,10 +49,48 @@ void yaml_raise(struct gcnpatch_buffer *document, struct span kernel,
 		if (name && (!kernel_depth || depth == kernel_depth)) {
 			kernel_depth = depth;
 			inside = value_is(name, kernel);
-		} else if (inside) {
-			raise_value(document, at, "NumVGPRs", counts->vgprs);
-			raise_value(document, at, "NumSGPRs", counts->sgprs);
+		} else if (inside && value_of(line, key)) {
+			return value_of(line, key);
 		}
-		at += strcspn((const char *)document->data + at, "\n") + 1;
+		at += strcspn(line, "\n") + 1;
+	}
+	return NULL;
+}
+
+void yaml_lookup(const struct gcnpatch_buffer *document, struct span kernel,
+		 struct metadata *metadata)
+{
+	const char *required = find_value(document, kernel, "ReqdWorkGroupSize");
+	unsigned int size = 1;
+	char *end;
+
+	for (size_t key = 0; key < META_KEYS; key++) {
+		const char *value = find_value(document, kernel, keys[key]);
+
+		if (value)
+			metadata_set(metadata, key, strtoul(value, NULL, 10));
+	}
+	for (; required && (*required == '[' || *required == ','); required = end) {
+		size *= strtoul(required + 1, &end, 10);
+		metadata->required_workgroup = size;
+	}
+}
+
+void yaml_change(struct gcnpatch_buffer *document, struct span kernel,
+		 const struct metadata_change *change)
+{
+	for (size_t key = 0; key < META_KEYS; key++) {
+		const char *value = find_value(document, kernel, keys[key]);
+		size_t at, old_size = value ? strspn(value, "0123456789") : 0;
+		char digits[24];
+		int new_size;
+
+		if (!old_size)
+			continue;
+		at = value - (const char *)document->data;
+		new_size = snprintf(digits, sizeof(digits), "%" PRIu64,
+				    metadata_changed(change, key, strtoull(value, NULL, 10)));
+		buffer_resize(document, at + old_size, new_size - (int64_t)old_size);
+		memcpy(document->data + at, digits, new_size);
 	}
 }

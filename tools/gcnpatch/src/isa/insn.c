@@ -19,15 +19,18 @@ static const struct layout {
 	{ 0x03e, 7,  6, 12, ENC_VOPC,     4, 17,  8 },
 	{ 0x000, 1,  6, 12, ENC_VOP2,     4, 25,  6 },
 	{ 0x018, 5,  6,  7, ENC_SMRD,     4, 22,  5 },
-	{ 0x030, 6,  8,  9, ENC_SMEM,     8,  0,  0 },
-	{ 0x03d, 6, 10, 12, ENC_SMEM,     8,  0,  0 },
+	{ 0x030, 6,  8,  9, ENC_SMEM,     8, 18,  8 },
+	{ 0x03d, 6, 10, 11, ENC_SMEM,     8, 18,  8 },
+	{ 0x03d, 6, 12, 12, ENC_SMEM,     8, 13,  6 },
 	{ 0x1a7, 9,  9,  9, ENC_VOP3P,    8, 16,  7 },
 	{ 0x034, 6,  6,  7, ENC_VOP3,     8, 17,  9 },
 	{ 0x034, 6,  8,  9, ENC_VOP3,     8, 16, 10 },
 	{ 0x035, 6, 10, 12, ENC_VOP3,     8, 16, 10 },
+	{ 0x0cf, 8, 12, 12, ENC_VOPD3,   12,  0,  0 },
 	{ 0x0cd, 8, 11, 12, ENC_VINTERP,  8,  0,  0 },
 	{ 0x0ce, 8, 11, 12, ENC_LDSDIR,   4,  0,  0 },
-	{ 0x033, 6, 10, 12, ENC_VOP3P,    8, 16,  7 },
+	{ 0x033, 6, 10, 11, ENC_VOP3P,    8, 16,  7 },
+	{ 0x033, 6, 12, 12, ENC_VOP3P,    8, 16,  8 },
 	{ 0x032, 6, 11, 12, ENC_VOPD,     8, 22,  4 },
 	{ 0x032, 6,  6,  7, ENC_VINTRP,   4, 16,  2 },
 	{ 0x035, 6,  8,  9, ENC_VINTRP,   4, 16,  2 },
@@ -48,22 +51,20 @@ static const struct layout {
 	/* clang-format on */
 };
 
-#define BIT(n) (1ULL << (n))
-#define RANGE(first, last) (BIT((last) + 1) - BIT(first))
-
 /* The opcodes that matter here. Sets are bit masks. */
 struct opcodes {
-	uint8_t getpc;		   /* SOP1; s_setpc_b64, s_swappc_b64 and s_rfe_b64 follow it */
-	uint8_t setreg_imm32;	   /* SOPK */
-	uint8_t branch, trap;	   /* SOPP */
-	uint64_t conditional, end; /* SOPP */
-	uint64_t sopk_branches;	   /* s_cbranch_i_fork, s_call_b64, s_subvector_loop_* */
-	uint64_t vop2_constants;   /* v_madmk, v_madak, v_fmamk, v_fmaak */
+	uint8_t getpc;		    /* SOP1; s_setpc_b64, s_swappc_b64 and s_rfe_b64 follow it */
+	uint8_t setreg_imm32, call; /* SOPK */
+	uint8_t branch, trap;	    /* SOPP */
+	uint64_t conditional, end;  /* SOPP */
+	uint64_t sopk_branches;	    /* s_cbranch_i_fork, s_call_b64, s_subvector_loop_* */
+	uint64_t vop2_constants;    /* v_madmk, v_madak, v_fmamk, v_fmaak */
 };
 
 static const struct opcodes gfx6 = {
 	.getpc = 31,
 	.setreg_imm32 = 21,
+	.call = UINT8_MAX,
 	.branch = 2,
 	.trap = 18,
 	.conditional = RANGE(4, 9) | RANGE(23, 26),
@@ -75,6 +76,7 @@ static const struct opcodes gfx6 = {
 static const struct opcodes gfx8 = {
 	.getpc = 28,
 	.setreg_imm32 = 20,
+	.call = 21,
 	.branch = 2,
 	.trap = 18,
 	.conditional = RANGE(4, 9) | RANGE(23, 26),
@@ -86,6 +88,7 @@ static const struct opcodes gfx8 = {
 static const struct opcodes gfx10 = {
 	.getpc = 31,
 	.setreg_imm32 = 21,
+	.call = 22,
 	.branch = 2,
 	.trap = 18,
 	.conditional = RANGE(4, 9) | RANGE(23, 26),
@@ -97,6 +100,7 @@ static const struct opcodes gfx10 = {
 static const struct opcodes gfx11 = {
 	.getpc = 71,
 	.setreg_imm32 = 19,
+	.call = 20,
 	.branch = 32,
 	.trap = 16,
 	.conditional = RANGE(33, 42),
@@ -108,6 +112,13 @@ static const struct opcodes gfx11 = {
 enum {
 	S_FMAAK_F32 = 69, /* SOP2, from gfx11 */
 	S_FMAMK_F32 = 70,
+	S_SET_GPR_IDX_ON = 17,	     /* SOPC: its second operand is a mode */
+	S_GET_SHADER_CYCLES_U64 = 6, /* SOP1, on gfx1250 */
+	S_ADD_PC_I64 = 75,
+	S_SENDMSG_RTN_B32 = 76, /* SOP1, from gfx11 */
+	S_SENDMSG_RTN_B64 = 77,
+	V_FMAMK_F64 = 35, /* VOP2, on gfx1250 */
+	V_FMAAK_F64 = 36,
 	V_DUAL_FMAAK_F32 = 1,
 	V_DUAL_FMAMK_F32 = 2,
 	TRAP_ABORT = 2, /* the trap that compilers use for abort(): it does not return */
@@ -122,11 +133,6 @@ static const struct opcodes *opcodes_of(const struct chip *chip)
 	return chip->generation >= 8 ? &gfx8 : &gfx6;
 }
 
-static bool in_set(uint64_t set, unsigned int opcode)
-{
-	return opcode < 64 && (set & BIT(opcode));
-}
-
 static bool is_literal(uint32_t word, unsigned int shift, unsigned int width)
 {
 	return get_bits(word, shift, width) == SRC_LITERAL;
@@ -135,6 +141,25 @@ static bool is_literal(uint32_t word, unsigned int shift, unsigned int width)
 static bool dual_has_constant(unsigned int opcode)
 {
 	return opcode == V_DUAL_FMAAK_F32 || opcode == V_DUAL_FMAMK_F32;
+}
+
+/* In the others, the field is unused or holds a message's number. */
+static bool sop1_has_source(const struct chip *chip, const struct insn *insn)
+{
+	if (insn->opcode == opcodes_of(chip)->getpc)
+		return false;
+	return chip->generation < 11 ||
+	       (insn->opcode != S_SENDMSG_RTN_B32 && insn->opcode != S_SENDMSG_RTN_B64 &&
+		insn->opcode != S_GET_SHADER_CYCLES_U64);
+}
+
+/* gfx10's v_interp_* as VOP3, whose first source is an attribute. */
+static bool interpolates(const struct chip *chip, const struct insn *insn)
+{
+	unsigned int opcode = insn->opcode;
+
+	return chip->generation == 10 && ((opcode >= 0x200 && opcode <= 0x202) || opcode == 0x342 ||
+					  opcode == 0x343 || opcode == 0x35a);
 }
 
 static bool has_literal(const struct chip *chip, const struct insn *insn, uint32_t second)
@@ -148,9 +173,11 @@ static bool has_literal(const struct chip *chip, const struct insn *insn, uint32
 			return true;
 		return is_literal(word, 0, 8) || is_literal(word, 8, 8);
 	case ENC_SOPC:
-		return is_literal(word, 0, 8) || is_literal(word, 8, 8);
+		return is_literal(word, 0, 8) ||
+		       (is_literal(word, 8, 8) &&
+			(insn->opcode != S_SET_GPR_IDX_ON || chip->generation > 9));
 	case ENC_SOP1:
-		return is_literal(word, 0, 8);
+		return is_literal(word, 0, 8) && sop1_has_source(chip, insn);
 	case ENC_SOPK:
 		return insn->opcode == opcodes_of(chip)->setreg_imm32;
 	case ENC_SMRD:
@@ -164,14 +191,49 @@ static bool has_literal(const struct chip *chip, const struct insn *insn, uint32
 	case ENC_VOP3:
 	case ENC_VOP3P:
 		return chip->generation >= 10 &&
-		       (is_literal(second, 0, 9) || is_literal(second, 9, 9) ||
-			is_literal(second, 18, 9));
+		       ((is_literal(second, 0, 9) && !interpolates(chip, insn)) ||
+			is_literal(second, 9, 9) || is_literal(second, 18, 9));
 	case ENC_VOPD:
 		return is_literal(word, 0, 9) || is_literal(second, 0, 9) ||
 		       dual_has_constant(insn->opcode) || dual_has_constant(get_bits(word, 17, 5));
 	default:
 		return false;
 	}
+}
+
+static bool has_literal64(const struct chip *chip, const struct insn *insn)
+{
+	switch (insn->encoding) {
+	case ENC_SOP2:
+	case ENC_SOPC:
+		return get_bits(insn->word, 0, 8) == SRC_LITERAL64 ||
+		       get_bits(insn->word, 8, 8) == SRC_LITERAL64;
+	case ENC_SOP1:
+		return get_bits(insn->word, 0, 8) == SRC_LITERAL64 && sop1_has_source(chip, insn);
+	case ENC_VOP2:
+		if (insn->opcode == V_FMAMK_F64 || insn->opcode == V_FMAAK_F64)
+			return true;
+		/* fall through */
+	case ENC_VOP1:
+	case ENC_VOPC:
+		return get_bits(insn->word, 0, 9) == SRC_LITERAL64;
+	default:
+		return false;
+	}
+}
+
+/* v_mfma_scale_* and v_wmma_scale*, by the upper halves of their first and third words. */
+static bool is_scaled(const struct chip *chip, struct span code, const struct insn *insn)
+{
+	uint32_t load = insn->word >> 16, matrix;
+
+	if (insn->encoding != ENC_VOP3P || !span_holds(code, insn->at, 12))
+		return false;
+	matrix = get32(code.data + insn->at + 8) >> 16;
+	if (chip->gfx950)
+		return load == 0xd3ac && (matrix == 0xd3ad || matrix == 0xd3ae);
+	return chip->gfx125 && (load == 0xcc35 || load == 0xcc3a) &&
+	       (matrix == 0xcc33 || matrix == 0xcc88);
 }
 
 static bool is_extended(unsigned int generation, uint32_t word)
@@ -205,8 +267,10 @@ static unsigned int extra_words(unsigned int generation, const struct insn *insn
 	}
 }
 
-static enum flow flow_of(const struct opcodes *opcodes, const struct insn *insn)
+static enum flow flow_of(const struct chip *chip, const struct insn *insn)
 {
+	const struct opcodes *opcodes = opcodes_of(chip);
+
 	switch (insn->encoding) {
 	case ENC_SOPP:
 		if (insn->opcode == opcodes->branch)
@@ -218,7 +282,8 @@ static enum flow flow_of(const struct opcodes *opcodes, const struct insn *insn)
 	case ENC_SOPK:
 		return in_set(opcodes->sopk_branches, insn->opcode) ? FLOW_BRANCH : FLOW_NEXT;
 	case ENC_SOP1:
-		if (insn->opcode == opcodes->getpc + 1 || insn->opcode == opcodes->getpc + 3)
+		if (insn->opcode == opcodes->getpc + 1 || insn->opcode == opcodes->getpc + 3 ||
+		    (chip->gfx125 && insn->opcode == S_ADD_PC_I64))
 			return FLOW_INDIRECT;
 		return FLOW_NEXT;
 	default:
@@ -241,16 +306,32 @@ bool insn_decode(const struct chip *chip, struct span code, size_t at, struct in
 
 	*insn = (struct insn){ .at = at, .word = word, .encoding = layout->encoding };
 	insn->opcode = get_bits(word, layout->opcode_shift, layout->opcode_bits);
-	insn->literal = has_literal(chip, insn, second);
-	insn->size = layout->size +
-		     4 * (insn->literal ? 1 : extra_words(chip->generation, insn, second));
-	insn->flow = flow_of(opcodes_of(chip), insn);
+	if (chip->gfx125 && has_literal64(chip, insn))
+		insn->literal = 8;
+	else if (has_literal(chip, insn, second))
+		insn->literal = 4;
+	insn->size =
+		layout->size + (insn->literal ?: 4 * extra_words(chip->generation, insn, second));
+	insn->flow = flow_of(chip, insn);
+	if (is_scaled(chip, code, insn)) {
+		insn->encoding = ENC_SCALED;
+		insn->size = 16;
+		insn->literal = 0;
+	}
 	return span_holds(code, at, insn->size);
 }
 
-bool insn_is_getpc(const struct chip *chip, const struct insn *insn)
+enum pc_use insn_pc_use(const struct chip *chip, const struct insn *insn)
 {
-	return insn->encoding == ENC_SOP1 && insn->opcode == opcodes_of(chip)->getpc;
+	const struct opcodes *opcodes = opcodes_of(chip);
+
+	if (insn->encoding == ENC_SOPK)
+		return insn->opcode == opcodes->call ? PC_CALL : PC_UNUSED;
+	if (insn->encoding != ENC_SOP1)
+		return PC_UNUSED;
+	if (insn->opcode >= opcodes->getpc && insn->opcode <= opcodes->getpc + 2)
+		return PC_GET + insn->opcode - opcodes->getpc;
+	return chip->gfx125 && insn->opcode == S_ADD_PC_I64 ? PC_ADD : PC_UNUSED;
 }
 
 void fill_with_nops(uint8_t *at, size_t size)

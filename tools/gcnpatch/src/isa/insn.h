@@ -1,16 +1,18 @@
-/* Where instructions start and where control goes from them, for gfx6 to gfx12. */
+/* Where instructions start and where control goes from them, for gfx6 to gfx1250. */
 #pragma once
 
 #include "isa/chip.h"
 
 #define S_NOP 0xbf800000U
+#define S_CODE_END 0xbf9f0000U
 
-/* Values of a source field that call for one more word. */
+/* Values of a source field that call for more words. */
 enum {
 	SRC_DPP8 = 233,
 	SRC_DPP8_FI = 234,
 	SRC_SDWA = 249,
 	SRC_DPP = 250,
+	SRC_LITERAL64 = 254,
 	SRC_LITERAL = 255,
 };
 
@@ -35,6 +37,8 @@ enum encoding {
 	ENC_SMEM, /* this and the rest: gfx8 or later */
 	ENC_VOP3P,
 	ENC_VOPD,
+	ENC_VOPD3,
+	ENC_SCALED, /* a VOP3P that loads scales, and the matrix instruction that they belong to */
 	ENC_VINTERP,
 	ENC_LDSDIR,
 	ENC_VMEM96, /* gfx12's buffer, image and flat instructions */
@@ -56,12 +60,22 @@ struct insn {
 	enum flow flow;
 	uint16_t opcode;
 	uint8_t size;
-	bool literal; /* the last word is a constant */
+	uint8_t literal; /* how many of the last bytes are a constant */
 };
 
 /* False if the code ends before the instruction does. */
 bool insn_decode(const struct chip *chip, struct span code, size_t at, struct insn *insn);
-bool insn_is_getpc(const struct chip *chip, const struct insn *insn);
+
+enum pc_use {
+	PC_UNUSED,
+	PC_GET,	 /* s_getpc_b64 */
+	PC_SET,	 /* s_setpc_b64 */
+	PC_SWAP, /* s_swappc_b64 */
+	PC_CALL, /* s_call_b64 */
+	PC_ADD,	 /* s_add_pc_i64 */
+};
+
+enum pc_use insn_pc_use(const struct chip *chip, const struct insn *insn);
 
 static inline bool insn_has_target(const struct insn *insn)
 {

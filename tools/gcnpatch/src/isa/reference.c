@@ -1,99 +1,87 @@
 #include "isa/reference.h"
 
-/* Compilers put a few waits and a sign extension between the three instructions. */
-#define WINDOW 12
-
-/* SOP2 opcodes and source values, the same in every generation. */
+/* Source values, the same in every generation. */
 enum {
-	S_ADD_U32 = 0,
-	S_SUB_U32 = 1,
-	WITH_CARRY = 4,
 	SRC_ZERO = 128,	     /* up to 64 */
 	SRC_MINUS_ONE = 193, /* down to -16 */
 };
 
-/* Matches "OPCODE any, reg, CONSTANT", in either order for a sum. */
-static bool read_half(struct span code, const struct insn *insn, unsigned int opcode,
-		      unsigned int reg, struct half *half, uint32_t *value)
+bool field_of_source(struct span code, const struct insn *insn, unsigned int source,
+		     struct field *field)
 {
-	unsigned int source = get_bits(insn->word, 0, 8) == reg;
-	unsigned int constant = get_bits(insn->word, 8 * source, 8);
+	unsigned int operand = code.data[insn->at + source];
 
-	if (insn->encoding != ENC_SOP2 || insn->opcode != opcode ||
-	    get_bits(insn->word, 8 * !source, 8) != reg || (opcode & S_SUB_U32 && !source))
-		return false;
-	if (constant == SRC_LITERAL)
-		*value = get32(code.data + insn->at + 4);
-	else if (constant >= SRC_ZERO && constant < SRC_MINUS_ONE)
-		*value = constant - SRC_ZERO;
-	else if (constant >= SRC_MINUS_ONE && constant < SRC_MINUS_ONE + 16)
-		*value = SRC_MINUS_ONE - 1 - constant;
-	else
-		return false;
-	*half = (struct half){ insn->at, source, constant == SRC_LITERAL };
-	return true;
+	*field = (struct field){ insn->at, insn->at + source, FIELD_INLINE, 8, 1, source };
+	if (operand >= SRC_ZERO && operand < SRC_MINUS_ONE + 16)
+		return true;
+	field->at = insn->at + 4;
+	field->width = 8 * insn->literal;
+	field->kind = FIELD_NONE;
+	if (insn->literal && operand == (insn->literal == 8 ? SRC_LITERAL64 : SRC_LITERAL))
+		field->kind = FIELD_LITERAL;
+	return field->kind != FIELD_NONE;
 }
 
-bool reference_decode(const struct chip *chip, struct span code, const struct insn *getpc,
-		      struct reference *reference)
+int64_t field_get(struct span code, const struct field *field)
 {
-	unsigned int reg = get_bits(getpc->word, 16, 7);
-	struct insn insn = *getpc;
-	uint32_t low = 0, high;
-	bool have_low = false;
+	const uint8_t *at = code.data + field->at;
 
-	if (!insn_is_getpc(chip, getpc))
+	switch (field->kind) {
+	case FIELD_INLINE:
+		return *at < SRC_MINUS_ONE ? *at - SRC_ZERO : SRC_MINUS_ONE - 1 - *at;
+	case FIELD_LITERAL:
+		return sign_extend(get_le(at, field->width / 8), field->width);
+	case FIELD_SIGNED:
+		return sign_extend(get32(at), field->width) * field->scale;
+	case FIELD_UNSIGNED:
+		return (int64_t)get_bits(get32(at), 0, field->width) * field->scale;
+	default:
+		return 0;
+	}
+}
+
+static bool field_set(uint8_t *code, const struct field *field, int64_t value)
+{
+	if (field->kind == FIELD_NONE || value % field->scale)
 		return false;
-	reference->origin = getpc->at + getpc->size;
-	for (int i = 0; i < WINDOW; i++) {
-		if (!insn_decode(chip, code, insn.at + insn.size, &insn) ||
-		    insn.flow != FLOW_NEXT || insn.word == getpc->word)
+	value /= field->scale;
+	if (field->kind == FIELD_INLINE) {
+		if (value < -16 || value > 64)
 			return false;
-		if (!have_low) {
-			reference->subtracts = insn.opcode == S_SUB_U32;
-			have_low = read_half(code, &insn, reference->subtracts, reg,
-					     &reference->low, &low);
-		} else if (read_half(code, &insn, reference->subtracts | WITH_CARRY, reg + 1,
-				     &reference->high, &high)) {
-			uint64_t distance = (uint64_t)high << 32 | low;
-
-			reference->target =
-				reference->origin + (reference->subtracts ? -distance : distance);
-			return true;
-		}
+		code[field->at] = value < 0 ? SRC_MINUS_ONE - 1 - value : SRC_ZERO + value;
+		return true;
 	}
-	return false;
-}
-
-struct references references_of(const struct program *program)
-{
-	struct references references = { 0 };
-	struct reference reference;
-
-	for (size_t i = 0; i < program->insns.count; i++) {
-		if (reference_decode(program->chip, program->code, &program->insns.at[i],
-				     &reference))
-			vector_push(&references.list, reference);
-	}
-	return references;
-}
-
-static bool write_half(uint8_t *code, const struct half *half, int32_t value)
-{
-	if (half->literal)
-		put_le(code + half->at + 4, 4, value);
-	else if (value >= -16 && value <= 64)
-		code[half->at + half->source] =
-			value < 0 ? SRC_MINUS_ONE - 1 - value : SRC_ZERO + value;
-	else
+	if (field->kind == FIELD_UNSIGNED ? (uint64_t)value >> field->width :
+					    (uint64_t)(sign_extend(value, field->width) != value))
 		return false;
+	if (field->width == 64)
+		put_le(code + field->at, 8, value);
+	else
+		put_bits(code + field->at, 0, field->width, value);
 	return true;
 }
 
 bool reference_set(uint8_t *code, const struct reference *reference, uint64_t distance)
 {
-	if (reference->subtracts)
-		distance = -distance;
-	return write_half(code, &reference->low, distance) &&
-	       write_half(code, &reference->high, distance >> 32);
+	int64_t old = reference->subtracts ? -reference_distance(reference) :
+					     reference_distance(reference);
+	int64_t value = reference->subtracts ? -distance : distance;
+
+	if (value == old)
+		return true;
+	if (reference->high.kind != FIELD_NONE)
+		return field_set(code, &reference->low, (int32_t)value) &&
+		       field_set(code, &reference->high, value >> 32);
+	/* A high half that we have not found may hold the sign. */
+	return (value < 0) == (old < 0) && field_set(code, &reference->low, value);
+}
+
+struct reference reference_of_branch(const struct insn *insn)
+{
+	return (struct reference){
+		.at = insn->at,
+		.origin = insn->at + 4,
+		.target = insn_target(insn),
+		.low = { insn->at, insn->at, FIELD_SIGNED, 16, 4, 0 },
+	};
 }
