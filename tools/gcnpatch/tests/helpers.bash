@@ -96,3 +96,42 @@ only_changed() {
 	[[ $(grep '^gfx' <<<"$output" | grep -v 'same code but for rebased references$') == \
 		"$3: code differs, "+([0-9])" -> "+([0-9])" bytes" ]]
 }
+
+# with_new_llvm: from here on, the test uses an LLVM that knows gfx950 and gfx1250.
+with_new_llvm() {
+	export GCNPATCH_LLVM_MC=$NEW_LLVM_BIN/llvm-mc
+}
+
+# kernel NAME [DIRECTIVE VALUE...] <CODE: the text of a kernel with its descriptor.
+kernel() {
+	local name=$1
+	local -A directives=([next_free_vgpr]=8 [next_free_sgpr]=16)
+	for (( ; $# > 2; )); do
+		directives[$2]=$3
+		shift 2
+	done
+	printf '.text\n.globl %s\n.protected %s\n.p2align 8\n.type %s,@function\n%s:\n' "$name"{,,,}
+	cat
+	printf '.size %s, .-%s\n.rodata\n.p2align 6\n.amdhsa_kernel %s\n' "$name"{,,}
+	for name in "${!directives[@]}"; do
+		echo ".amdhsa_$name ${directives[$name]}"
+	done
+	printf '.end_amdhsa_kernel\n.text\n'
+}
+
+# build CHIP OUTPUT <TEXT: a linked code object.
+build() {
+	"$GCNPATCH_LLVM_MC" -triple=amdgcn-amd-amdhsa -mcpu="$1" --amdhsa-code-object-version=4 \
+		-filetype=obj -o "$2.o"
+	ld.lld -shared "$2.o" -o "$2"
+}
+
+# same_code A B: LLVM sees the same instructions in both objects, with the same targets.
+same_code() {
+	diff <(instructions "$1") <(instructions "$2")
+}
+
+instructions() {
+	"$NEW_LLVM_BIN/llvm-objdump" -d "$1" | sed -n 's,^\t\(.*\)//.*,\1,p' | sed 's/ *$//' |
+		grep -vx 's_nop 0\|s_code_end'
+}

@@ -21,7 +21,7 @@ struct annotation {
 	size_t label;		   /* if there is none of those */
 	size_t getpc;		   /* it ends at the origin of references */
 	size_t half;		   /* its literal is part of this link's distance */
-	size_t filled;		   /* it has this link's REFERENCE_LABEL */
+	size_t link;		   /* it has this link's REFERENCE_LABEL */
 };
 
 struct listing {
@@ -106,10 +106,9 @@ static void add_reference(struct listing *listing, const struct reference *refer
 		annotation_at(listing, reference->origin - 1)->getpc = 1;
 	if (!reference_is_placeholder(reference))
 		mark_place(listing, reference->target);
-	if (!takes_expression(listing, &reference->low)) {
-		annotation_at(listing, reference->at)->filled = number;
+	annotation_at(listing, reference->at)->link = number;
+	if (!takes_expression(listing, &reference->low))
 		return;
-	}
 	annotation_at(listing, reference->at)->half = number;
 	if (takes_expression(listing, &reference->high))
 		annotation_at(listing, reference->high.insn)->half = number;
@@ -142,7 +141,7 @@ static void annotate(struct listing *listing)
 		if (is_inside(listing, insn_target(insn)))
 			continue;
 		vector_push(&listing->links, reference_of_branch(insn));
-		listing->annotations[i].filled = listing->links.count;
+		listing->annotations[i].link = listing->links.count;
 	}
 	for (size_t i = 0; i <= program->insns.count; i++) {
 		struct annotation *annotation = &listing->annotations[i];
@@ -236,15 +235,15 @@ static void print_line(const struct listing *listing, const struct line *line,
 	print_place_labels(listing, annotation);
 	if (annotation->getpc)
 		width += fprintf(out, GETPC_LABEL "%zu:", annotation->getpc);
-	if (annotation->filled)
-		width += fprintf(out, REFERENCE_LABEL "%zu:", annotation->filled);
+	if (annotation->link)
+		width += fprintf(out, REFERENCE_LABEL "%zu:", annotation->link);
 	fputc('\t', out);
 	width -= width % TAB_WIDTH;
 
 	if (annotation->half) {
 		width += print_half(listing, line, annotation->half);
 	} else if (is_named_branch(listing, line)) {
-		width += print_branch(listing, line, annotation->filled);
+		width += print_branch(listing, line, annotation->link);
 	} else if (line->exact) {
 		width += print_text(listing, line);
 	} else {

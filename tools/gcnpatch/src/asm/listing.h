@@ -9,5 +9,5 @@
 /* A target inside the code, or outside it. */
 #define INSIDE_LABEL ".Lto"
 #define OUTSIDE_LABEL ".Lout"
-/* On an instruction whose text cannot name its target, and on a branch out of the code. */
+/* On the instruction that adds the distance, and on a branch out of the code. */
 #define REFERENCE_LABEL ".Lref"

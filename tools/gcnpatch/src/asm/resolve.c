@@ -9,7 +9,8 @@
 
 /* The labels of one number. */
 struct link {
-	uint64_t origin, target; /* first: the key for sorting */
+	const char *number;
+	uint64_t at, origin, target;
 	bool outward;
 };
 
@@ -63,96 +64,89 @@ static bool find_target(const struct resolver *resolver, const char *number, str
 	return link->outward || find_numbered(resolver, INSIDE_LABEL, number, &link->target);
 }
 
-static int compare_links(const void *left, const void *right)
-{
-	const struct link *a = left, *b = right;
-
-	return compare_u64(a->origin, b->origin) ?: compare_u64(a->target, b->target);
-}
-
 static void find_links(struct resolver *resolver)
 {
 	const struct image *image = &resolver->assembly->image;
 	struct source *source = resolver->assembly->source;
 
 	for (size_t i = 0; i < image->symbols.count; i++) {
-		const char *number = number_of(&image->symbols.at[i], ORIGIN_LABEL);
-		struct link link;
+		struct link link = { .number = number_of(&image->symbols.at[i], REFERENCE_LABEL) };
+		const struct insn *insn;
 
-		if (!number || !find_numbered(resolver, ORIGIN_LABEL, number, &link.origin) ||
-		    !find_target(resolver, number, &link))
+		if (!link.number ||
+		    !find_numbered(resolver, REFERENCE_LABEL, link.number, &link.at) ||
+		    !find_target(resolver, link.number, &link))
 			continue;
-		vector_push(&resolver->links, link);
-		if (link.outward)
-			vector_push(&source->foreign.targets, link.target);
+		insn = program_find(&resolver->program, link.at);
+		if (insn && insn_has_target(insn) && link.outward &&
+		    insn_target(insn) == link.target) {
+			const struct reference branch = reference_of_branch(insn);
+
+			source_mark_outward(source, &branch, true);
+		} else if (find_numbered(resolver, ORIGIN_LABEL, link.number, &link.origin)) {
+			vector_push(&resolver->links, link);
+			if (link.outward)
+				vector_push(&source->foreign.targets, link.target);
+		}
 	}
-	vector_sort(&resolver->links, compare_links);
+	vector_sort(&source->foreign.targets, compare_offsets);
+	vector_sort(&source->foreign.branches, compare_offsets);
 }
 
-static int fill_in(struct resolver *resolver, const char *number)
+/* A literal has its distance from the text. Any other operand gets it here. */
+static int fill_in(struct resolver *resolver, const struct link *link)
 {
+	const struct reference *reference = trace_reference_at(&resolver->trace, link->at);
 	struct source *source = resolver->assembly->source;
-	const struct reference *reference;
-	const struct insn *insn;
-	struct link link;
-	uint64_t at, distance;
+	uint64_t distance;
 
-	if (!find_numbered(resolver, REFERENCE_LABEL, number, &at) ||
-	    !find_target(resolver, number, &link))
+	if (!reference || reference->low.kind == FIELD_LITERAL)
 		return 0;
-	insn = program_find(&resolver->program, at);
-	if (insn && insn_has_target(insn) && link.outward && insn_target(insn) == link.target) {
-		const struct reference branch = reference_of_branch(insn);
-
-		source_mark_outward(source, &branch, true);
-	}
-	reference = trace_reference_at(&resolver->trace, at);
-	if (!reference || !find_numbered(resolver, ORIGIN_LABEL, number, &link.origin))
-		return 0;
-	if (!reference->chained)
-		link.origin = reference->origin;
-	distance = link.target - link.origin;
+	distance = link->target - (reference->chained ? link->origin : reference->origin);
 	if (reference_set(source->code.data, reference, distance))
 		return 0;
-	return fail(
-		ERANGE,
-		"%s: the instruction at " REFERENCE_LABEL "%s has to reach %" PRId64
-		" bytes from " ORIGIN_LABEL
-		"%s now, which its operand cannot hold: give it that distance, as in (%s%s-" ORIGIN_LABEL
-		"%s)",
-		source->name, number, (int64_t)distance, number,
-		link.outward ? OUTSIDE_LABEL : INSIDE_LABEL, number, number);
+	return fail(ERANGE,
+		    "%s: the instruction at " REFERENCE_LABEL "%s has to reach %" PRId64
+		    " bytes now, which its operand cannot hold: add (%s%s-" ORIGIN_LABEL
+		    "%s) with s_add_u32 instead",
+		    source->name, link->number, (int64_t)distance,
+		    link->outward ? OUTSIDE_LABEL : INSIDE_LABEL, link->number, link->number);
 }
 
 static void retrace(struct resolver *resolver)
 {
-	struct foreign *foreign = &resolver->assembly->source->foreign;
-
-	vector_sort(&foreign->targets, compare_offsets);
-	vector_sort(&foreign->branches, compare_offsets);
 	trace_free(&resolver->trace);
-	resolver->trace = trace_program(&resolver->program, foreign);
+	resolver->trace = trace_program(&resolver->program, &resolver->assembly->source->foreign);
 }
 
-/* Listings without GETPC_LABEL use INSIDE_LABEL for both kinds of target. */
-static void sort_references(struct resolver *resolver)
+/* A line that now has another target is taken as bare code would be. */
+static void sort_reference(struct resolver *resolver, const struct link *link)
 {
-	const struct image *image = &resolver->assembly->image;
+	const struct reference *reference = trace_reference_at(&resolver->trace, link->at);
 	struct source *source = resolver->assembly->source;
-	bool tells_apart = false;
 
-	for (size_t i = 0; i < image->symbols.count; i++)
-		tells_apart |= !!number_of(&image->symbols.at[i], GETPC_LABEL);
-	for (size_t i = 0; i < resolver->trace.references.count && tells_apart; i++) {
-		const struct reference *reference = &resolver->trace.references.at[i];
-		const struct link key = { reference->origin, reference->target, false };
-		const struct link *link = vector_search(&resolver->links, &key, compare_links);
+	if (!reference || reference->target != link->target)
+		return;
+	if (link->outward)
+		source_mark_outward(source, reference, false);
+	else
+		vector_push(&source->inward, reference->at);
+}
 
-		if (link && link->outward)
-			source_mark_outward(source, reference, false);
-		else if (link)
-			vector_push(&source->inward, reference->at);
+static int follow_links(struct resolver *resolver)
+{
+	int err = 0;
+
+	/* Each round lets the trace go where the distances of the last one lead. */
+	for (int round = 0; round < 2 && !err; round++) {
+		retrace(resolver);
+		for (size_t i = 0; i < resolver->links.count && !err; i++)
+			err = fill_in(resolver, &resolver->links.at[i]);
 	}
+	retrace(resolver);
+	for (size_t i = 0; i < resolver->links.count; i++)
+		sort_reference(resolver, &resolver->links.at[i]);
+	return err;
 }
 
 static void name_moves(const struct resolver *resolver)
@@ -193,12 +187,10 @@ int resolve_labels(struct assembly *assembly)
 {
 	CLEANUP(resolver_free) struct resolver resolver = { .assembly = assembly };
 	const struct chip *chip = assembly->kernel->isa.chip;
-	const struct image *image = &assembly->image;
 	struct source *source = assembly->source;
 	uint64_t start;
-	int err = 0;
 
-	resolver.symbols = symbols_index(image, "");
+	resolver.symbols = symbols_index(&assembly->image, "");
 	restore_spare_bits(assembly);
 	name_moves(&resolver);
 	source->from_listing = find_label(&resolver, span_string(KERNEL_LABEL), &start);
@@ -209,19 +201,5 @@ int resolve_labels(struct assembly *assembly)
 			    source->name);
 	resolver.program = program_decode(chip, span_of(&source->code));
 	find_links(&resolver);
-	/* Each round lets the trace go where the distances of the last one lead. */
-	for (int round = 0; round < 2 && !err; round++) {
-		if (resolver.links.count)
-			retrace(&resolver);
-		for (size_t i = 0; i < image->symbols.count && !err; i++) {
-			const char *number = number_of(&image->symbols.at[i], REFERENCE_LABEL);
-
-			if (number)
-				err = fill_in(&resolver, number);
-		}
-	}
-	if (resolver.links.count)
-		retrace(&resolver);
-	sort_references(&resolver);
-	return err;
+	return resolver.links.count ? follow_links(&resolver) : 0;
 }

@@ -1,10 +1,19 @@
 #include "elf/symbols.h"
 
-#include <zlib.h>
+/* Mangled names are long, so this takes a word at a time. */
+static size_t hash(struct span name)
+{
+	const uint64_t golden = 0x9e3779b97f4a7c15;
+	uint64_t sum = get_le(name.data, name.size % 4);
+
+	for (size_t at = name.size % 4; at < name.size; at += 4)
+		sum = ((sum << 5 | sum >> 59) ^ get32(name.data + at)) * golden;
+	return sum * golden >> 32;
+}
 
 static const struct symbol **slot_of(const struct symbol_index *index, struct span name)
 {
-	size_t at = crc32_z(0, name.data, name.size);
+	size_t at = hash(name);
 
 	for (;; at++) {
 		const struct symbol **slot = &index->slots[at & index->mask];

@@ -9,44 +9,43 @@
 /* Each can cost as much as reading a whole object. */
 #define MAX_DAMAGED 100
 
-typedef uint8_t bytes16 __attribute__((vector_size(16)));
+#define BLOCK 512
 
-static bytes16 load16(const uint8_t *at)
+/* The same function for each width of vector; the loader picks one. */
+#if defined(__x86_64__) && !defined(__CHECKER__)
+#define FOR_EACH_CPU __attribute__((target_clones("avx2", "default")))
+#else
+#define FOR_EACH_CPU
+#endif
+
+/*
+ * Skips the blocks in which no magic starts, judging by three of its four bytes. With memmem(),
+ * looking for them would be most of the time that "list" takes on a library.
+ */
+FOR_EACH_CPU static size_t skip_blocks(struct span bytes, size_t at)
 {
-	bytes16 bytes;
+	for (; at + BLOCK + SELFMAG <= bytes.size; at += BLOCK) {
+		const uint8_t *block = bytes.data + at;
+		uint8_t hits = 0;
 
-	memcpy(&bytes, at, sizeof(bytes));
-	return bytes;
-}
-
-/* memmem() for each magic would be most of the time that "list" takes on a library. */
-static bool may_start_in(const uint8_t *block, size_t size)
-{
-	bytes16 hits = { 0 };
-	uint64_t halves[2];
-
-#pragma GCC unroll 8
-	for (size_t i = 0; i < size; i += sizeof(hits)) {
-		bytes16 first = load16(block + i), last = load16(block + i + 3);
-
-		hits |= (bytes16)((first == ELFMAG0) & (last == ELFMAG3));
-		hits |= (bytes16)((first == 'C') & (last == 'B'));
+		for (size_t i = 0; i < BLOCK; i++) {
+			hits |= ((block[i] == ELFMAG0) & (block[i + 3] == ELFMAG3) &
+				 (block[i + 1] == ELFMAG1)) |
+				((block[i] == 'C') & (block[i + 3] == 'B') & (block[i + 1] == 'C'));
+		}
+		if (hits)
+			break;
 	}
-	memcpy(halves, &hits, sizeof(halves));
-	return halves[0] | halves[1];
+	return at;
 }
 
 /* The offset of the next magic, or else the end. */
 static size_t find_magic(struct span bytes, size_t at)
 {
-	const size_t block = 128;
-
 	while (at + SELFMAG <= bytes.size) {
-		size_t end = MIN(at + block, bytes.size - SELFMAG + 1);
+		size_t start = skip_blocks(bytes, at);
 
-		if (end == at + block && !may_start_in(bytes.data + at, block))
-			at = end;
-		for (; at < end; at++) {
+		for (at = start; at < start + BLOCK && at + SELFMAG <= bytes.size; at++) {
 			if (!memcmp(bytes.data + at, ELFMAG, SELFMAG) ||
 			    !memcmp(bytes.data + at, CCOB_MAGIC, SELFMAG))
 				return at;

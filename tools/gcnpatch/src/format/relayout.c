@@ -54,6 +54,8 @@ static int rebase_reference(const struct rebase *rebase, size_t base,
 {
 	uint64_t origin = base + reference->origin, target = base + reference->target;
 	uint64_t inner = target - rebase->skip, distance;
+	/* The end of an instruction moves with it, even where that is the end of the section. */
+	uint64_t back = reference->chained ? 0 : 1;
 	int err = 0;
 
 	if (is_relocated(rebase, base + reference->low.at) && reference->low.kind)
@@ -61,9 +63,9 @@ static int rebase_reference(const struct rebase *rebase, size_t base,
 	if (rebase->section == rebase->shift->section && inner &&
 	    inner < rebase->skip_end - rebase->skip) {
 		err = follow_inbound(rebase->edit, &inner);
-		distance = new_distance(rebase, origin, rebase->skip) + inner;
+		distance = new_distance(rebase, origin - back, rebase->skip) - back + inner;
 	} else {
-		distance = new_distance(rebase, origin, target);
+		distance = new_distance(rebase, origin - back, target) - back;
 	}
 	if (err || reference_set(rebase->out + base, reference, distance))
 		return err;
