@@ -84,6 +84,8 @@ two_sums() {
 	gcnpatch disasm before | sed '/s_endpgm/i s_nop 1' | gcnpatch patch before -k k --asm - --grow -o out
 	sed 's/, 20/, 24/; s/, 28/, 32/; /s_endpgm/i s_nop 1' k.s | build gfx900 expected
 	cmp <(gcnpatch extract out -k k -o -) <(gcnpatch extract expected -k k -o -)
+	gcnpatch disasm before | sed 's/s4, 28/s4, 24/' | gcnpatch patch before -k k --asm - -o out
+	[[ $(instructions out) == *"s_add_u32 s6, s4, 24"* ]]
 	rm out
 	gcnpatch disasm before | sed '/s_endpgm/i .fill 20, 4, 0xbf800000' >code.s
 	refuses "has to reach 108 bytes" patch before -k k --asm code.s --grow -o out

@@ -45,7 +45,7 @@ embed() {
 	limit=$(($(stat -c %s library) * 12 / 10 / 1024))
 	choice=(-k first -t gfx803 --copy 2)
 	{ nops 3000 && gcnpatch extract library "${choice[@]}" -o -; } >code
-	without_llvm bash -c 'ulimit -v "$0" && exec time -o peak -f %M "$@"' $limit \
+	without_llvm prlimit --as=$((limit * 1024)) time -o peak -f %M \
 		gcnpatch patch library "${choice[@]}" --code code --grow -o grown
 	(($(<peak) < limit))
 	gcnpatch extract grown "${choice[@]}" -o - | cmp - code
@@ -55,7 +55,7 @@ embed() {
 	printf '.fill 3000000, 4, 0xbf800000\ns_endpgm\n' | llvm-mc -triple=amdgcn -mcpu=gfx900 -filetype=obj -o long.o
 	llvm-objcopy -O binary -j .text long.o code
 	for limit in 15000 40000 90000; do
-		run -1 without_llvm bash -c 'ulimit -v "$0" && exec "$@"' $limit \
+		run -1 without_llvm prlimit --as=$((limit * 1024)) \
 			gcnpatch patch in/default.hsaco -k first --code code --grow -o out
 		[[ $output == *"out of memory" && -z $(compgen -G 'out*') ]]
 	done
@@ -64,6 +64,7 @@ embed() {
 # unread COMMAND...: its standard output is a pipe whose reader has gone.
 unread() {
 	mkfifo pipe
+	# shellcheck disable=SC2094 # The reader is there only to let the writer open it.
 	exec 7<>pipe 8>pipe 7<&-
 	rm pipe
 	"$@" >&8

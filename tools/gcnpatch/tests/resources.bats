@@ -54,6 +54,9 @@ descriptor() {
 	run -1 gcnpatch diff in/default.hsaco out
 	[[ $output == "gfx900 first: same code"*", 0 -> 16384 bytes of LDS" ]]
 	[[ $(llvm-readelf --notes out) == *".group_segment_fixed_size: 16384"* ]]
+	sed -i '/amdhsa_kernel first/a .amdhsa_user_sgpr_dispatch_ptr 1' code.s
+	run -0 gcnpatch patch in/default.hsaco -k first --asm code.s -o out
+	[[ $output == *"these are gone:"*".amdhsa_user_sgpr_kernarg_segment_ptr 1"* ]]
 	rm out
 	refuses "has no descriptor" patch in/catalyst.bin -k first --asm <(kernel first <<<s_endpgm) -o out
 }

@@ -119,9 +119,11 @@ static void add_pairs(struct sweep *sweep)
 
 	for (uint32_t op = 0; op < 256; op++) {
 		add(sweep, packed | 0x2c0000, second, packed | op << 16);
+		add(sweep, packed | 0x2c0000, second, packed | op << 16 | 0x800);
+		add(sweep, packed | 0x350000, second, packed | op << 16 | 0x4000);
 		add(sweep, packed | 0x350000, second, packed | op << 16);
 		add(sweep, packed | 0x3a0000, second, packed | op << 16);
-		add(sweep, packed | op << 16, second, packed | 0x2d0000);
+		add(sweep, packed | op << 16, second, packed | 0x2d0800);
 		add(sweep, packed | op << 16, second, packed | 0x330000);
 	}
 }
@@ -172,8 +174,8 @@ static void check_sample(struct sweep *sweep, size_t index, size_t size, const c
 
 	assert_true(
 		insn_decode(sweep->isa.chip, sweep->program.code, index * sizeof(*sample), &insn));
-	/* LLVM splits a pair whose second half has operands that it rejects. */
-	if (insn.encoding == ENC_SCALED && strstr(text, "_ld_scale"))
+	/* LLVM splits a pair of gfx1250 if it rejects the second half's spare bits. */
+	if (insn.encoding == ENC_SCALED && strstr(text, "v_wmma_ld_scale"))
 		return;
 	sweep->pairs += size == 16 && insn.encoding == ENC_SCALED;
 	if (insn.size != size)

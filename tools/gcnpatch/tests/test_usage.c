@@ -38,6 +38,24 @@ static void text_that_only_looks_like_a_register_does_not_count(void **state)
 	assert_usage("v_pk_add_f16 v0, v0, v0 op_sel:[1,0] neg_hi:[1,1]", 1, 0, 0);
 }
 
+static void bare_code_cannot_drop_what_its_text_asks_for(void **state)
+{
+	const char *text = "s_endpgm\n.rodata\n.amdhsa_kernel first\n.amdhsa_next_free_vgpr 8\n"
+			   ".amdhsa_next_free_sgpr 8\n.amdhsa_group_segment_fixed_size 64\n"
+			   ".end_amdhsa_kernel\n";
+	AUTO_FREE char *path = fixture_path("default.hsaco");
+	struct gcnpatch_buffer code;
+	struct gcnpatch_file *file;
+
+	(void)state;
+	assert_int_equal(gcnpatch_open(path, &file), 0);
+	assert_int_equal(
+		gcnpatch_assemble(gcnpatch_kernel(file, 0), "text", text, strlen(text), &code),
+		-EINVAL);
+	assert_non_null(strstr(gcnpatch_error(), "changes .amdhsa_group_segment_fixed_size"));
+	gcnpatch_close(file);
+}
+
 static void compare_counts(const struct kernel *kernel)
 {
 	AUTO_FREE struct program program = program_decode(kernel->isa.chip, kernel_code(kernel));
@@ -90,6 +108,7 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(text_counts_to_the_end_of_each_range),
 		cmocka_unit_test(text_that_only_looks_like_a_register_does_not_count),
+		cmocka_unit_test(bare_code_cannot_drop_what_its_text_asks_for),
 		cmocka_unit_test(fields_never_count_more_than_the_text),
 	};
 

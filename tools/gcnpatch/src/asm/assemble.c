@@ -348,6 +348,16 @@ static int check_code_is_all(const struct kernel *kernel, const struct source *s
 	const char *change = NULL;
 	struct metadata own, stated;
 
+	/* Bare code cannot tell its own new end from what lay there before. */
+	for (size_t i = 0; i < source->foreign.targets.count && !source->from_listing; i++) {
+		uint64_t target = source->foreign.targets.at[i];
+
+		if (target >= kernel->public.size && target < source->code.size)
+			return fail(
+				EINVAL,
+				"%s grows over a symbol that it refers to, which takes gcnpatch_apply()",
+				source->name);
+	}
 	if (source->has_descriptor)
 		change = descriptor_first_change(kernel, &source->descriptor);
 	if (!change && kernel->record == RECORD_DESCRIPTOR &&

@@ -115,17 +115,9 @@ static struct place place_at(const struct side *side, const struct section *sect
 	const struct symbol wanted = { .section = section,
 				       .sym = { .st_value = value, .st_size = UINT64_MAX } };
 	const struct symbol *key = &wanted, *found;
-	size_t low = 0, high = side->things.count;
+	size_t next = vector_bound(&side->things, &key, compare_things);
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (compare_things(&side->things.at[middle], &key) <= 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	found = low ? side->things.at[low - 1] : NULL;
+	found = next && side->things.at ? side->things.at[next - 1] : NULL;
 	if (!found || found->section != section || value > section->hdr.sh_size ||
 	    (found->sym.st_size && value - found->sym.st_value > found->sym.st_size))
 		return (struct place){ 0 };

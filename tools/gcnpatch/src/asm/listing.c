@@ -43,20 +43,17 @@ static int print_label(const struct listing *listing, const struct annotation *a
 	return fprintf(listing->out, ".L%zu", annotation->label);
 }
 
+static int is_past(const void *at, const void *item)
+{
+	const struct insn *insn = item;
+
+	return *(const uint64_t *)at >= insn->at + insn->size;
+}
+
 /* The instruction that holds this byte of the code, by its index. */
 static size_t index_around(const struct program *program, uint64_t at)
 {
-	size_t low = 0, high = program->insns.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (program->insns.at[middle].at + program->insns.at[middle].size <= at)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return vector_bound(&program->insns, &at, is_past);
 }
 
 static struct annotation *annotation_at(const struct listing *listing, uint64_t at)
@@ -322,10 +319,12 @@ static void print_kernel(const struct gcnpatch_kernel *kernel, const struct prog
 	};
 	size_t count = program->insns.count;
 
-	listing.lines = count ? &lines->list.at[first_line] : NULL;
 	listing.trace = trace_program(program, NULL);
 	listing.annotations = xcalloc(count + 1, sizeof(*listing.annotations));
-	annotate(&listing);
+	if (count) {
+		listing.lines = &lines->list.at[first_line];
+		annotate(&listing);
+	}
 	print_heading(kernel, out);
 	for (size_t i = 0; i < count; i++)
 		print_line(&listing, &listing.lines[i], &listing.annotations[i]);

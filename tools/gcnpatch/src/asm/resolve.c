@@ -20,6 +20,7 @@ struct resolver {
 	struct program program;
 	struct trace trace;
 	VECTOR(struct link) links;
+	struct offsets old_distances;
 };
 
 static void resolver_free(struct resolver *resolver)
@@ -28,6 +29,7 @@ static void resolver_free(struct resolver *resolver)
 	free(resolver->program.insns.at);
 	trace_free(&resolver->trace);
 	free(resolver->links.at);
+	free(resolver->old_distances.at);
 }
 
 static bool find_label(const struct resolver *resolver, struct span name, uint64_t *offset)
@@ -93,14 +95,15 @@ static void find_links(struct resolver *resolver)
 	vector_sort(&source->foreign.branches, compare_offsets);
 }
 
-/* A literal has its distance from the text. Any other operand gets it here. */
+/* A literal has its distance from the text. Another operand gets it here, unless it was edited. */
 static int fill_in(struct resolver *resolver, const struct link *link)
 {
 	const struct reference *reference = trace_reference_at(&resolver->trace, link->at);
 	struct source *source = resolver->assembly->source;
 	uint64_t distance;
 
-	if (!reference || reference->low.kind == FIELD_LITERAL)
+	if (!reference || reference->low.kind == FIELD_LITERAL ||
+	    !offsets_have(&resolver->old_distances, reference_distance(reference)))
 		return 0;
 	distance = link->target - (reference->chained ? link->origin : reference->origin);
 	if (reference_set(source->code.data, reference, distance))
@@ -133,10 +136,22 @@ static void sort_reference(struct resolver *resolver, const struct link *link)
 		vector_push(&source->inward, reference->at);
 }
 
+static void find_old_distances(struct resolver *resolver)
+{
+	const struct kernel *kernel = resolver->assembly->kernel;
+	AUTO_FREE struct program program = program_decode(kernel->isa.chip, kernel_code(kernel));
+	AUTO_TRACE trace = trace_program(&program, NULL);
+
+	for (size_t i = 0; i < trace.references.count; i++)
+		vector_push(&resolver->old_distances, reference_distance(&trace.references.at[i]));
+	vector_sort(&resolver->old_distances, compare_offsets);
+}
+
 static int follow_links(struct resolver *resolver)
 {
 	int err = 0;
 
+	find_old_distances(resolver);
 	/* Each round lets the trace go where the distances of the last one lead. */
 	for (int round = 0; round < 2 && !err; round++) {
 		retrace(resolver);

@@ -58,6 +58,22 @@ void *vector_reserve(void *items, size_t count, size_t item_size)
 	return or_abort(reallocarray(items, MAX(2 * count, 8), item_size));
 }
 
+size_t lower_bound(const void *key, const void *items, size_t count, size_t item_size,
+		   int (*compare)(const void *key, const void *item))
+{
+	size_t low = 0, high = count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (compare(key, (const char *)items + middle * item_size) > 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
 int compare_offsets(const void *a, const void *b)
 {
 	return compare_u64(*(const uint64_t *)a, *(const uint64_t *)b);

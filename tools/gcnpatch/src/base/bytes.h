@@ -54,6 +54,12 @@ char *xasprintf(const char *format, ...) __attribute__((format(printf, 1, 2)));
 		 bsearch(key, (vector)->at, (vector)->count, sizeof(*(vector)->at), compare) : \
 		 NULL)
 
+/* The index of the first item that the key does not come after, or else the count. */
+#define vector_bound(vector, key, compare) \
+	lower_bound(key, (vector)->at, (vector)->count, sizeof(*(vector)->at), compare)
+
+size_t lower_bound(const void *key, const void *items, size_t count, size_t item_size,
+		   int (*compare)(const void *key, const void *item));
 void *vector_reserve(void *items, size_t count, size_t item_size);
 
 static inline int compare_u64(uint64_t a, uint64_t b)

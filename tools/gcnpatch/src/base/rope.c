@@ -37,20 +37,17 @@ void rope_free(struct rope *rope)
 	*rope = (struct rope){ 0 };
 }
 
+static int is_past(const void *at, const void *item)
+{
+	const struct piece *piece = item;
+
+	return *(const size_t *)at >= piece->start + piece->size;
+}
+
 /* The index of the piece that holds this offset, or the count at the end. */
 static size_t find(const struct rope *rope, size_t at)
 {
-	size_t low = 0, high = rope->pieces.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (rope->pieces.at[middle].start + rope->pieces.at[middle].size <= at)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return vector_bound(&rope->pieces, &at, is_past);
 }
 
 static void insert(struct rope *rope, size_t index, struct piece piece)

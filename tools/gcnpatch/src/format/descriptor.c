@@ -160,34 +160,54 @@ bool descriptor_state(struct descriptor_edit *edit, struct span directive)
 	for (size_t i = 0; i < ARRAY_SIZE(directives); i++) {
 		if (!span_equal(directive, span_string(directives[i].name + strlen(PREFIX))))
 			continue;
-		edit->stated |=
-			directives[i].role == ROLE_USER_SGPRS ? with_role(ROLE_USER_SGPRS) : BIT(i);
+		edit->stated |= BIT(i);
 		return true;
 	}
 	return false;
+}
+
+static uint64_t directives_to_set(const struct descriptor_edit *edit)
+{
+	uint64_t together = with_role(ROLE_USER_SGPRS);
+
+	return edit->stated | (edit->stated & together ? together : 0);
+}
+
+static void warn_of(const struct kernel *kernel, const struct descriptor_edit *edit, uint64_t set,
+		    const struct gcnpatch_request *request, const char *message)
+{
+	size_t count = 0;
+
+	error_set("%s", message);
+	for (size_t i = 0; i < ARRAY_SIZE(directives); i++) {
+		unsigned int old = get(kernel->isa.chip, &directives[i], descriptor_of(kernel));
+
+		/* The assembler works out the count from the others. */
+		if (in_set(set, i) && old != get(kernel->isa.chip, &directives[i], edit->bytes) &&
+		    strcmp(directives[i].name, PREFIX "user_sgpr_count") != 0)
+			error_append("%s %s %u", count++ ? "," : "", directives[i].name, old);
+	}
+	if (count)
+		warning(request, "%s", gcnpatch_error());
 }
 
 void descriptor_apply(const struct kernel *kernel, const struct descriptor_edit *edit,
 		      uint8_t *descriptor, const struct gcnpatch_request *request)
 {
 	const struct chip *chip = kernel->isa.chip;
-	size_t kept = 0;
+	uint64_t set = directives_to_set(edit);
 
-	error_set(
-		"the text's descriptor leaves out settings that are not at their defaults, and these stay:");
 	for (size_t i = 0; i < ARRAY_SIZE(directives); i++) {
 		const struct directive *directive = &directives[i];
-		unsigned int value = get(chip, directive, edit->bytes);
-		unsigned int old = get(chip, directive, descriptor);
 
-		if (in_set(edit->stated, i))
+		if (in_set(set, i))
 			put_bits(descriptor + directive->at, directive->shift,
-				 width_on(chip, directive), value);
-		else if (value != old)
-			error_append("%s %s %u", kept++ ? "," : "", directive->name, old);
+				 width_on(chip, directive), get(chip, directive, edit->bytes));
 	}
-	if (kept)
-		warning(request, "%s", gcnpatch_error());
+	warn_of(kernel, edit, ~set, request,
+		"the text's descriptor leaves out settings that are not at their defaults, and these stay:");
+	warn_of(kernel, edit, set & ~edit->stated, request,
+		"the text's descriptor lists its user SGPRs, and these are gone:");
 }
 
 const char *descriptor_first_change(const struct kernel *kernel, const struct descriptor_edit *edit)
@@ -195,7 +215,7 @@ const char *descriptor_first_change(const struct kernel *kernel, const struct de
 	for (size_t i = 0; i < ARRAY_SIZE(directives); i++) {
 		const struct directive *directive = &directives[i];
 
-		if (in_set(edit->stated, i) && directive->role != ROLE_REGISTERS &&
+		if (in_set(directives_to_set(edit), i) && directive->role != ROLE_REGISTERS &&
 		    get(kernel->isa.chip, directive, edit->bytes) !=
 			    get(kernel->isa.chip, directive, descriptor_of(kernel)))
 			return directive->name;

@@ -11,7 +11,7 @@ struct descriptor_edit {
 
 /* Notes that the text has this directive, given without ".amdhsa_". False if we know no such. */
 bool descriptor_state(struct descriptor_edit *edit, struct span directive);
-/* Sets what is stated. The request is warned of defaults that differ, which are not set. */
+/* Sets what is stated, and all user SGPRs if one is. Warns where a default differs. */
 void descriptor_apply(const struct kernel *kernel, const struct descriptor_edit *edit,
 		      uint8_t *descriptor, const struct gcnpatch_request *request);
 /* The first directive other than a count of registers that would change the kernel's, or NULL. */

@@ -15,19 +15,14 @@ static int compare_labels(const void *left, const void *right)
 	return a->at != b->at ? compare_u64(a->at, b->at) : strcmp(a->name, b->name);
 }
 
+static int compare_place(const void *at, const void *label)
+{
+	return compare_u64(*(const size_t *)at, ((const struct label *)label)->at);
+}
+
 static size_t first_from(const struct labels *labels, size_t at)
 {
-	size_t low = 0, high = labels->list.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (labels->list.at[middle].at < at)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return vector_bound(&labels->list, &at, compare_place);
 }
 
 static void hand_out(const struct labels *labels, const struct layer *layer,

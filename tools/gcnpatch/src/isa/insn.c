@@ -121,7 +121,8 @@ enum {
 	V_FMAAK_F64 = 36,
 	V_DUAL_FMAAK_F32 = 1,
 	V_DUAL_FMAMK_F32 = 2,
-	TRAP_ABORT = 2, /* the trap that compilers use for abort(): it does not return */
+	MFMA_SCALED = 1 << 11, /* the low bit of ABID */
+	TRAP_ABORT = 2,	       /* the trap that compilers use for abort(): it does not return */
 };
 
 static const struct opcodes *opcodes_of(const struct chip *chip)
@@ -231,7 +232,8 @@ static bool is_scaled(const struct chip *chip, struct span code, const struct in
 		return false;
 	matrix = get32(code.data + insn->at + 8) >> 16;
 	if (chip->gfx950)
-		return load == 0xd3ac && (matrix == 0xd3ad || matrix == 0xd3ae);
+		return load == 0xd3ac && (matrix == 0xd3ad || matrix == 0xd3ae) &&
+		       get32(code.data + insn->at + 8) & MFMA_SCALED;
 	return chip->gfx125 && (load == 0xcc35 || load == 0xcc3a) &&
 	       (matrix == 0xcc33 || matrix == 0xcc88);
 }
