@@ -173,11 +173,12 @@ added to it, or to such a sum, makes a reference; so does the offset of a scalar
 load from it, and gfx1250's *s_add_pc_i64*. Prefetches are left as they are.
 
 Any other use cannot be followed: a copy to a VGPR or an odd-numbered SGPR, a
-sum with a value of run time, or a jump to an address that is computed from a
-reference. *patch* refuses if such a use is in the patched code and instructions
-change their places, or if it is anywhere in the code object and *--grow* moves
-code or data. It does not see a value that one function leaves in a register for
-another function to add to.
+sum with a value of run time, a sum in a function that gets the counter from its
+caller, or a jump to an address that is computed from a reference. *patch*
+refuses if such a use is in the patched code and instructions change their
+places, or if it is anywhere in the code object and *--grow* moves code or data.
+It does not see a counter that is passed on to a callee's callee, or through a
+call whose target is unknown.
 
 Labels, other code's branches and relocations that point into the patched code
 follow their instructions. *patch* finds those by the labels' names, or else by

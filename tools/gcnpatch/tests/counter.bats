@@ -135,6 +135,28 @@ two_sums() {
 	gcnpatch patch before -k k --code code --grow --trust-pc -o out
 }
 
+@test "a callee that adds to its caller's counter forbids moving that" {
+	for use in 's_add_u32 s8, s4, 64' 's_mov_b32 s4, 0'; do
+		{
+			printf '.type callee,@function\ncallee: %s\ns_setpc_b64 s[30:31]\n' "$use"
+			kernel k <<-END
+				s_getpc_b64 s[4:5]
+				.Lhere: s_add_u32 s6, s4, callee-.Lhere
+				s_addc_u32 s7, s5, -1
+				s_swappc_b64 s[30:31], s[6:7]
+				s_endpgm
+			END
+		} | build gfx900 before
+		gcnpatch disasm before | sed '/^.Lkernel/a s_nop 1' >code.s
+		if [[ $use == s_add* ]]; then
+			refuses "offset 0x14 of the new code uses the program counter" \
+				patch before -k k --asm code.s --grow -o out
+		else
+			gcnpatch patch before -k k --asm code.s --grow -o out
+		fi
+	done
+}
+
 @test "all sums in other code follow a kernel that grows between their ends" {
 	{
 		printf '.type early,@function\nearly: s_setpc_b64 s[10:11]\n'

@@ -229,7 +229,7 @@ static int find_directives(struct source *source, const char *text, struct span 
 	struct descriptor_edit all = { 0 };
 	bool inside = false, own = false;
 
-	for (const char *line = text; line; line = strchr(line, '\n'), line += !!line) {
+	for (const char *line = text; line; line = strpbrk(line, "\r\n"), line += !!line) {
 		struct span word = next_word(&line);
 		AUTO_FREE char *shown = NULL;
 

@@ -126,7 +126,6 @@ static void annotate(struct listing *listing)
 	const struct program *program = listing->program;
 	size_t labels = 0, origins = 0;
 
-	place_names(listing);
 	for (size_t i = 0; i < listing->trace.references.count; i++)
 		add_reference(listing, &listing->trace.references.at[i]);
 	for (size_t i = 0; i < program->insns.count; i++) {
@@ -321,6 +320,7 @@ static void print_kernel(const struct gcnpatch_kernel *kernel, const struct prog
 
 	listing.trace = trace_program(program, NULL);
 	listing.annotations = xcalloc(count + 1, sizeof(*listing.annotations));
+	place_names(&listing);
 	if (count) {
 		listing.lines = &lines->list.at[first_line];
 		annotate(&listing);

@@ -44,10 +44,14 @@ static void find_foreign_targets(const struct revision *revision)
 
 void revision_read(struct revision *revision, const struct kernel *kernel, struct source *source)
 {
+	const struct foreign around = { .around = kernel->layer->bytes, .at = kernel->at };
+
+	source->foreign.around = around.around;
+	source->foreign.at = around.at;
 	revision->source = source;
 	revision->old = program_decode(kernel->isa.chip, kernel_code(kernel));
 	revision->new = program_decode(kernel->isa.chip, span_of(&source->code));
-	revision->old_trace = trace_program(&revision->old, NULL);
+	revision->old_trace = trace_program(&revision->old, &around);
 	find_foreign_branches(revision);
 	find_foreign_targets(revision);
 	revision->new_trace = trace_program(&revision->new, &source->foreign);

@@ -103,7 +103,8 @@ static int check_escape(const struct rebase *rebase, size_t at)
 static int rebase_traced(const struct rebase *rebase, size_t base, struct span code, size_t size)
 {
 	AUTO_FREE struct program program = program_decode(rebase->edit->kernel->isa.chip, code);
-	AUTO_TRACE trace = trace_program(&program, NULL);
+	const struct foreign foreign = { .around = rebase->shift->image->bytes, .at = base };
+	AUTO_TRACE trace = trace_program(&program, &foreign);
 	int err = 0;
 
 	for (size_t i = 0; i < trace.escapes.count && !err; i++) {

@@ -4,6 +4,10 @@
 #include "isa/sgprs.h"
 #include "isa/values.h"
 
+/* How far we read into a function that gets the counter from its caller, and into how many. */
+#define CALLEE_BYTES (64 << 10)
+#define MAX_CALLEES 256
+
 enum {
 	MARK_LEADER = 1 << 0,
 	MARK_ENTERED = 1 << 1, /* a leader that has values */
@@ -25,6 +29,7 @@ struct tracer {
 	uint8_t visit;	     /* the marks that a run leaves */
 	bool stale;	     /* an assumption of earlier runs no longer holds */
 	bool recording;
+	size_t callees;
 };
 
 static const struct insn *inside(const struct tracer *t, uint64_t at)
@@ -152,14 +157,53 @@ static void transfer(struct tracer *t, const struct insn *insn, struct value to,
 	values_forget(values, sgprs_of(t->program, insn).writes);
 }
 
-static void record(struct tracer *t, const struct insn *insn, const struct effect *effect)
+static struct trace trace_from(const struct program *program, const struct foreign *foreign,
+			       const struct values *start);
+
+static bool callee_uses_counter(struct tracer *t, uint64_t target, const struct values *counters)
+{
+	struct span code = span_from(t->foreign->around, t->foreign->at + target);
+	AUTO_FREE struct program program =
+		program_decode(t->program->chip, span_at(code.data, MIN(code.size, CALLEE_BYTES)));
+	AUTO_TRACE trace = trace_from(&program, NULL, counters);
+
+	for (size_t i = 0; i < trace.escapes.count; i++) {
+		if (trace_reaches(&trace, program_find(&program, trace.escapes.at[i].at)))
+			return true;
+	}
+	return false;
+}
+
+/* Whether control leaves for code outside that computes with the counter as we have left it. */
+static bool hands_over(struct tracer *t, const struct insn *insn, struct value to,
+		       const struct values *values)
+{
+	bool branches = insn_has_target(insn);
+	uint64_t target = branches ? insn_target(insn) : (uint64_t)to.number;
+	struct values counters;
+
+	if (branches ? !!branch_target(t, insn) : to.kind != VALUE_ADDRESS || inside(t, target))
+		return false;
+	if (t->foreign->at + target >= t->foreign->around.size)
+		return false;
+	counters = *values;
+	values_forget(&counters, UINT64_MAX);
+	values_blur(&counters, UINT64_MAX);
+	return counters.known &&
+	       (++t->callees > MAX_CALLEES || callee_uses_counter(t, target, &counters));
+}
+
+static void record(struct tracer *t, const struct insn *insn, const struct effect *effect,
+		   const struct values *values)
 {
 	struct trace *trace = t->trace;
+	bool escapes =
+		effect->escapes || (values->known && hands_over(t, insn, effect->jump, values));
 
 	if (effect->refers)
 		vector_push(&trace->references, effect->reference);
-	if (effect->escapes || effect->jump.kind == VALUE_INDEXED)
-		vector_push(&trace->escapes, (struct escape){ insn->at, !effect->escapes });
+	if (escapes || effect->jump.kind == VALUE_INDEXED)
+		vector_push(&trace->escapes, (struct escape){ insn->at, !escapes });
 }
 
 /* From a leader to the next, or to where control leaves. */
@@ -178,7 +222,7 @@ static void run(struct tracer *t, size_t index)
 		t->trace->marks[index++] |= t->visit;
 		values_step(&values, program, insn, &effect);
 		if (t->recording)
-			record(t, insn, &effect);
+			record(t, insn, &effect, &values);
 		else if (insn->encoding <= ENC_SOPP)
 			transfer(t, insn, effect.jump, &values);
 		if (insn->flow != FLOW_NEXT && insn->flow != FLOW_BRANCH)
@@ -263,7 +307,8 @@ static void find_data(struct tracer *t)
 	trace->escapes.count = kept;
 }
 
-struct trace trace_program(const struct program *program, const struct foreign *foreign)
+static struct trace trace_from(const struct program *program, const struct foreign *foreign,
+			       const struct values *start)
 {
 	static const struct foreign none;
 	size_t count = program->insns.count;
@@ -276,7 +321,7 @@ struct trace trace_program(const struct program *program, const struct foreign *
 	t.entries = xcalloc(count, sizeof(*t.entries));
 	find_leaders(&t);
 	t.visit = MARK_SEEN | MARK_REACHED;
-	enter(&t, 0, &t.blind);
+	enter(&t, 0, start ?: &t.blind);
 	settle(&t);
 	jumps_blindly = trace.jumps_blindly;
 	visit_the_rest(&t);
@@ -292,6 +337,11 @@ struct trace trace_program(const struct program *program, const struct foreign *
 	free(t.entries);
 	free(t.queue.at);
 	return trace;
+}
+
+struct trace trace_program(const struct program *program, const struct foreign *foreign)
+{
+	return trace_from(program, foreign, NULL);
 }
 
 void trace_free(struct trace *trace)

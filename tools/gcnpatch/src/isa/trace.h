@@ -9,8 +9,13 @@ struct escape {
 	bool inward; /* a jump to a place computed from a known one: it stays near that */
 };
 
-/* New code that has grown covers what lay behind the old. These still mean what lay there. */
+/* What lies outside the code. */
 struct foreign {
+	/* The bytes around it, if known, and where it starts in those. */
+	struct span around;
+	size_t at;
+	/* New code that has grown covers what lay behind the old. These still mean what lay there.
+	 */
 	struct offsets targets;	 /* of references */
 	struct offsets branches; /* the instructions themselves */
 };
