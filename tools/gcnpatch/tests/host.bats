@@ -28,6 +28,13 @@ embed() {
 	refuses "lies in the host's data" patch library "${choice[@]}" --asm code.s --grow -o out
 }
 
+@test "an embedded object is found at any offset" {
+	for gap in 0 1 253 254 255 256 257 511 512 513; do
+		printf '.fill %d, 1, 1\n.incbin "in/by-hand.hsaco"\n' $gap
+	done | cat <(echo .data) - | cc -c -x assembler - -o object
+	[[ $(gcnpatch info object | grep -c 'ROCm code object') == 10 ]]
+}
+
 @test "a large library is patched in little more address space than its size, and less memory" {
 	truncate --size=64M filler
 	{ cat in/bundle.hipfb && head -c 4096 /dev/zero; } >fatbin

@@ -9,7 +9,7 @@
 /* Each can cost as much as reading a whole object. */
 #define MAX_DAMAGED 100
 
-#define BLOCK 512
+#define BLOCK 256
 
 /* The same function for each width of vector; the loader picks one. */
 #if defined(__x86_64__) && !defined(__CHECKER__)
@@ -18,25 +18,37 @@
 #define FOR_EACH_CPU
 #endif
 
-/*
- * Skips the blocks in which no magic starts, judging by three of its four bytes. With memmem(),
- * looking for them would be most of the time that "list" takes on a library.
- */
-FOR_EACH_CPU static size_t skip_blocks(struct span bytes, size_t at)
+static uint16_t pair_at(const void *bytes)
 {
-	for (; at + BLOCK + SELFMAG <= bytes.size; at += BLOCK) {
-		const uint8_t *block = bytes.data + at;
-		uint8_t hits = 0;
+	uint16_t pair;
 
-		for (size_t i = 0; i < BLOCK; i++) {
-			hits |= ((block[i] == ELFMAG0) & (block[i + 3] == ELFMAG3) &
-				 (block[i + 1] == ELFMAG1)) |
-				((block[i] == 'C') & (block[i + 3] == 'B') & (block[i + 1] == 'C'));
+	memcpy(&pair, bytes, sizeof(pair));
+	return pair;
+}
+
+/*
+ * An offset at or before the next magic. Its first or its middle pair of bytes lies at an even
+ * distance. With memmem(), this would be most of the time that "list" takes on a library.
+ */
+FOR_EACH_CPU static size_t skip_blocks(struct span bytes, size_t start)
+{
+	const uint16_t elf = pair_at(ELFMAG), odd_elf = pair_at(&ELFMAG[1]);
+	const uint16_t ccob = pair_at(CCOB_MAGIC), odd_ccob = pair_at(&CCOB_MAGIC[1]);
+	size_t at = start;
+
+	for (; at + BLOCK <= bytes.size; at += BLOCK) {
+		uint16_t hits = 0;
+
+		for (size_t i = 0; i < BLOCK / 2; i++) {
+			uint16_t pair = pair_at(bytes.data + at + 2 * i);
+
+			hits |= -(pair == elf) | -(pair == odd_elf) | -(pair == ccob) |
+				-(pair == odd_ccob);
 		}
 		if (hits)
 			break;
 	}
-	return at;
+	return at > start ? at - 1 : at;
 }
 
 /* The offset of the next magic, or else the end. */
@@ -45,7 +57,7 @@ static size_t find_magic(struct span bytes, size_t at)
 	while (at + SELFMAG <= bytes.size) {
 		size_t start = skip_blocks(bytes, at);
 
-		for (at = start; at < start + BLOCK && at + SELFMAG <= bytes.size; at++) {
+		for (at = start; at <= start + BLOCK && at + SELFMAG <= bytes.size; at++) {
 			if (!memcmp(bytes.data + at, ELFMAG, SELFMAG) ||
 			    !memcmp(bytes.data + at, CCOB_MAGIC, SELFMAG))
 				return at;
