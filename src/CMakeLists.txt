@@ -2,7 +2,7 @@ pkg_check_modules(DAEMON_DEPS REQUIRED IMPORTED_TARGET libuv jansson libibmad)
 
 add_library(ibweave-flags INTERFACE)
 target_include_directories(ibweave-flags INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_definitions(ibweave-flags INTERFACE _GNU_SOURCE)
+target_compile_definitions(ibweave-flags INTERFACE _GNU_SOURCE $<$<CONFIG:Debug>:IBWEAVE_DEBUG>)
 target_compile_options(ibweave-flags INTERFACE
 	-Wall -Wextra -Werror -Wno-unused-parameter -Wshadow -Wmissing-prototypes -Wformat=2
 	-fno-strict-aliasing -UNDEBUG)

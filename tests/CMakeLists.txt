@@ -12,6 +12,7 @@ sources_in(product ${in_both} ${in_daemon})
 list(FILTER product EXCLUDE REGEX "/src/daemon/[^/]*$")
 add_library(ibweave-sanitized STATIC ${product})
 target_compile_options(ibweave-sanitized PUBLIC ${sanitize} -O1 -g1)
+target_compile_definitions(ibweave-sanitized PUBLIC IBWEAVE_DEBUG)
 target_link_options(ibweave-sanitized PUBLIC ${sanitize} LINKER:-u,ib_link_layer)
 pkg_check_modules(DAEMON_DEPS REQUIRED IMPORTED_TARGET libuv jansson libibmad)
 target_link_libraries(ibweave-sanitized PUBLIC ibweave-flags PkgConfig::DAEMON_DEPS)
@@ -40,6 +41,23 @@ foreach(source IN LISTS verbs_tests)
 	target_link_libraries(verbs-${name} ${helper_library} ibweave-flags PkgConfig::RDMA
 		PkgConfig::CMOCKA Threads::Threads)
 endforeach()
+
+# The preload library once more, with ThreadSanitizer and the check of the lock order.
+sources_in(preloaded ${in_both} ${in_program})
+add_library(ibweave-tsan MODULE ${preloaded})
+target_compile_definitions(ibweave-tsan PRIVATE IBWEAVE_DEBUG)
+# gcc warns that the sanitizer does not understand fences.
+target_compile_options(ibweave-tsan PRIVATE -fsanitize=thread -O1 -g1 -U_FORTIFY_SOURCE
+	-fno-delete-null-pointer-checks $<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
+target_link_options(ibweave-tsan PRIVATE -fsanitize=thread LINKER:-Bsymbolic-functions)
+target_link_libraries(ibweave-tsan PRIVATE ibweave-flags)
+set_target_properties(ibweave-tsan PROPERTIES C_VISIBILITY_PRESET hidden EXPORT_COMPILE_COMMANDS OFF)
+
+add_executable(verbs-threads-tsan verbs/threads.c)
+target_compile_options(verbs-threads-tsan PRIVATE -fsanitize=thread -O1)
+target_link_options(verbs-threads-tsan PRIVATE -fsanitize=thread)
+target_link_libraries(verbs-threads-tsan verbs-helpers Threads::Threads)
+set_target_properties(verbs-threads-tsan PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 file(GLOB e2e_tests CONFIGURE_DEPENDS e2e/*.bats)
 foreach(source IN LISTS e2e_tests)

@@ -18,6 +18,8 @@
 
 /* Fewer than the workers, so that some share an adapter. */
 #define HOSTS 6
+/* Two more, whose devices die. */
+#define THREADED_HOSTS 2
 #define KILLS_PER_AUDIT 10
 #define COMPLETIONS_PER_STEP 600
 #define NS_PER_MS 1000000ULL
@@ -32,7 +34,12 @@ static pid_t pids[WORKERS];
 static int stopped = -1;
 static char unplugged[32];
 static uint64_t random_state;
-static unsigned int kills, stops, execs, audits;
+static unsigned int kills, stops, execs, exits, device_deaths, audits;
+
+static int host_of(int worker)
+{
+	return 1 + (is_threaded(worker) ? HOSTS + worker % THREADED_HOSTS : worker % HOSTS);
+}
 
 static void start_worker(int index)
 {
@@ -46,7 +53,7 @@ static void start_worker(int index)
 		return;
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	snprintf(number, sizeof(number), "%d", index);
-	snprintf(host, sizeof(host), "host%d", 1 + index % HOSTS);
+	snprintf(host, sizeof(host), "host%d", host_of(index));
 	setenv("IBWEAVE_HOST", host, 1);
 	if (getppid() == supervisor)
 		execl("/proc/self/exe", "verbs-soak", "--worker", number, NULL);
@@ -54,7 +61,7 @@ static void start_worker(int index)
 }
 
 /* Also reaps the children that dead workers have left to us. */
-static void nap(uint64_t since, const char *awaited)
+static void idle(uint64_t since, const char *awaited)
 {
 	int status;
 	pid_t pid = waitpid(-1, &status, WNOHANG);
@@ -96,29 +103,50 @@ static void stop_worker(int index)
 	stops++;
 }
 
+static void await_started(int index, bool started, const char *awaited)
+{
+	for (uint64_t since = now_ns(); board->seats[index].started != started;)
+		idle(since, awaited);
+}
+
 /* It calls exec in a signal handler, and so at any instruction. */
 static void replace_worker(int index)
 {
 	struct seat *seat = &board->seats[index];
-	uint64_t since = now_ns();
 
 	resume();
-	while (!seat->started)
-		nap(since, "a worker to start");
+	await_started(index, true, "a worker to start");
 	seat->dying = true;
 	seat->started = false;
 	must(!kill(pids[index], SIGUSR1));
-	while (!seat->started)
-		nap(since, "a worker to call exec");
+	await_started(index, true, "a worker to call exec");
 	seat->dying = false;
 	execs++;
 }
 
-/* Returns the command's output. */
-static const char *ibweave(char *command, char *argument, char *node)
+/* It calls exit() in a signal handler, and cleans up in atexit(). */
+static void interrupt_worker(int index)
+{
+	struct seat *seat = &board->seats[index];
+
+	resume();
+	await_started(index, true, "a worker to start");
+	seat->dying = true;
+	must(!kill(pids[index], SIGINT));
+	for (uint64_t since = now_ns(); !kill(pids[index], 0);)
+		idle(since, "a worker to exit");
+	end_sessions_of(index);
+	must(++seat->exits % 2 == 0);
+	seat->dying = false;
+	start_worker(index);
+	exits++;
+}
+
+#define ibweave(...) output_of((char *[]){ "ibweave", __VA_ARGS__, NULL })
+
+static const char *output_of(char **argv)
 {
 	static char output[1 << 16];
-	char *argv[] = { "ibweave", command, argument, node, NULL };
 	int fd = memfd_create("output", MFD_CLOEXEC), status;
 	posix_spawn_file_actions_t actions;
 	ssize_t size;
@@ -156,20 +184,46 @@ static void unplug(uint32_t choice)
 	ibweave("link", "down", unplugged);
 }
 
+/* The host's workers close the device, and open it again once it is back. */
+static void kill_device(int host)
+{
+	char name[16];
+
+	resume();
+	for (int i = 0; i < WORKERS; i++) {
+		if (host_of(i) != host)
+			continue;
+		await_started(i, true, "a worker to start");
+		board->seats[i].dying = board->seats[i].device_is_dead = true;
+	}
+	snprintf(name, sizeof(name), "host%d", host);
+	ibweave("fault", "add", "device-fatal", "--host", name);
+	for (int i = 0; i < WORKERS; i++)
+		if (host_of(i) == host)
+			await_started(i, false, "a worker to close its dead device");
+	ibweave("fault", "clear");
+	for (int i = 0; i < WORKERS; i++)
+		board->seats[i].dying = board->seats[i].device_is_dead = false;
+	device_deaths++;
+}
+
 static void let_work_happen(uint32_t completions)
 {
-	uint64_t goal = board->tallies[PENDING_COMPLETIONS] + completions, since = now_ns();
+	_Atomic uint64_t *plain = &board->counters[COUNT_COMPLETIONS];
+	_Atomic uint64_t *threaded = &board->counters[COUNT_THREADED_COMPLETIONS];
+	uint64_t plain_goal = *plain + completions, threaded_goal = *threaded + completions / 2;
+	uint64_t since = now_ns();
 
-	while (board->tallies[PENDING_COMPLETIONS] < goal) {
+	while (*plain < plain_goal || *threaded < threaded_goal) {
 		if (now_ns() - since > LONGEST_STOP_NS)
 			resume();
-		nap(since, "any work to complete");
+		idle(since, "any work to complete");
 	}
 }
 
 static void disturb(void)
 {
-	uint32_t choice = random_below(&random_state, 16);
+	uint32_t choice = random_below(&random_state, 18);
 	uint32_t cable = random_below(&random_state, 2 * HOSTS);
 	int victim = random_below(&random_state, WORKERS);
 
@@ -182,6 +236,11 @@ static void disturb(void)
 		stop_worker(victim);
 	} else if (choice == 13) {
 		replace_worker(victim);
+	} else if (choice >= 16 && is_threaded(victim)) {
+		if (choice == 16)
+			interrupt_worker(victim);
+		else
+			kill_device(host_of(victim));
 	} else if (board->flaps % 2) {
 		plug_in();
 	} else if (choice == 14) {
@@ -214,8 +273,8 @@ static void await_all_pairs(bool (*holds)(int from, int to), const char *what)
 
 		snprintf(awaited, sizeof(awaited), "worker %d's messages to worker %d to %s", from,
 			 to, what);
-		while (from != to && !holds(from, to))
-			nap(since, awaited);
+		while (are_peers(from, to) && !holds(from, to))
+			idle(since, awaited);
 	}
 }
 
@@ -275,7 +334,7 @@ static const char *read_proc(long pid, const char *name)
 /* Pages of its program and libraries come and go with the page cache, and are left out. */
 static struct footprint measure_daemon(void)
 {
-	const char *text = ibweave("status", "--json", NULL);
+	const char *text = ibweave("status", "--json");
 	struct footprint now = { .shared_bytes = number_after(text, "\"shared_bytes\":") };
 	long pid = number_after(text, "\"pid\":");
 	char path[64];
@@ -308,22 +367,21 @@ static struct footprint await_footprint(struct footprint first)
 			awaited, sizeof(awaited),
 			"the daemon to go back from %ld shared bytes and %ld descriptors to %ld and %ld",
 			now.shared_bytes, now.descriptors, first.shared_bytes, first.descriptors);
-		nap(since, awaited);
+		idle(since, awaited);
 	}
 }
 
 static void report(struct footprint first, struct footprint warm, struct footprint last)
 {
-	static const char *const names[TALLIES] = {
-		"completions", "bytes checked", "datagrams",  "atomics",
-		"connections", "forks",		"CQ resizes",
+	static const char *const names[COUNTERS] = {
+"completions", "completions among threads", "bytes checked", "datagrams", "atomics", "connections", "forks", "CQ resizes", "signals handled",
 	};
 
-	printf("%u kills, %u stops, %u execs, %u link flaps, %u audits\n", kills, stops, execs,
+	printf("%u kills, %u stops, %u execs, %u exits, %u device deaths, %u link flaps, %u audits\n", kills, stops, execs, exits, device_deaths,
 	       board->flaps / 2, audits);
-	for (int i = 0; i < TALLIES; i++)
-		printf("%" PRIu64 " %s%s", board->tallies[i], names[i],
-		       i + 1 < TALLIES ? ", " : "\n");
+	for (int i = 0; i < COUNTERS; i++)
+		printf("%" PRIu64 " %s%s", board->counters[i], names[i],
+		       i + 1 < COUNTERS ? ", " : "\n");
 	printf("daemon: %ld -> %ld shared bytes, %ld -> %ld descriptors\n", first.shared_bytes,
 	       last.shared_bytes, first.descriptors, last.descriptors);
 	printf("daemon: %ld -> %ld KiB resident, of which its heap %ld -> %ld\n", warm.resident_kib,

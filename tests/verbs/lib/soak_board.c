@@ -79,5 +79,16 @@ void payload_check(const uint8_t *bytes, size_t size, uint64_t key, const char *
 	if (at + sizeof(key) <= size ||
 	    memcmp(bytes + at, &(uint64_t){ word_at(at, key) }, size - at) != 0)
 		soak_fail("%s of %zu bytes is wrong at byte %zu", what, size, at);
-	board->tallies[PENDING_BYTES] += size;
+	board->counters[COUNT_BYTES] += size;
+}
+
+void check_untouched(void *region, size_t size)
+{
+	size_t pages = size / getpagesize();
+	unsigned char resident[pages];
+
+	must(!mincore(region, size, resident));
+	for (size_t i = 0; i < pages; i++)
+		if (resident[i] & 1)
+			soak_fail("page %zu of a region was touched after ibv_dereg_mr", i);
 }

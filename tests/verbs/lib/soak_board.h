@@ -9,18 +9,22 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define WORKERS 8
+/* The first have one thread, and the rest many. Each is connected to all others of its kind. */
+#define PLAIN_WORKERS 8
+#define WORKERS 12
 #define BOARD_FD 100
 
-enum pending {
-	PENDING_COMPLETIONS,
-	PENDING_BYTES,
-	PENDING_DATAGRAMS,
-	PENDING_ATOMICS,
-	PENDING_CONNECTIONS,
-	PENDING_FORKS,
-	PENDING_RESIZES,
-	TALLIES
+enum counter {
+	COUNT_COMPLETIONS,
+	COUNT_THREADED_COMPLETIONS,
+	COUNT_BYTES,
+	COUNT_DATAGRAMS,
+	COUNT_ATOMICS,
+	COUNT_CONNECTIONS,
+	COUNT_FORKS,
+	COUNT_RESIZES,
+	COUNT_SIGNALS,
+	COUNTERS
 };
 
 struct address {
@@ -43,18 +47,30 @@ struct board {
 	_Atomic bool failed;
 	_Atomic bool quiet;	/* post nothing new */
 	_Atomic uint32_t flaps; /* odd while a link is down */
-	_Atomic uint64_t tallies[TALLIES];
+	_Atomic uint64_t counters[COUNTERS];
 	/* Whoever advances the session of a pair has both workers connect afresh. */
 	_Atomic uint32_t sessions[WORKERS][WORKERS];
 	struct seat {
 		_Atomic bool started, dying;
+		_Atomic bool device_is_dead;
 		_Atomic uint32_t lives;
+		_Atomic uint32_t exits; /* odd from when it deregisters until it has gone */
 		_Atomic uint64_t datagrams;
 		struct end ends[WORKERS];
 	} seats[WORKERS];
 };
 
 extern struct board *board;
+
+static inline bool is_threaded(int worker)
+{
+	return worker >= PLAIN_WORKERS;
+}
+
+static inline bool are_peers(int a, int b)
+{
+	return a != b && is_threaded(a) == is_threaded(b);
+}
 
 void board_map(void);
 _Atomic uint32_t *session_of(int a, int b);
@@ -71,6 +87,9 @@ uint32_t random_below(uint64_t *state, uint32_t bound);
 /* The bytes that belong to a key. No two keys, and no two places, have the same. */
 void payload_fill(uint8_t *bytes, size_t size, uint64_t key);
 void payload_check(const uint8_t *bytes, size_t size, uint64_t key, const char *what);
+
+/* For a region whose pages were given back when it was deregistered. */
+void check_untouched(void *region, size_t size);
 
 /* @argv is what the worker replaces itself with, on SIGUSR1. */
 void worker_run(int index, char **argv) __attribute__((noreturn));

@@ -76,6 +76,6 @@ void datagram_received(const struct ibv_wc *wc)
 	must(label > latest[label % WORKERS]);
 	latest[label % WORKERS] = label;
 	payload_check(bytes + sizeof(label), payload_bytes(label), mix(label), "a datagram");
-	board->tallies[PENDING_DATAGRAMS]++;
+	board->counters[COUNT_DATAGRAMS]++;
 	inbox_fill(&inbox);
 }

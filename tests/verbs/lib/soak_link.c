@@ -4,7 +4,7 @@
  * The kind, length and bytes of a message follow from its session, its direction and its number,
  * so the receiver knows what must come next.
  */
-#include "soak_worker.h"
+#include "soak_session.h"
 
 #include "side.h"
 
@@ -21,9 +21,6 @@ enum {
 };
 #define REGION_BYTES ((size_t)SLOTS * SLOT_BYTES)
 
-/* 16 ms, eight times: some flaps are ridden out, and some are not. */
-#define ACK_TIMEOUT 12
-
 struct request {
 	enum ibv_wr_opcode opcode;
 	uint32_t length;
@@ -31,16 +28,8 @@ struct request {
 };
 
 static struct link {
-	enum {
-		CLOSED,
-		OFFERED,
-		CONNECTED,
-		DRAINING
-	} state;
-	int peer;
-	uint32_t session, flaps;
-	struct end *ours, *theirs;
-	struct address address;
+	enum link_state state;
+	struct session session;
 	struct ibv_qp *qp;
 	struct ibv_mr *mr;
 	struct inbox inbox;
@@ -50,7 +39,7 @@ static struct link {
 	bool atomic_in_flight, knows_byte;
 	uint8_t byte;  /* ours, of the peer's counter */
 	void *retired; /* the last session's region */
-} links[WORKERS];
+} links[PLAIN_WORKERS];
 
 static size_t slot_offset(uint32_t slot)
 {
@@ -62,22 +51,15 @@ static uint8_t *slot_at(const struct link *link, uint32_t slot)
 	return (uint8_t *)link->mr->addr + slot_offset(slot);
 }
 
-/* As many are tiny, or empty, as are large. */
-static uint32_t length_of(uint64_t key)
-{
-	return (key >> 32) % (SLOT_BYTES >> key % 5 * 4);
-}
-
 static struct request message(const struct link *link, int sender, uint32_t number)
 {
-	uint64_t key = mix(mix((uint64_t)link->session << 32 | number) +
-			   (uint64_t)sender * WORKERS + me.index + link->peer);
+	uint64_t key = session_key(&link->session, sender, number);
 
 	return (struct request){ key >> 8 & 3 ? IBV_WR_SEND : IBV_WR_RDMA_WRITE_WITH_IMM,
 				 length_of(key), key };
 }
 
-static void offer(struct link *link)
+static void offer(struct link *link, int peer)
 {
 	struct ibv_qp_init_attr init = { .qp_context = link,
 					 .send_cq = me.cq,
@@ -86,69 +68,26 @@ static void offer(struct link *link)
 					 .cap = { SEND_DEPTH, INBOX_DEPTH, 1, 1, INLINE_BYTES },
 					 .qp_type = IBV_QPT_RC,
 					 .sq_sig_all = 1 };
-	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT,
-				    .qp_access_flags = REMOTE_ACCESS,
-				    .port_num = 1 };
-	struct end *ours = link->ours;
 
 	link->state = OFFERED;
-	link->flaps = board->flaps;
-	link->session = *session_of(me.index, link->peer);
 	link->mr = region_create(REGION_BYTES);
 	link->qp = ibv_create_qp(me.pd, &init);
-	must(link->qp &&
-	     !ibv_modify_qp(link->qp, &attr,
-			    IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS));
+	must(link->qp && !qp_to_init(link->qp));
 	link->inbox = (struct inbox){ .qp = link->qp, .mr = link->mr, .queue = LINK_RECEIVE };
 	if (!me.shared.srq)
 		inbox_fill(&link->inbox);
-
-	ours->offered = ours->ready = 0;
-	ours->posted = ours->completed = ours->acknowledged = ours->received = 0;
-	ours->address = (struct address){ (uintptr_t)link->mr->addr,
-					  (uintptr_t)me.counter->addr,
-					  link->mr->rkey,
-					  me.counter->rkey,
-					  link->qp->qp_num,
-					  me.datagram_qp->qp_num,
-					  me.lid };
-	ours->offered = link->session;
+	session_offer(&link->session, peer,
+		      (struct address){ (uintptr_t)link->mr->addr, (uintptr_t)me.counter->addr,
+					link->mr->rkey, me.counter->rkey, link->qp->qp_num,
+					me.datagram_qp->qp_num, me.lid });
 }
 
 static bool take_offer(struct link *link)
 {
-	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_RTR,
-				    .path_mtu = IBV_MTU_1024,
-				    .rq_psn = -link->session & 0xffffff,
-				    .sq_psn = -link->session & 0xffffff,
-				    .ah_attr.port_num = 1,
-				    .max_rd_atomic = SEND_DEPTH,
-				    .max_dest_rd_atomic = SEND_DEPTH,
-				    .min_rnr_timer = 14,
-				    .timeout = ACK_TIMEOUT,
-				    .retry_cnt = 7,
-				    .rnr_retry = 7 };
-
-	if (link->theirs->offered != link->session)
+	if (!session_take_offer(&link->session))
 		return false;
-	link->address = link->theirs->address;
-	atomic_thread_fence(memory_order_acquire);
-	if (link->theirs->offered != link->session)
-		return false;
-
-	attr.dest_qp_num = link->address.qpn;
-	attr.ah_attr.dlid = link->address.lid;
-	must(!ibv_modify_qp(link->qp, &attr,
-			    IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
-				    IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
-				    IBV_QP_MIN_RNR_TIMER));
-	attr.qp_state = IBV_QPS_RTS;
-	must(!ibv_modify_qp(link->qp, &attr,
-			    IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-				    IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC));
+	must(!session_connect(&link->session, link->qp));
 	link->state = CONNECTED;
-	link->ours->ready = link->session;
-	board->tallies[PENDING_CONNECTIONS]++;
 	return true;
 }
 
@@ -159,17 +98,17 @@ static bool fetches(enum ibv_wr_opcode opcode)
 
 static void post_request(struct link *link, struct request request, uint32_t remote_slot)
 {
-	uint32_t serial = link->ours->posted++;
+	uint32_t serial = link->session.ours->posted++;
 	uint8_t *buffer = slot_at(link, SLOT_OUTBOX + serial % SEND_DEPTH);
 	struct ibv_sge sge = { (uintptr_t)buffer, request.length, link->mr->lkey };
 	struct ibv_send_wr *bad, wr = {
-		.wr_id = WR_ID(LINK_SEND, link->peer, serial),
+		.wr_id = WR_ID(LINK_SEND, link->session.peer, serial),
 		.sg_list = &sge,
 		.num_sge = request.length > 0,
 		.opcode = request.opcode,
 		.send_flags = request.opcode == IBV_WR_RDMA_WRITE ? IBV_SEND_FENCE : 0,
-		.wr.rdma = { link->address.window + slot_offset(remote_slot),
-			     link->address.window_rkey },
+		.wr.rdma = { link->session.address.window + slot_offset(remote_slot),
+			     link->session.address.window_rkey },
 	};
 
 	link->requests[serial % SEND_DEPTH] = request;
@@ -178,8 +117,8 @@ static void post_request(struct link *link, struct request request, uint32_t rem
 		wr.send_flags |= request.length <= INLINE_BYTES ? IBV_SEND_INLINE : 0;
 	}
 	if (request.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD) {
-		wr.wr.atomic.remote_addr = link->address.counter;
-		wr.wr.atomic.rkey = link->address.counter_rkey;
+		wr.wr.atomic.remote_addr = link->session.address.counter;
+		wr.wr.atomic.rkey = link->session.address.counter_rkey;
 		wr.wr.atomic.compare_add = request.key;
 	}
 	must(!ibv_post_send(link->qp, &wr, &bad));
@@ -202,11 +141,11 @@ static bool post_work(struct link *link)
 	uint32_t choice = random_below(&me.random, 8);
 	uint64_t key = mix(me.random);
 
-	if (board->quiet || link->theirs->ready != link->session ||
-	    link->ours->posted - link->ours->completed + 2 > SEND_DEPTH)
+	if (!session_may_post(&link->session) ||
+	    link->session.ours->posted - link->session.ours->completed + 2 > SEND_DEPTH)
 		return false;
 	if (choice == 0) {
-		datagram_send(&link->address);
+		datagram_send(&link->session.address);
 	} else if (choice == 1) {
 		post_request(link, (struct request){ IBV_WR_RDMA_WRITE, length_of(key), key },
 			     SLOT_SCRATCH);
@@ -222,16 +161,9 @@ static bool post_work(struct link *link)
 	return true;
 }
 
-/* Only a death, a peer that has hung up or a link that went down excuses an error. */
 static void check_excuse(struct link *link, const struct ibv_wc *wc)
 {
-	bool excused = board->seats[link->peer].dying ||
-		       *session_of(me.index, link->peer) != link->session || link->flaps % 2 ||
-		       link->flaps != board->flaps;
-
-	if (!excused || (wc->status != IBV_WC_RETRY_EXC_ERR && wc->status != IBV_WC_WR_FLUSH_ERR))
-		soak_fail("qp %#x, from worker %d to %d: %s", wc->qp_num, me.index, link->peer,
-			  ibv_wc_status_str(wc->status));
+	session_check_excuse(&link->session, wc);
 	link->has_failed = true;
 }
 
@@ -248,19 +180,19 @@ static void check_atomic(struct link *link, const uint8_t *result, uint64_t adde
 	link->byte = (before + added) >> 8 * me.index;
 	link->knows_byte = true;
 	link->atomic_in_flight = false;
-	board->tallies[PENDING_ATOMICS]++;
+	board->counters[COUNT_ATOMICS]++;
 }
 
 void link_sent(const struct ibv_wc *wc)
 {
-	struct link *link = &links[WR_PEER(wc->wr_id) % WORKERS];
+	struct link *link = &links[WR_PEER(wc->wr_id) % PLAIN_WORKERS];
 	uint32_t serial = wc->wr_id;
 	const struct request *request = &link->requests[serial % SEND_DEPTH];
 	const uint8_t *buffer;
 
 	must(link->qp && link->qp->qp_num == wc->qp_num);
-	if (serial != link->ours->completed || serial == link->ours->posted)
-		soak_fail("request %u completed where %u was due", serial, link->ours->completed);
+	if (serial != link->session.ours->completed || serial == link->session.ours->posted)
+		soak_fail("request %u completed where %u was due", serial, link->session.ours->completed);
 	buffer = slot_at(link, SLOT_OUTBOX + serial % SEND_DEPTH);
 
 	if (wc->status)
@@ -270,24 +202,24 @@ void link_sent(const struct ibv_wc *wc)
 	else if (request->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
 		check_atomic(link, buffer, request->key);
 	else if (request->opcode != IBV_WR_RDMA_WRITE)
-		link->ours->acknowledged++;
-	link->ours->completed++;
-	board->tallies[PENDING_COMPLETIONS] += !wc->status;
+		link->session.ours->acknowledged++;
+	link->session.ours->completed++;
+	board->counters[COUNT_COMPLETIONS] += !wc->status;
 }
 
 static void check_message(struct link *link, const struct ibv_wc *wc, const uint8_t *buffer)
 {
-	uint32_t number = link->ours->received;
-	struct request due = message(link, link->peer, number);
+	uint32_t number = link->session.ours->received;
+	struct request due = message(link, link->session.peer, number);
 	bool is_send = due.opcode == IBV_WR_SEND;
 
 	if (wc->byte_len != due.length ||
 	    wc->opcode != (is_send ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM))
-		soak_fail("message %u from worker %d was lost or repeated", number, link->peer);
+		soak_fail("message %u from worker %d was lost or repeated", number, link->session.peer);
 	payload_check(is_send ? buffer : slot_at(link, SLOT_LANDING + number % LANDING_SLOTS),
 		      due.length, due.key, is_send ? "a send" : "a write with immediate");
-	link->ours->received++;
-	board->tallies[PENDING_COMPLETIONS]++;
+	link->session.ours->received++;
+	board->counters[COUNT_COMPLETIONS]++;
 }
 
 void link_received(const struct ibv_wc *wc)
@@ -297,7 +229,7 @@ void link_received(const struct ibv_wc *wc)
 	const uint8_t *buffer;
 
 	while (!link->qp || link->qp->qp_num != wc->qp_num)
-		must(++link < links + WORKERS);
+		must(++link < links + PLAIN_WORKERS);
 	inbox = me.shared.srq ? &me.shared : &link->inbox;
 	buffer = inbox_take(inbox, wc);
 	if (wc->status)
@@ -315,46 +247,29 @@ void link_last_receive_reached(const struct ibv_qp *qp)
 
 static void hang_up(struct link *link)
 {
-	uint32_t session = link->session;
-
-	atomic_compare_exchange_strong(session_of(me.index, link->peer), &session, session + 1);
+	session_end(&link->session);
 	must(!ibv_modify_qp(link->qp, &(struct ibv_qp_attr){ .qp_state = IBV_QPS_ERR },
 			    IBV_QP_STATE));
 	link->state = DRAINING;
 }
 
-/* Its pages were given back when it was deregistered, so any that is there has been touched. */
-static void check_untouched(void *region)
-{
-	size_t pages = REGION_BYTES / getpagesize();
-	unsigned char resident[REGION_BYTES / 4096];
-
-	must(!mincore(region, REGION_BYTES, resident));
-	for (size_t i = 0; i < pages; i++)
-		if (resident[i] & 1)
-			soak_fail("page %zu of a region was touched after ibv_dereg_mr", i);
-	munmap(region, REGION_BYTES);
-}
-
 static bool close_if_drained(struct link *link)
 {
 	void *region = link->mr->addr;
-	uint32_t acknowledged;
 
-	if (link->ours->completed != link->ours->posted ||
+	if (link->session.ours->completed != link->session.ours->posted ||
 	    link->inbox.completed != link->inbox.posted ||
 	    (me.shared.srq && !link->has_last_receive))
 		return false;
 	worker_poll();
-	acknowledged = link->theirs->ready == link->session ? link->theirs->acknowledged : 0;
-	if (acknowledged > link->ours->received && link->theirs->ready == link->session)
-		soak_fail("worker %d had %u messages acknowledged, but %u arrived", link->peer,
-			  acknowledged, link->ours->received);
+	session_check_arrivals(&link->session);
 
 	must(!ibv_destroy_qp(link->qp) && !ibv_dereg_mr(link->mr));
 	must(!madvise(region, REGION_BYTES, MADV_DONTNEED));
-	if (link->retired)
-		check_untouched(link->retired);
+	if (link->retired) {
+		check_untouched(link->retired, REGION_BYTES);
+		munmap(link->retired, REGION_BYTES);
+	}
 	*link = (struct link){ .retired = region };
 	return true;
 }
@@ -366,13 +281,10 @@ bool link_advance(int peer)
 	if (link->state == DRAINING)
 		return close_if_drained(link);
 	if (link->state == CLOSED) {
-		link->peer = peer;
-		link->ours = &board->seats[me.index].ends[peer];
-		link->theirs = &board->seats[peer].ends[me.index];
-		offer(link);
+		offer(link, peer);
 		return true;
 	}
-	if (link->has_failed || *session_of(me.index, peer) != link->session) {
+	if (link->has_failed || session_is_over(&link->session)) {
 		hang_up(link);
 		return true;
 	}

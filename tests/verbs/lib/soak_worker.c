@@ -6,13 +6,15 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* Room for all that can be outstanding. */
-#define CQ_ENTRIES (WORKERS * (SEND_DEPTH + INBOX_DEPTH))
+#define CQ_ENTRIES (PLAIN_WORKERS * (SEND_DEPTH + INBOX_DEPTH))
 
 struct worker me;
 static char **arguments;
+static struct rlimit descriptor_limit;
 
 struct ibv_mr *region_create(size_t size)
 {
@@ -117,7 +119,7 @@ static void fork_child(void)
 
 	must(pid >= 0);
 	if (pid) {
-		board->tallies[PENDING_FORKS]++;
+		board->counters[COUNT_FORKS]++;
 		return;
 	}
 	if (choice == 0)
@@ -130,7 +132,7 @@ static void fork_child(void)
 static void resize_cq(void)
 {
 	must(!ibv_resize_cq(me.cq, CQ_ENTRIES << random_below(&me.random, 4)));
-	board->tallies[PENDING_RESIZES]++;
+	board->counters[COUNT_RESIZES]++;
 }
 
 static void open_queues(void)
@@ -164,6 +166,7 @@ static void open_queues(void)
 
 static void replace_self(int signal)
 {
+	setrlimit(RLIMIT_NOFILE, &descriptor_limit);
 	execv("/proc/self/exe", arguments);
 	_exit(1);
 }
@@ -176,9 +179,12 @@ void worker_run(int index, char **argv)
 	arguments = argv;
 	me.index = index;
 	me.random = mix(mix(board->seed + index) + ++seat->lives);
+	getrlimit(RLIMIT_NOFILE, &descriptor_limit);
 	sigaction(SIGUSR1, &on_order, NULL);
 	signal(SIGCHLD, SIG_IGN);
 	end_sessions_of(index);
+	if (is_threaded(index))
+		threaded_worker_run();
 	seat->started = true;
 
 	open_queues();
@@ -186,7 +192,7 @@ void worker_run(int index, char **argv)
 		bool busy = false;
 
 		for (int peer = 0; peer < WORKERS; peer++)
-			busy |= peer != index && link_advance(peer);
+			busy |= are_peers(index, peer) && link_advance(peer);
 		if (busy && !random_below(&me.random, 64))
 			resize_cq();
 		if (busy && !random_below(&me.random, 256))

@@ -49,6 +49,12 @@ extern struct worker {
 	uint16_t lid;
 } me;
 
+/* As many are tiny, or empty, as are large. */
+static inline uint32_t length_of(uint64_t key)
+{
+	return (key >> 32) % (SLOT_BYTES >> key % 5 * 4);
+}
+
 /* Fresh zeros, open to every access. */
 struct ibv_mr *region_create(size_t size);
 /* Handles all that is on the CQ. */
@@ -64,3 +70,5 @@ void datagrams_open(void);
 void datagram_send(const struct address *to);
 void datagram_sent(const struct ibv_wc *wc);
 void datagram_received(const struct ibv_wc *wc);
+
+void threaded_worker_run(void) __attribute__((noreturn));
