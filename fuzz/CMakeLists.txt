@@ -17,6 +17,7 @@ endif()
 set(sanitize -fsanitize=address,undefined -fno-sanitize-recover=all)
 sources_in(product ${in_both} ${in_daemon})
 add_library(ibweave-instrumented OBJECT ${product})
+target_compile_definitions(ibweave-instrumented PUBLIC IBWEAVE_DEBUG)
 target_compile_options(ibweave-instrumented PUBLIC ${sanitize} -fsanitize=fuzzer-no-link -O1 -g1)
 target_link_libraries(ibweave-instrumented PUBLIC ibweave-flags PkgConfig::DAEMON_DEPS)
 

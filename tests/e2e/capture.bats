@@ -122,6 +122,15 @@ write-last/2 ack/0 send-only/0 ack/0 compare-swap/0 atomic-ack/0 send-only/5 wri
 	[[ $(shows '.[] | .dlid') == '256 256 256 256' ]]
 }
 
+@test "a wrong PSN gets its NAK once a drop fault lets the request through" {
+	ibweave up
+	ibweave fault add drop --traffic data --count 1
+	fails() { ! on host1 "$BUGS/own_psn"; }
+	captured fails
+	[[ $(shows '.[:3][] | .op, .psn') == 'write-only 8192 write-only 8192 ack 4096' ]]
+	[[ $(shows '.[].syndrome // empty') == 96 ]]
+}
+
 @test "each of several captures has its own filter" {
 	ibweave up --hosts 3
 	begin all

@@ -27,8 +27,8 @@ on_two_adapters() {
 	done
 }
 
-@test "a rendezvous waits until its sender has a receive for the FIN" {
-	timeout -k 2 120 ibweave run --hosts 1 --adapters 2 verbs-late_fin
+@test "a rendezvous waits for a receive for its FIN, and needs the right to read" {
+	timeout -k 2 120 ibweave run --hosts 1 --adapters 2 verbs-rendezvous
 }
 
 @test "path migration" {

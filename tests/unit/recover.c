@@ -2,12 +2,15 @@
 #include "objects/recover.h"
 #include "base/heap.h"
 #include "cq/driver.h"
+#include "mem/copy.h"
 #include "objects/cq.h"
 #include "objects/qp.h"
 #include "shm/retire.h"
+#include "transport/complete.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <sys/time.h>
 #include <unistd.h>
 /* After the four that it needs. */
 #include <cmocka.h>
@@ -70,6 +73,79 @@ static void a_receive_is_consumed_exactly_if_its_completion_shows(void **state)
 	}
 }
 
+static jmp_buf death;
+
+static void die(void *unused)
+{
+	longjmp(death, 1);
+}
+
+/* An unexpected message is counted, and a tag is unlisted, by these stores. */
+static void tag_counts_change_exactly_if_the_completion_shows(void **state)
+{
+	for (volatile int shows = 0; shows < 2; shows++) {
+		struct process *dead = process_create(0, 1, 1);
+		struct qp *qp = record_alloc(RECORD_QP, 0);
+		struct cq *cq = record_alloc(RECORD_CQ, 0);
+		struct srq *srq = record_alloc(RECORD_SRQ, 0);
+		struct receive_step step = { .stores = { { &srq->unexpected, 1 } }, .prepare = die };
+		struct rq_hold hold;
+		u8 entry[64] = {};
+
+		assert_int_equal(cq_buffer_alloc(&cq->ring.buffer, 4, 64, 4096), 0);
+		record_publish(RECORD_QP, qp);
+		dead->slots_used = 1;
+		dead->slots[0].epoch = objects()->epoch;
+		assert_true(rq_acquire(&hold, &dead->slots[0], &srq->rq));
+		if (!setjmp(death)) {
+			complete_receive(&hold, &(struct recipient){ qp, 0, cq },
+					 &(struct completion){ .kind = COMPLETION_RECEIVE }, &step);
+			fail();
+		}
+		if (shows)
+			assert_true(cq_publish(&cq->ring, cq_prepare(&cq->ring), entry, sizeof(entry)));
+		process_recover(dead);
+		record_remove(RECORD_PROCESS, dead);
+
+		assert_int_equal(srq->unexpected, shows);
+		assert_int_equal(srq->rq.lock.word, 0);
+	}
+}
+
+static struct thread_slot *copier;
+
+static void poison(int signal)
+{
+	slot_stop_copy(copier, 0, false);
+}
+
+/* A revoker that is late poisons whichever copy the thread is preparing by then. */
+static void poison_at_any_moment_only_makes_a_copy_start_again(void **state)
+{
+	static u8 source[SPANS_MAX][16], target[sizeof(source)];
+	struct spans from = {}, to;
+
+	for (u32 i = 0; i < SPANS_MAX; i++)
+		spans_add(&from, (struct span){ (uintptr_t)source[i], sizeof(*source), self.number });
+	spans_of_span(&to, (struct span){ (uintptr_t)target, sizeof(target), self.number });
+	copier = section_enter();
+	signal(SIGALRM, poison);
+	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 50 }, { 0, 50 } }, NULL);
+	for (u32 poisoned = 0, round = 0; poisoned < 200; round++) {
+		u64 moved = 0;
+		int err;
+
+		from.count = round % 2 ? SPANS_MAX : 1;
+		from.length = from.count * sizeof(*source);
+		memory_begin(copier);
+		err = copy_spans(copier, &to, &from, &moved).err;
+		assert_true(!err || err == -EAGAIN);
+		poisoned += !!err;
+	}
+	setitimer(ITIMER_REAL, &(struct itimerval){}, NULL);
+	section_leave(copier);
+}
+
 static void a_claim_is_taken_from_a_thread_that_is_not_running_but_a_hard_lock_is_not(void **state)
 {
 	struct process *absent = process_create(0, INT32_MAX, INT32_MAX);
@@ -117,6 +193,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_receive_is_consumed_exactly_if_its_completion_shows),
+		cmocka_unit_test(tag_counts_change_exactly_if_the_completion_shows),
+		cmocka_unit_test(poison_at_any_moment_only_makes_a_copy_start_again),
 		cmocka_unit_test(
 			a_claim_is_taken_from_a_thread_that_is_not_running_but_a_hard_lock_is_not),
 		cmocka_unit_test(a_record_is_freed_only_once_no_section_can_see_it),

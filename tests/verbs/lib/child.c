@@ -89,3 +89,13 @@ void child_finish(struct child child)
 	assert_int_equal(signal_and_wait(child, 0, 0), 0);
 	close(child.socket);
 }
+
+int child_await_end(struct child child)
+{
+	int status;
+
+	for (uint64_t deadline = patience(); !waitpid(child.pid, &status, WNOHANG); usleep(1000))
+		check_patience(deadline);
+	close(child.socket);
+	return status;
+}

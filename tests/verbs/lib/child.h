@@ -25,3 +25,5 @@ void child_continue(struct child child);
 void child_kill(struct child child);
 /* Waits for it to exit with 0. */
 void child_finish(struct child child);
+/* Waits for it to end by itself, though not for ever, and returns its status. */
+int child_await_end(struct child child);

@@ -1,4 +1,4 @@
-/* A rendezvous whose sender posts the receive for its FIN only after the request. */
+/* Tag matching's rendezvous, in which the receiver's adapter reads from the sender. */
 #include "lib/work.h"
 
 #include <endian.h>
@@ -6,6 +6,11 @@
 
 #define DATA_AT 4096
 #define DATA_BYTES 1000
+
+struct request {
+	struct ibv_tmh tmh;
+	struct ibv_rvh rvh;
+};
 
 static void open_tag_matching(struct side *side)
 {
@@ -29,17 +34,14 @@ static void open_tag_matching(struct side *side)
 	side->qp = side_create_qp(side);
 }
 
-static void the_rendezvous_waits_for_the_receive(void **state)
+static void request_rendezvous(struct pair *pair, unsigned int senders_access)
 {
-	struct pair *pair = *state;
 	struct ibv_ops_wr *bad, add = { .opcode = IBV_WR_TAG_ADD, .tm.add.num_sge = 1 };
-	struct {
-		struct ibv_tmh tmh;
-		struct ibv_rvh rvh;
-	} request = { .tmh.opcode = IBV_TMH_RNDV };
+	struct request request = { .tmh.opcode = IBV_TMH_RNDV };
 
 	side_open(&pair->a, (struct side_options){});
 	open_tag_matching(&pair->b);
+	pair->a.attr.qp_access_flags = senders_access;
 	pair_connect(pair);
 	add.tm.add.sg_list =
 		&(struct ibv_sge){ (uintptr_t)pair->b.buffer, DATA_BYTES, pair->b.mr->lkey };
@@ -50,18 +52,39 @@ static void the_rendezvous_waits_for_the_receive(void **state)
 					htobe32(pair->a.mr->rkey), htobe32(DATA_BYTES) };
 	memcpy(pair->a.buffer, &request, sizeof(request));
 	post(&pair->a, side_contact(&pair->b), IBV_WR_SEND, sizeof(request));
+}
+
+static void it_waits_for_a_receive_for_its_fin(void **state)
+{
+	struct pair *pair = *state;
+
+	request_rendezvous(pair, REMOTE_ACCESS);
 	assert_int_equal(side_state(&pair->b), IBV_QPS_RTS);
 
-	post_receive(&pair->a, 2, sizeof(request), sizeof(request));
+	post_receive(&pair->a, 2, sizeof(struct request), sizeof(struct request));
 	expect(&pair->a, IBV_WC_SUCCESS);
 	expect(&pair->a, IBV_WC_SUCCESS);
-	assert_int_equal(pair->a.buffer[sizeof(request)], IBV_TMH_FIN);
+	assert_int_equal(pair->a.buffer[sizeof(struct request)], IBV_TMH_FIN);
 	assert_true(has_pattern(pair->b.buffer, DATA_BYTES, 1));
+}
+
+static void it_reads_nothing_through_a_qp_that_allows_no_reads(void **state)
+{
+	struct pair *pair = *state;
+
+	request_rendezvous(pair, IBV_ACCESS_REMOTE_WRITE);
+	post_receive(&pair->a, 2, sizeof(struct request), sizeof(struct request));
+	expect_event(pair->b.context, IBV_EVENT_QP_FATAL);
+	assert_int_equal(side_state(&pair->a), IBV_QPS_ERR);
+	assert_true(is_zero(pair->b.buffer, DATA_BYTES));
 }
 
 int main(void)
 {
-	const struct CMUnitTest tests[] = { OWN_PAIR_TEST(the_rendezvous_waits_for_the_receive) };
+	const struct CMUnitTest tests[] = {
+OWN_PAIR_TEST(it_waits_for_a_receive_for_its_fin),
+OWN_PAIR_TEST(it_reads_nothing_through_a_qp_that_allows_no_reads),
+};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

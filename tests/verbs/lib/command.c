@@ -1,0 +1,25 @@
+#include "command.h"
+
+#include "side.h"
+
+#include <stdio.h>
+
+/* NOLINTBEGIN(cert-env33-c): our own commands. */
+void run_command(const char *command)
+{
+	assert_int_equal(system(command), 0);
+}
+
+long fabric_status(const char *field)
+{
+	char text[128];
+	FILE *output;
+
+	snprintf(text, sizeof(text), "ibweave status --json | jq -e .%s", field);
+	output = popen(text, "r");
+	assert_non_null(output);
+	assert_non_null(fgets(text, sizeof(text), output));
+	assert_int_equal(pclose(output), 0);
+	return strtol(text, NULL, 10);
+}
+/* NOLINTEND(cert-env33-c) */
