@@ -5,7 +5,7 @@ void cq_note_consumer(struct cq_device *ring, u32 consumer_index)
 	u32 pending = (ring->pi - consumer_index) & CQ_INDEX_MASK;
 
 	if (pending < cq_pending(ring))
-		ring->floor = ring->pi - pending;
+		store_relaxed(&ring->floor, ring->pi - pending);
 }
 
 /* The byte before the opcode is a signature that no consumer reads, so any entry can take this. */
