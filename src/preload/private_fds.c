@@ -175,13 +175,14 @@ void private_fds_before_fork(void)
 	mutex_lock(&lock, LEVEL_FDS);
 }
 
-void private_fds_after_fork_in_parent(void)
+void private_fds_after_fork(void)
 {
 	mutex_unlock(&lock, LEVEL_FDS);
 }
 
-void private_fds_after_fork_in_child(void)
+void private_fds_close_all(void)
 {
+	mutex_lock(&lock, LEVEL_FDS);
 	for (struct private_fd *entry = pool; entry < pool + ARRAY_SIZE(pool); entry++) {
 		if (entry->in_use)
 			discard(entry->guard.fd);

@@ -24,6 +24,6 @@ int private_fd_evict(int fd);
 bool private_fds_have_room(unsigned int cached);
 
 void private_fds_before_fork(void);
-void private_fds_after_fork_in_parent(void);
-/* Closes them all. */
-void private_fds_after_fork_in_child(void);
+void private_fds_after_fork(void);
+/* For the child, in which no thread is left that was using one. */
+void private_fds_close_all(void);

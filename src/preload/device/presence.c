@@ -59,7 +59,7 @@ static void before_fork(void)
 
 static void after_fork_in_parent(void)
 {
-	private_fds_after_fork_in_parent();
+	private_fds_after_fork();
 	queues_after_fork_in_parent();
 	mutex_unlock(&lock, LEVEL_ATTACH);
 }
@@ -69,8 +69,9 @@ static void after_fork_in_child(void)
 {
 	signals_deferred = 0;
 	fds_after_fork();
+	private_fds_after_fork();
 	queues_after_fork_in_child();
-	private_fds_after_fork_in_child();
+	private_fds_close_all();
 	peer_fds_after_fork();
 	link_detach();
 	has_helper = false;
