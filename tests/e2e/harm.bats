@@ -15,7 +15,7 @@ on_two_adapters() {
 @test "ThreadSanitizer finds no race in the library, and its locks are taken in order" {
 	# gcc 12's sanitizer cannot start where the kernel randomizes more bits of addresses.
 	setarch -R true || skip "needs to turn off address randomization"
-	TSAN_OPTIONS="halt_on_error=1 suppressions=$SOURCE/tests/e2e/tsan.supp" on_two_adapters \
+	TSAN_OPTIONS=halt_on_error=1 on_two_adapters \
 		setarch -R env "LD_PRELOAD=$BUILD/tests/libibweave-tsan.so" verbs-threads-tsan
 }
 

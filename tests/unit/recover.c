@@ -204,5 +204,6 @@ int main(void)
 		return 1;
 	objects()->epoch = 1;
 	self.process = process_create(0, getpid(), gettid());
+	self.number = self.process->number;
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

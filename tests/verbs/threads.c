@@ -1,5 +1,5 @@
 /* Threads that share QPs, CQs and an SRQ. This also runs with a ThreadSanitizer in the library. */
-#include "lib/work.h"
+#include "lib/child.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -171,6 +171,21 @@ static void make_and_destroy_queues(void)
 	assert_int_equal(ibv_resize_cq(pair.b.cq, pair.b.cq->cqe < 1000 ? 1000 : 256), 0);
 }
 
+static void do_nothing(int socket, void *arg)
+{
+}
+
+static void fork_child(void)
+{
+	child_finish(child_start(do_nothing, NULL));
+}
+
+static void the_program_forks_beside_busy_queues(void **state)
+{
+	open_pair((struct side_options){}, IBV_WC_SUCCESS);
+	run_threads(4, fork_child);
+}
+
 static void queues_come_and_go_beside_busy_ones(void **state)
 {
 	open_pair((struct side_options){ .with_srq = true, .with_channel = true }, IBV_WC_SUCCESS);
@@ -183,6 +198,7 @@ int main(void)
 		cmocka_unit_test(both_posting_interfaces_share_a_qp),
 		cmocka_unit_test(threads_share_an_srq_and_an_armed_cq),
 		cmocka_unit_test(all_that_32_threads_post_to_a_qp_in_error_is_flushed),
+		cmocka_unit_test(the_program_forks_beside_busy_queues),
 		cmocka_unit_test(queues_come_and_go_beside_busy_ones),
 	};
 
