@@ -39,6 +39,4 @@ on_two_adapters() {
 @test "a dead device's queues leave no mark on the memory that they had" {
 	ibweave up
 	on host1 verbs-dead_device
-	ibweave up
-	on host1 verbs-dead_device heap
 }

@@ -88,7 +88,8 @@ static void tag_counts_change_exactly_if_the_completion_shows(void **state)
 		struct qp *qp = record_alloc(RECORD_QP, 0);
 		struct cq *cq = record_alloc(RECORD_CQ, 0);
 		struct srq *srq = record_alloc(RECORD_SRQ, 0);
-		struct receive_step step = { .stores = { { &srq->unexpected, 1 } }, .prepare = die };
+		struct receive_step step = { .stores = { { &srq->unexpected, 1 } },
+					     .prepare = die };
 		struct rq_hold hold;
 		u8 entry[64] = {};
 
@@ -103,7 +104,8 @@ static void tag_counts_change_exactly_if_the_completion_shows(void **state)
 			fail();
 		}
 		if (shows)
-			assert_true(cq_publish(&cq->ring, cq_prepare(&cq->ring), entry, sizeof(entry)));
+			assert_true(
+				cq_publish(&cq->ring, cq_prepare(&cq->ring), entry, sizeof(entry)));
 		process_recover(dead);
 		record_remove(RECORD_PROCESS, dead);
 
@@ -126,7 +128,8 @@ static void poison_at_any_moment_only_makes_a_copy_start_again(void **state)
 	struct spans from = {}, to;
 
 	for (u32 i = 0; i < SPANS_MAX; i++)
-		spans_add(&from, (struct span){ (uintptr_t)source[i], sizeof(*source), self.number });
+		spans_add(&from,
+			  (struct span){ (uintptr_t)source[i], sizeof(*source), self.number });
 	spans_of_span(&to, (struct span){ (uintptr_t)target, sizeof(target), self.number });
 	copier = section_enter();
 	signal(SIGALRM, poison);

@@ -87,7 +87,8 @@ static void io_uring_gets_an_event(void **state)
 	assert_int_equal(syscall(SYS_io_uring_enter, ring, 1, 0, 0, NULL, 0), 1);
 
 	cause_event(&pair->a, side_contact(&pair->b));
-	assert_int_equal(syscall(SYS_io_uring_enter, ring, 0, 1, IORING_ENTER_GETEVENTS, NULL, 0), 0);
+	assert_int_equal(syscall(SYS_io_uring_enter, ring, 0, 1, IORING_ENTER_GETEVENTS, NULL, 0),
+			 0);
 	assert_int_equal(cqe->res, sizeof(handle));
 	assert_int_equal(handle, (uintptr_t)pair->a.cq);
 	ibv_ack_cq_events(pair->a.cq, 1);
@@ -131,8 +132,8 @@ static void so_is_each_rdma_cm_event(void **state)
 	int epoll;
 
 	assert_non_null(channel);
-	assert_int_equal(getaddrinfo("host1", "7000", &(struct addrinfo){ .ai_family = AF_INET }, &host),
-			 0);
+	assert_int_equal(
+		getaddrinfo("host1", "7000", &(struct addrinfo){ .ai_family = AF_INET }, &host), 0);
 	epoll = watch_edges(channel->fd);
 	for (int i = 0; i < 3; i++) {
 		assert_int_equal(rdma_create_id(channel, &ids[i], NULL, RDMA_PS_TCP), 0);

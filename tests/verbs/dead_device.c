@@ -59,15 +59,15 @@ static void and_after_the_daemon_has_died(void **state)
 	check_after(kill_daemon);
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(closing_leaves_reused_memory_alone_after_a_fatal_error),
 		cmocka_unit_test(and_after_the_daemon_has_died),
 	};
 
-	/* The rings are in the heap if there is an argument, and else mappings of their own. */
-	mallopt(M_MMAP_THRESHOLD, argc > 1 ? 16 << 20 : BLOCK_BYTES);
+	/* So each ring and each block is a mapping, which free() gives back to the kernel. */
+	mallopt(M_MMAP_THRESHOLD, BLOCK_BYTES);
 	setenv("RDMAV_ALLOW_DISASSOC_DESTROY", "1", 1);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

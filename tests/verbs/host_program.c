@@ -124,7 +124,10 @@ static void in_new_process(void **state)
 	assert_int_equal(child_await_end(child_start(*state, NULL)), 0);
 }
 
-#define PROCESS_TEST(body) { .name = #body, .test_func = in_new_process, .initial_state = (body) }
+#define PROCESS_TEST(body)                                                          \
+	{                                                                           \
+		.name = #body, .test_func = in_new_process, .initial_state = (body) \
+	}
 
 int main(void)
 {

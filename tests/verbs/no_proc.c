@@ -1,21 +1,25 @@
-/* A target that cannot ask /proc about its writer, or is told a lie. It needs to be able to mount. */
+/* A target that cannot ask /proc about its writer, or is told a lie. It needs to be able to mount.
+ */
 #include "lib/child.h"
 
 #include <sched.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define BYTES (16 << 20)
-#define ROUNDS 10
+/* One write to so many new pages outlasts several time slices. */
+#define BYTES (256 << 20)
+#define ROUNDS 2
 
 static void register_large_buffer(struct side *side)
 {
-	static uint8_t buffer[BYTES];
-
-	side->buffer = buffer;
-	side->mr = ibv_reg_mr(side->pd, buffer, BYTES, FULL_ACCESS);
+	side->buffer =
+		mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	assert_ptr_not_equal(side->buffer, MAP_FAILED);
+	madvise(side->buffer, BYTES, MADV_NOHUGEPAGE);
+	side->mr = ibv_reg_mr(side->pd, side->buffer, BYTES, FULL_ACCESS);
 	assert_non_null(side->mr);
 	side->qp = side_create_qp(side);
 }
@@ -30,7 +34,7 @@ static void write_until_refused(int socket, void *arg)
 		struct ibv_wc wc;
 
 		register_large_buffer(&side);
-		memset(side.buffer, 1, BYTES);
+		side.buffer[0] = side.buffer[BYTES - 1] = 1;
 		target = meet(socket, &side);
 		do {
 			post(&side, target, IBV_WR_RDMA_WRITE, BYTES);
@@ -77,7 +81,6 @@ static void deregister_in_mid_write(int socket, void *lose_proc)
 
 		register_large_buffer(&side);
 		bytes = side.buffer;
-		bytes[0] = 0;
 		meet(writer.socket, &side);
 		for (uint64_t deadline = patience(); !bytes[0]; usleep(50))
 			check_patience(deadline);
@@ -85,6 +88,7 @@ static void deregister_in_mid_write(int socket, void *lose_proc)
 		bytes[BYTES - 1] = 0;
 		hear(writer.socket);
 		assert_int_equal(bytes[BYTES - 1], 0);
+		munmap(side.buffer, BYTES);
 	}
 	child_finish(writer);
 }

@@ -82,9 +82,9 @@ static void it_reads_nothing_through_a_qp_that_allows_no_reads(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-OWN_PAIR_TEST(it_waits_for_a_receive_for_its_fin),
-OWN_PAIR_TEST(it_reads_nothing_through_a_qp_that_allows_no_reads),
-};
+		OWN_PAIR_TEST(it_waits_for_a_receive_for_its_fin),
+		OWN_PAIR_TEST(it_reads_nothing_through_a_qp_that_allows_no_reads),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -168,8 +168,8 @@ static void a_stopped_poster_keeps_no_freed_memory_alive(void **state)
 		usleep(5000);
 		child_stop(child);
 		for (int i = 0; i < 100; i++)
-			assert_int_equal(ibv_destroy_cq(ibv_create_cq(context, 4000, NULL, NULL, 0)),
-					 0);
+			assert_int_equal(
+				ibv_destroy_cq(ibv_create_cq(context, 4000, NULL, NULL, 0)), 0);
 		for (uint64_t deadline = patience();
 		     fabric_status("shared_bytes") > before + (1 << 20);)
 			check_patience(deadline);
@@ -184,7 +184,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_handler_may_exit_and_clean_up),
 		cmocka_unit_test(a_handler_may_jump_out_of_a_post),
-		cmocka_unit_test_teardown(sigterm_ends_a_wait_for_a_stopped_daemon, continue_daemon),
+		cmocka_unit_test_teardown(sigterm_ends_a_wait_for_a_stopped_daemon,
+					  continue_daemon),
 		cmocka_unit_test(a_stopped_poster_keeps_no_freed_memory_alive),
 	};
 

@@ -374,11 +374,15 @@ static struct footprint await_footprint(struct footprint first)
 static void report(struct footprint first, struct footprint warm, struct footprint last)
 {
 	static const char *const names[COUNTERS] = {
-"completions", "completions among threads", "bytes checked", "datagrams", "atomics", "connections", "forks", "CQ resizes", "signals handled",
+		"completions",	   "completions among threads",
+		"bytes checked",   "datagrams",
+		"atomics",	   "connections",
+		"forks",	   "CQ resizes",
+		"signals handled",
 	};
 
-	printf("%u kills, %u stops, %u execs, %u exits, %u device deaths, %u link flaps, %u audits\n", kills, stops, execs, exits, device_deaths,
-	       board->flaps / 2, audits);
+	printf("%u kills, %u stops, %u execs, %u exits, %u device deaths, %u link flaps, %u audits\n",
+	       kills, stops, execs, exits, device_deaths, board->flaps / 2, audits);
 	for (int i = 0; i < COUNTERS; i++)
 		printf("%" PRIu64 " %s%s", board->counters[i], names[i],
 		       i + 1 < COUNTERS ? ", " : "\n");

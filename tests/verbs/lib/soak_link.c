@@ -192,7 +192,8 @@ void link_sent(const struct ibv_wc *wc)
 
 	must(link->qp && link->qp->qp_num == wc->qp_num);
 	if (serial != link->session.ours->completed || serial == link->session.ours->posted)
-		soak_fail("request %u completed where %u was due", serial, link->session.ours->completed);
+		soak_fail("request %u completed where %u was due", serial,
+			  link->session.ours->completed);
 	buffer = slot_at(link, SLOT_OUTBOX + serial % SEND_DEPTH);
 
 	if (wc->status)
@@ -215,7 +216,8 @@ static void check_message(struct link *link, const struct ibv_wc *wc, const uint
 
 	if (wc->byte_len != due.length ||
 	    wc->opcode != (is_send ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM))
-		soak_fail("message %u from worker %d was lost or repeated", number, link->session.peer);
+		soak_fail("message %u from worker %d was lost or repeated", number,
+			  link->session.peer);
 	payload_check(is_send ? buffer : slot_at(link, SLOT_LANDING + number % LANDING_SLOTS),
 		      due.length, due.key, is_send ? "a send" : "a write with immediate");
 	link->session.ours->received++;

@@ -303,7 +303,8 @@ static void start_signals(void)
 	sigaction(SIGINT, &(struct sigaction){ .sa_handler = on_interrupt }, NULL);
 	sigaction(TICK_SIGNAL, &(struct sigaction){ .sa_handler = on_tick }, NULL);
 	must(!atexit(deregister_window));
-	must(!timer_create(CLOCK_MONOTONIC, &tick, &timer) && !timer_settime(timer, 0, &period, NULL));
+	must(!timer_create(CLOCK_MONOTONIC, &tick, &timer) &&
+	     !timer_settime(timer, 0, &period, NULL));
 }
 
 void threaded_worker_run(void)

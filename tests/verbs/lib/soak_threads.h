@@ -42,7 +42,8 @@ extern struct threaded {
 } threaded;
 
 /* A verb may fail only if the device has died. Returns whether it worked. */
-#define works(condition) ((condition) || (must(board->seats[me.index].device_is_dead && #condition), false))
+#define works(condition) \
+	((condition) || (must(board->seats[me.index].device_is_dead && #condition), false))
 
 void traffic_fill_srq(void);
 /* These need the lock, and return whether there was anything to do. */

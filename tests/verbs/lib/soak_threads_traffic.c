@@ -79,7 +79,8 @@ static void post_batch(struct shared_link *link, int thread, uint64_t *random)
 			.num_sge = sges[i].length > 0,
 			.opcode = i ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE,
 			.imm_data = number,
-			.wr.rdma = { session->address.window + slot_of(me.index, thread) * SLOT_BYTES,
+			.wr.rdma = { session->address.window +
+					     slot_of(me.index, thread) * SLOT_BYTES,
 				     session->address.window_rkey },
 		};
 	}
