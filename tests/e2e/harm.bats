@@ -31,7 +31,7 @@ on_two_adapters() {
 	timeout -k 2 200 "${as_user[@]}" bin/ibweave run --hosts 1 --adapters 2 ./verbs-host_program
 }
 
-@test "deregistering waits for a copy, with no /proc or a foreign one" {
+@test "deregistering ends a write, with no /proc or a foreign one" {
 	unshare -rm true || skip "needs user namespaces"
 	timeout -k 2 200 unshare -rm ibweave run --hosts 1 --adapters 2 verbs-no_proc
 }

@@ -132,7 +132,7 @@ static void poison_at_any_moment_only_makes_a_copy_start_again(void **state)
 			  (struct span){ (uintptr_t)source[i], sizeof(*source), self.number });
 	spans_of_span(&to, (struct span){ (uintptr_t)target, sizeof(target), self.number });
 	copier = section_enter();
-	signal(SIGALRM, poison);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = poison }, NULL);
 	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 50 }, { 0, 50 } }, NULL);
 	for (u32 poisoned = 0, round = 0; poisoned < 200; round++) {
 		u64 moved = 0;

@@ -9,9 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* One write to so many new pages outlasts several time slices. */
-#define BYTES (256 << 20)
-#define ROUNDS 2
+#define BYTES (64 << 20)
+#define ROUNDS 6
 
 static void register_large_buffer(struct side *side)
 {
@@ -34,7 +33,7 @@ static void write_until_refused(int socket, void *arg)
 		struct ibv_wc wc;
 
 		register_large_buffer(&side);
-		side.buffer[0] = side.buffer[BYTES - 1] = 1;
+		side.buffer[0] = 1;
 		target = meet(socket, &side);
 		do {
 			post(&side, target, IBV_WR_RDMA_WRITE, BYTES);
@@ -69,6 +68,18 @@ static void replace_proc(pid_t writer)
 	fclose(file);
 }
 
+static size_t pages_touched(void *buffer)
+{
+	static unsigned char resident[BYTES / 4096];
+	size_t count = 0;
+
+	assert_int_equal(mincore(buffer, BYTES, resident), 0);
+	for (size_t i = 0; i < sizeof(resident); i++)
+		count += resident[i] & 1;
+	return count;
+}
+
+/* It must wait for a writer that runs, and must not for one that is stopped. */
 static void deregister_in_mid_write(int socket, void *lose_proc)
 {
 	struct child writer = child_start(write_until_refused, NULL);
@@ -78,16 +89,20 @@ static void deregister_in_mid_write(int socket, void *lose_proc)
 	((void (*)(pid_t))lose_proc)(writer.pid);
 	for (int round = 0; round < ROUNDS; round++) {
 		volatile uint8_t *bytes;
+		size_t touched;
 
 		register_large_buffer(&side);
 		bytes = side.buffer;
 		meet(writer.socket, &side);
 		for (uint64_t deadline = patience(); !bytes[0]; usleep(50))
 			check_patience(deadline);
+		if (round % 2)
+			child_stop(writer);
 		assert_int_equal(ibv_dereg_mr(side.mr), 0);
-		bytes[BYTES - 1] = 0;
+		touched = pages_touched(side.buffer);
+		child_continue(writer);
 		hear(writer.socket);
-		assert_int_equal(bytes[BYTES - 1], 0);
+		assert_int_equal(pages_touched(side.buffer), touched);
 		munmap(side.buffer, BYTES);
 	}
 	child_finish(writer);
