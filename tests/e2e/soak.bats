@@ -4,8 +4,8 @@
 load common
 
 @test "a short soak finds no wrong byte, lost completion, hang or leak" {
-	run -0 timeout -k 2 200 ibweave run --fat-tree 4,2 verbs-soak --kills 60 --seconds 6
-	[[ $output =~ [1-9][0-9]*\ kills ]]
+	run -0 timeout -k 2 200 ibweave run --fat-tree 4,2 verbs-soak --kills 50
+	[[ $output =~ 50\ kills.*\ [1-9][0-9]*\ exits,\ [1-9][0-9]*\ device\ deaths ]]
 }
 
 @test "a sender that is stopped and overtaken on an SRQ starts its message again" {

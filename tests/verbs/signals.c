@@ -155,23 +155,32 @@ static void write_until_killed(int socket, void *arg)
 	write_for_ever();
 }
 
-/* Each round's CQs come to 25 MiB. It stops the writer several times, to catch it in a post. */
-static void a_stopped_poster_keeps_no_freed_memory_alive(void **state)
+/* They come to 25 MiB. */
+static void make_and_destroy_cqs(struct ibv_context *context)
+{
+	for (int i = 0; i < 100; i++)
+		assert_int_equal(ibv_destroy_cq(ibv_create_cq(context, 4000, NULL, NULL, 0)), 0);
+}
+
+/*
+ * It keeps what it may have seen: all that was made before the daemon found it stopped, which the
+ * first CQs make the daemon do. It is stopped several times, to catch it in a post.
+ */
+static void a_stopped_poster_keeps_no_later_memory_alive(void **state)
 {
 	struct child child = child_start(write_until_killed, NULL);
 	struct ibv_context *context = open_adapter(0);
-	long before;
 
 	hear(child.socket);
-	before = fabric_status("shared_bytes");
 	for (int round = 0; round < 3; round++) {
+		long kept;
+
 		usleep(5000);
 		child_stop(child);
-		for (int i = 0; i < 100; i++)
-			assert_int_equal(
-				ibv_destroy_cq(ibv_create_cq(context, 4000, NULL, NULL, 0)), 0);
-		for (uint64_t deadline = patience();
-		     fabric_status("shared_bytes") > before + (1 << 20);)
+		make_and_destroy_cqs(context);
+		kept = fabric_status("shared_bytes");
+		make_and_destroy_cqs(context);
+		for (uint64_t deadline = patience(); fabric_status("shared_bytes") > kept;)
 			check_patience(deadline);
 		child_continue(child);
 	}
@@ -186,7 +195,7 @@ int main(void)
 		cmocka_unit_test(a_handler_may_jump_out_of_a_post),
 		cmocka_unit_test_teardown(sigterm_ends_a_wait_for_a_stopped_daemon,
 					  continue_daemon),
-		cmocka_unit_test(a_stopped_poster_keeps_no_freed_memory_alive),
+		cmocka_unit_test(a_stopped_poster_keeps_no_later_memory_alive),
 	};
 
 	daemon_pid = fabric_status("pid");
