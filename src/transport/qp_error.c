@@ -126,7 +126,7 @@ static bool abandon_reserved(struct thread_slot *thread, struct qp *qp,
 		.status = status,
 		.index = reserved->index,
 		.qpn = qp->number,
-		.user_index = is_xrc ? srq->user_index : qp->user_index,
+		.user_index = srq && srq->cq ? srq->user_index : qp->user_index,
 	};
 	struct receive_step step = {};
 	struct rq_hold hold;
