@@ -142,11 +142,14 @@ static bool post_work(struct link *link)
 	uint64_t key = mix(me.random);
 
 	if (!session_may_post(&link->session) ||
-	    link->session.ours->posted - link->session.ours->completed + 2 > SEND_DEPTH)
+	    link->session.ours->posted - link->session.ours->completed + 3 > SEND_DEPTH)
 		return false;
 	if (choice == 0) {
 		datagram_send(&link->session.address);
 	} else if (choice == 1) {
+		/* A write that is like the last may take the fast path. */
+		post_request(link, (struct request){ IBV_WR_RDMA_WRITE, length_of(key), ~key },
+			     SLOT_SCRATCH);
 		post_request(link, (struct request){ IBV_WR_RDMA_WRITE, length_of(key), key },
 			     SLOT_SCRATCH);
 		post_request(link, (struct request){ IBV_WR_RDMA_READ, length_of(key), key },
