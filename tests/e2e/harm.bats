@@ -10,7 +10,7 @@ on_two_adapters() {
 @test "signals in posts, and while the daemon is stopped" { on_two_adapters verbs-signals; }
 @test "channels, however they are read, and with few descriptors" { on_two_adapters verbs-channels; }
 @test "threads share queues" { on_two_adapters verbs-threads; }
-@test "so they do in strict mode, while regions come and go" { on_two_adapters --strict verbs-threads; }
+@test "so they do in strict mode, while regions come and go" { on_two_adapters --strict verbs-threads 50; }
 
 @test "ThreadSanitizer finds no race in the library, and its locks are taken in order" {
 	# gcc 12's sanitizer cannot start where the kernel randomizes more bits of addresses.

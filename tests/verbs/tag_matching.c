@@ -181,6 +181,22 @@ static void the_rendezvous_waits_for_the_receive(void **state)
 	assert_true(has_pattern(pair->b.buffer, DATA_BYTES, 1));
 }
 
+static void a_rendezvous_reads_nothing_through_a_qp_that_allows_no_reads(void **state)
+{
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_RTS,
+				    .qp_access_flags = IBV_ACCESS_REMOTE_WRITE };
+	struct pair *pair = *state;
+
+	open_pair(pair, 0);
+	assert_int_equal(ibv_modify_qp(pair->a.qp, &attr, IBV_QP_STATE | IBV_QP_ACCESS_FLAGS), 0);
+	add_tag(&pair->b, DATA_BYTES, 0);
+	post_receive(&pair->a, 2, sizeof(struct rendezvous), sizeof(struct rendezvous));
+	send_rendezvous(pair);
+	expect_event(pair->b.context, IBV_EVENT_QP_FATAL);
+	assert_int_equal(side_state(&pair->a), IBV_QPS_ERR);
+	assert_true(is_zero(pair->b.buffer, DATA_BYTES));
+}
+
 /* Linux's create_user_qp() sets MLX5_QPC_OFFLOAD_TYPE_RNDV only with no_sq. */
 static void a_qp_with_a_send_queue_leaves_the_rendezvous_to_the_program(void **state)
 {
@@ -214,6 +230,7 @@ int main(int argc, char **argv)
 		TEST(only_a_message_of_one_packet_has_one_completion),
 		TEST(a_new_tag_waits_until_the_program_has_seen_what_was_unexpected),
 		TEST(the_rendezvous_waits_for_the_receive),
+		TEST(a_rendezvous_reads_nothing_through_a_qp_that_allows_no_reads),
 		TEST(a_qp_with_a_send_queue_leaves_the_rendezvous_to_the_program),
 		TEST(a_full_list_is_explained),
 	};

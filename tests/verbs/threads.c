@@ -1,16 +1,16 @@
-/* Threads that share QPs, CQs and an SRQ. This also runs with a ThreadSanitizer in the library. */
+/* usage: verbs-threads [ROUNDS]. Threads share QPs, CQs and an SRQ, also under ThreadSanitizer. */
 #include "lib/child.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 
 #define MOST_THREADS 32
-#define ROUNDS 300
 #define SLOT_BYTES 4096UL
 #define SEND_OPS (IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_RDMA_WRITE)
 /* A wr_id is a thread's number, plus this for a receive. */
 #define RECEIVE MOST_THREADS
 
+static uint32_t rounds = 300;
 static struct pair pair;
 static struct contact contacts[2];
 static enum ibv_wc_status due;
@@ -81,7 +81,7 @@ static void *exchange(void *argument)
 	int from = thread / 2 % 2;
 	const struct side *to = from ? &pair.a : &pair.b;
 
-	for (uint32_t round = 0; round < ROUNDS; round++) {
+	for (uint32_t round = 0; round < rounds; round++) {
 		uint32_t length = 1U << round % 13;
 
 		if (round % 8)
@@ -192,7 +192,7 @@ static void queues_come_and_go_beside_busy_ones(void **state)
 	run_threads(6, make_and_destroy_queues);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(both_posting_interfaces_share_a_qp),
@@ -202,6 +202,8 @@ int main(void)
 		cmocka_unit_test(queues_come_and_go_beside_busy_ones),
 	};
 
+	if (argc > 1)
+		rounds = strtoul(argv[1], NULL, 10);
 	/* cmocka cannot fail a test from another thread. */
 	setenv("CMOCKA_TEST_ABORT", "1", 1);
 	return cmocka_run_group_tests(tests, NULL, NULL);
