@@ -75,3 +75,11 @@ static inline void mutex_unlock(struct mutex *mutex, enum lock_level level)
 	store_release(&mutex->locked, false);
 	signals_release();
 }
+
+/* Its waiters get it in the order that they came, so a busy thread cannot keep another out. */
+struct fair_mutex {
+	u32 tickets, served;
+};
+
+void fair_mutex_lock(struct fair_mutex *mutex, enum lock_level level);
+void fair_mutex_unlock(struct fair_mutex *mutex, enum lock_level level);

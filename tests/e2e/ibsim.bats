@@ -111,7 +111,9 @@ attached_at() { SIM_HOST=$1 timeout 60 ibweave run smpquery -D nodedesc 0 | sed 
 	ibweave up --topology "$FILES/ibsim.net"
 	start server.log Bee ibping -S
 	eventually is_attached
-	console "X $(console Attached | sed 's/^Client \([0-9]*\):.*/\1/')"
+	# A client is an open port, and newer libibmad opens two.
+	console Attached | sed 's/^Client \([0-9]*\):.*/X \1/' >commands
+	console "$(<commands)"
 	run ! is_attached
 	run -1 console 'X 9999'
 }

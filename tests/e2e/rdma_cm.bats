@@ -155,9 +155,14 @@ use_opensm() {
 }
 
 @test "cmtime makes its connections" {
-	start server.log host1 cmtime -c 50
+	local server=() client=(-s host1)
+	# Newer ones meet at a controller first.
+	if [[ $(cmtime -h 2>&1) == *controller_address* ]]; then
+		server=(-L -b host1 -C host1) client=(-b host2 -C host1)
+	fi
+	start server.log host1 cmtime "${server[@]}" -c 50
 	eventually listens
-	on host2 cmtime -s host1 -c 50
+	on host2 cmtime "${client[@]}" -c 50
 	(($(counter rcv_packets) >= 3 * 50))
 }
 

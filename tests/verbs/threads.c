@@ -192,6 +192,49 @@ static void queues_come_and_go_beside_busy_ones(void **state)
 	run_threads(6, make_and_destroy_queues);
 }
 
+/* Posts until libmlx5 refuses, which it decides under the CQ's lock. */
+static void *fill_send_queue(void *arg)
+{
+	struct ibv_send_wr *bad;
+	struct work work;
+
+	work_init(&work, &pair.a, contacts[1], IBV_WR_RDMA_WRITE, 8);
+	work.wr.send_flags = 0;
+	while (!ibv_post_send(pair.a.qp, &work.wr, &bad))
+		add(&running, -1);
+	return NULL;
+}
+
+static void a_thread_that_is_polling_may_modify_a_qp_whose_queue_is_full(void **state)
+{
+	struct ibv_qp_attr attr;
+	struct ibv_qp_init_attr created;
+	struct ibv_cq_ex *cq;
+	pthread_t poster;
+
+	pair_open(&pair, (struct side_options){ .depth = 16 });
+	assert_int_equal(ibv_destroy_qp(pair.a.qp), 0);
+	assert_int_equal(ibv_destroy_cq(pair.a.cq), 0);
+	cq = ibv_create_cq_ex(pair.a.context, &(struct ibv_cq_init_attr_ex){ .cqe = 16 });
+	assert_non_null(cq);
+	pair.a.cq = ibv_cq_ex_to_cq(cq);
+	pair.a.qp = side_create_qp(&pair.a);
+	pair_connect(&pair);
+	contacts[1] = side_contact(&pair.b);
+	assert_int_equal(ibv_query_qp(pair.a.qp, &attr, IBV_QP_CAP, &created), 0);
+	running = (int)created.cap.max_send_wr;
+
+	post(&pair.a, contacts[1], IBV_WR_RDMA_WRITE, 8);
+	for (uint64_t deadline = patience(); ibv_start_poll(cq, &(struct ibv_poll_cq_attr){});)
+		check_patience(deadline);
+	assert_int_equal(pthread_create(&poster, NULL, fill_send_queue, NULL), 0);
+	for (int times = 0; times < 100; times += add(&running, 0) <= 0)
+		assert_int_equal(ibv_modify_qp(pair.a.qp, &attr, IBV_QP_MIN_RNR_TIMER), 0);
+	ibv_end_poll(cq);
+	pthread_join(poster, NULL);
+	pair_close(&pair);
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -200,6 +243,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(all_that_32_threads_post_to_a_qp_in_error_is_flushed),
 		cmocka_unit_test(the_program_forks_beside_busy_queues),
 		cmocka_unit_test(queues_come_and_go_beside_busy_ones),
+		cmocka_unit_test(a_thread_that_is_polling_may_modify_a_qp_whose_queue_is_full),
 	};
 
 	if (argc > 1)

@@ -19,7 +19,8 @@ enum {
 
 static int state;
 static struct guarded_fd *socket_fd, *arena_fd, *bell_fd;
-static struct mutex report_lock, socket_lock;
+static struct fair_mutex socket_lock;
+static struct mutex report_lock;
 
 bool link_is_attached(void)
 {
@@ -85,12 +86,12 @@ long link_exchange(struct rpc *rpc)
 	if (link_is_lost())
 		return -EIO;
 
-	mutex_lock(&socket_lock, LEVEL_SOCKET);
+	fair_mutex_lock(&socket_lock, LEVEL_SOCKET);
 	socket = guarded_fd_get(socket_fd);
 	err = fits_mailbox(rpc) ? call_by_mailbox(socket, rpc, &in) :
 				  message_exchange(socket, &out, &in);
 	guarded_fd_put(socket_fd);
-	mutex_unlock(&socket_lock, LEVEL_SOCKET);
+	fair_mutex_unlock(&socket_lock, LEVEL_SOCKET);
 	if (err == -EFAULT)
 		return err;
 	if (err) {
@@ -225,7 +226,8 @@ void link_detach(void)
 		arena_unmap();
 	slots_forget_thread();
 	socket_fd = arena_fd = bell_fd = NULL;
-	report_lock = socket_lock = (struct mutex){};
+	socket_lock = (struct fair_mutex){};
+	report_lock = (struct mutex){};
 	state = DETACHED;
 }
 
