@@ -48,20 +48,37 @@ static bool is_device(struct fd_slot slot)
 	return slot.kind && slot.kind != FILE_PRIVATE;
 }
 
+/* A slot is read and written as one word. */
+union slot_word {
+	struct fd_slot slot;
+	u64 word;
+};
+
+static u64 *word_at(int fd)
+{
+	return (u64 *)&fd_table[fd];
+}
+
+static u64 word_of(struct fd_slot slot)
+{
+	return (union slot_word){ .slot = slot }.word;
+}
+
+static struct fd_slot slot_of_word(u64 word)
+{
+	return (union slot_word){ .word = word }.slot;
+}
+
 static struct fd_slot load_slot(int fd)
 {
-	struct fd_slot slot;
-
-	__atomic_load(&fd_table[fd], &slot, __ATOMIC_ACQUIRE);
-	return slot;
+	return slot_of_word(load_acquire(word_at(fd)));
 }
 
 /* A full barrier. Returns what was there. */
 static struct fd_slot swap_slot(int fd, struct fd_slot slot)
 {
-	struct fd_slot old;
+	struct fd_slot old = slot_of_word(exchange(word_at(fd), word_of(slot)));
 
-	__atomic_exchange(&fd_table[fd], &slot, &old, __ATOMIC_SEQ_CST);
 	__atomic_fetch_add(&num_devices, is_device(slot) - is_device(old), __ATOMIC_SEQ_CST);
 	return old;
 }
@@ -81,8 +98,7 @@ struct fd_slot fd_lookup(int fd)
 	if (inode_of(fd) == load_relaxed(&inodes[fd]))
 		return slot;
 	/* Another thread may just have been given the number, for a new file. */
-	if (fds_are_ours() && __atomic_compare_exchange(&fd_table[fd], &slot, &(struct fd_slot){},
-							false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+	if (fds_are_ours() && compare_exchange(word_at(fd), word_of(slot), 0))
 		add_relaxed(&num_devices, -is_device(slot));
 	return (struct fd_slot){};
 }

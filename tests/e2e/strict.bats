@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # --strict finds what only it can, and reports nothing in stock programs.
 # IBWEAVE_SLOW_TESTS=1 runs more of them.
+# shellcheck disable=SC2154 # bats sets $stderr
 
 load common
 

@@ -15,14 +15,14 @@ on_two_adapters() {
 @test "raw commands and work requests" { on_two_adapters verbs-abi; }
 @test "peers that are stopped, killed, forked and replaced" { on_two_adapters verbs-processes; }
 
-@test "the express way changes nothing that a program can observe" {
+@test "the fast path changes nothing that a program can observe" {
 	local size
 	for size in 64 128; do
 		export MLX5_CQE_SIZE=$size
-		on_two_adapters verbs-transcript $size 3000 >express
-		# A capture makes every request go the long way.
+		on_two_adapters verbs-transcript $size 3000 >fast
+		# A capture makes every request go the ordinary way.
 		on_two_adapters ibweave capture -w packets -- verbs-transcript $size 3000 >long
-		diff express long
+		diff fast long
 		(($(grep -c '^state' express) > 100))
 	done
 }

@@ -3,7 +3,7 @@
  *
  * Plays short requests over an RC connection, with a mistake or a change to the connection now and
  * then, and prints all that a program can observe. The same seed must print the same whether or not
- * the fabric may take its express way.
+ * the fabric may take its fast path.
  */
 #include "lib/work.h"
 

@@ -2,9 +2,6 @@
 #include "preload/preload.h"
 #include "preload/signals.h"
 
-/* What signal() is in a program that is compiled as plain ISO C. */
-sighandler_t __sysv_signal(int number, sighandler_t handler);
-
 EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
 	sighandler_t before = signals_handler(number);
@@ -37,6 +34,7 @@ EXPORT sighandler_t signal(int number, sighandler_t handler)
 EXPORT_ALIAS(bsd_signal, signal);
 EXPORT_ALIAS(ssignal, signal);
 
+/* What signal() is in a program that is compiled as plain ISO C. */
 EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler)
 {
 	return set_handler(REAL(__sysv_signal), number, handler);

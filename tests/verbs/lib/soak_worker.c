@@ -83,7 +83,6 @@ static void take_async_event(void)
 	case IBV_EVENT_PORT_ACTIVE:
 	case IBV_EVENT_PORT_ERR:
 	case IBV_EVENT_CLIENT_REREGISTER:
-	case IBV_EVENT_SM_CHANGE:
 		break;
 	default:
 		soak_fail("an event came: %s", ibv_event_type_str(event.event_type));
