@@ -1,6 +1,8 @@
 /* The requester, the completer and the responder, one rule at a time. Side 0 sends. */
 #include "transport_fixture.h"
 
+#include "base/mutex.h"
+
 #define MTU 1024
 #define TIMEOUT_NS (4096ULL << 14)
 #define RNR_NS (640 * NS_PER_US)
@@ -328,7 +330,9 @@ static void a_retry_after_the_responders_reset_copies_everything_again(void **st
 	post(MLX5_OPCODE_SEND, 100);
 	other = section_enter();
 	assert_true(lock_try(other, lock, RANK_CQ));
+	lock_order_note(LEVEL_SECTION, -1); /* it stands for another thread's */
 	run_now();
+	lock_order_note(LEVEL_SECTION, 1);
 	lock_release(lock);
 	section_leave(other);
 	assert_memory_equal(data_of(1), data_of(0), 100);
