@@ -23,7 +23,7 @@ on_two_adapters() {
 		# A capture makes every request go the ordinary way.
 		on_two_adapters ibweave capture -w packets -- verbs-transcript $size 3000 >long
 		diff fast long
-		(($(grep -c '^state' express) > 100))
+		(($(grep -c '^state' fast) > 100))
 	done
 }
 
