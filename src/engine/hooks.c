@@ -242,8 +242,10 @@ static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv
 
 static int poll_cq(struct ibv_cq *cq, int most, struct ibv_wc *completions)
 {
-	int found = stock.poll_cq(cq, most, completions);
+	int found;
 
+	idle_before_poll();
+	found = stock.poll_cq(cq, most, completions);
 	idle_note_poll(found);
 	return found;
 }
@@ -251,8 +253,10 @@ static int poll_cq(struct ibv_cq *cq, int most, struct ibv_wc *completions)
 static int start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
 {
 	struct queue *queue = queue_of(cq->handle);
-	int result = queue ? queue->start_poll(cq, attr) : ENOENT;
+	int result;
 
+	idle_before_poll();
+	result = queue ? queue->start_poll(cq, attr) : ENOENT;
 	idle_note_poll(result != ENOENT);
 	return result;
 }

@@ -11,12 +11,19 @@ extern THREAD_LOCAL s32 idle_polls_left, idle_patience;
 
 void idle_give_way(void);
 
+/*
+ * Before a poll, and not after one: a program that is told of an empty CQ goes on to look for a
+ * disconnection, and must not have been kept waiting while its last completions came.
+ */
+static inline void idle_before_poll(void)
+{
+	if (unlikely(idle_polls_left <= 0))
+		idle_give_way();
+}
+
 static inline void idle_note_poll(bool found)
 {
-	if (found)
-		idle_polls_left = idle_patience;
-	else if (unlikely(--idle_polls_left <= 0))
-		idle_give_way();
-	else
+	idle_polls_left = found ? idle_patience : idle_polls_left - 1;
+	if (!found)
 		cpu_relax();
 }

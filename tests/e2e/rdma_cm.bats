@@ -155,13 +155,13 @@ use_opensm() {
 }
 
 @test "cmtime makes its connections" {
-	local server=() client=(-s host1)
-	# Newer ones meet at a controller first.
+	local server=() client=(-s host1) ready=(listens)
+	# Newer ones meet over TCP first.
 	if [[ $(cmtime -h 2>&1) == *controller_address* ]]; then
-		server=(-L -b host1 -C host1) client=(-b host2 -C host1)
+		server=(-L -b host1 -C host1) client=(-b host2 -C host1) ready=(listening 7471)
 	fi
 	start server.log host1 cmtime "${server[@]}" -c 50
-	eventually listens
+	eventually "${ready[@]}"
 	on host2 cmtime "${client[@]}" -c 50
 	(($(counter rcv_packets) >= 3 * 50))
 }

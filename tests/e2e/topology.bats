@@ -105,7 +105,8 @@ rediscover() {
 	while read -r file counts; do
 		echo "$file"
 		[[ $(ibweave topology check --json "$SAMPLES/$file" | jq -r '[.switches, .adapters, .links] | join(" ")') == "$counts" ]]
-		rediscover "$SAMPLES/$file"
+		# Newer libibmad opens no port that lacks a cable.
+		[[ $counts == *' 0' ]] || rediscover "$SAMPLES/$file"
 		checked=$((checked + 1))
 	done < <(awk -F '\t' '!/^(#|file)/ { print $1, $5, $6, $7 }' "$SAMPLES/SOURCES.tsv")
 	((checked))

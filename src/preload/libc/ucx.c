@@ -74,6 +74,7 @@ unsigned int ucp_worker_progress(void *worker)
 	watcher_progress();
 	events = real(worker);
 	idle_note_poll(events);
+	idle_before_poll();
 	return events;
 }
 
