@@ -71,6 +71,8 @@ enum request_flags {
 	/* With REQUEST_RANGE_BAD: it is mapped, but Linux could not pin it. */
 	REQUEST_RANGE_ON_DISK = BIT(8),
 	REQUEST_RANGE_NO_PAGES = BIT(9),
+	/* The file does not block, and was not readable when the call began. */
+	REQUEST_FOUND_NO_EVENT = BIT(10),
 };
 
 struct rpc_request {

@@ -108,7 +108,8 @@ static long call_and_wait(struct holding *holding, struct fd_slot slot, struct r
 		}
 		if (result == -EAGAIN_NOW)
 			return -EAGAIN;
-		if (result != -EAGAIN || slot.kind == FILE_UVERBS)
+		if (result != -EAGAIN || slot.kind == FILE_UVERBS ||
+		    rpc->request.flags & REQUEST_FOUND_NO_EVENT)
 			return result;
 		result = wait_for_token(holding, slot);
 		if (result)
@@ -190,12 +191,27 @@ long device_read(int fd, struct fd_slot slot, void *buffer, size_t size)
 	return result;
 }
 
+/*
+ * Linux looks for an event at once, but the daemon may get to the call much later. A program that
+ * has just drained its CQ must not hear of a disconnection that came after completions which it has
+ * not seen.
+ */
+static bool finds_no_event(int fd)
+{
+	struct pollfd file = { .fd = fd, .events = POLLIN };
+
+	return sys_call(fcntl, fd, F_GETFL) & O_NONBLOCK &&
+	       !sys_call(ppoll, &file, 1, &(struct timespec){}, NULL, 0);
+}
+
 long device_write(int fd, struct fd_slot slot, const void *buffer, size_t size)
 {
 	struct rpc rpc = { .request = { OP_WRITE, 0, slot.file, (uintptr_t)buffer, size, 0 } };
 
 	if (slot.kind == FILE_UMAD)
 		return umad_device_write(fd, slot, buffer, size);
+	if (slot.kind == FILE_OTHER && finds_no_event(fd))
+		rpc.request.flags = REQUEST_FOUND_NO_EVENT;
 	return operate(fd, slot, &rpc);
 }
 

@@ -238,7 +238,7 @@ int ucma_get_event(struct ucma_call *c)
 	struct ucma_join *join;
 	int err;
 
-	if (!event) {
+	if (!event || c->call->request.flags & REQUEST_FOUND_NO_EVENT) {
 		cma_later_hurry(c->call->client->pid);
 		return -EAGAIN;
 	}
