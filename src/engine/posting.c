@@ -168,16 +168,6 @@ void posting_explain_bind(struct queue *queue, int err, const struct ibv_mw_bind
 	}
 }
 
-/* libmlx5 numbers a WQE as soon as it has found room for it, and leaves that when it rolls back. */
-static bool has_begun_next_wqe(const struct queue *queue, const struct qp *qp)
-{
-	u16 index = send_queue_posted(queue->doorbell);
-	const struct mlx5_wqe_ctrl_seg *ctrl =
-		u64_to_ptr(qp->sq_address + (u64)(index & (qp->sq_wqebbs - 1)) * WQEBB_BYTES);
-
-	return (u16)(be32_to_cpu(ctrl->opmod_idx_opcode) >> 8) == index;
-}
-
 /* The calls that built the batch are not hooked, so which of them failed is not always known. */
 void posting_explain_batch(struct queue *queue, int err)
 {
@@ -191,7 +181,7 @@ void posting_explain_batch(struct queue *queue, int err)
 		       "libmlx5 has refused the arguments of a call since ibv_wr_start, such as a window of over %" PRIu64
 		       " bytes",
 		       (u64)WINDOW_MAX_BYTES);
-	else if (!has_begun_next_wqe(queue, qp))
+	else if (!send_queue_has_begun_next(qp))
 		send_queue_is_full(&refusal, qp);
 	else if (!is_reported_by_strict(queue) && is_first_time(queue, FULL_BATCH))
 		record_as(

@@ -66,6 +66,11 @@ static u8 ds_of(const struct mlx5_wqe_ctrl_seg *control)
 	return be32_to_cpu(control->qpn_ds) & DS_MASK;
 }
 
+static u16 index_of(const struct mlx5_wqe_ctrl_seg *control)
+{
+	return be32_to_cpu(control->opmod_idx_opcode) >> 8;
+}
+
 static u8 wqebbs_for(u8 ds)
 {
 	return ds ? div_round_up(ds * DS_BYTES, WQEBB_BYTES) : 1;
@@ -74,6 +79,13 @@ static u8 wqebbs_for(u8 ds)
 u8 send_queue_wqebbs(const struct qp *qp, u16 index)
 {
 	return wqebbs_for(ds_of(wqebb_at(qp, index)));
+}
+
+bool send_queue_has_begun_next(const struct qp *qp)
+{
+	u16 index = send_queue_posted(qp->sq_doorbell);
+
+	return index_of(wqebb_at(qp, index)) == index;
 }
 
 static bool decode_address(struct wqe *wqe, struct segments *rest)
@@ -305,7 +317,7 @@ __flatten bool send_queue_read(const struct qp *qp, u16 index, struct wqe *wqe, 
 	opcode = decode_control(wqe);
 	if (unlikely(!(opcode->qp_types & BIT(qp->type))))
 		return unsupported(qp, wqe, cause);
-	if (unlikely((u16)(be32_to_cpu(control->opmod_idx_opcode) >> 8) != index))
+	if (unlikely(index_of(control) != index))
 		return malformed(cause, "it does not carry its own index,", index);
 	if (unlikely(be32_to_cpu(control->qpn_ds) >> 8 != qp->number))
 		return malformed(cause, "it names qp", be32_to_cpu(control->qpn_ds) >> 8);

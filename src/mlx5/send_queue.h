@@ -16,5 +16,8 @@ static inline u16 send_queue_posted(u64 doorbell)
 /* How many WQEBBs the request at @index takes. */
 u8 send_queue_wqebbs(const struct qp *qp, u16 index);
 
+/* libmlx5 numbers a WQE as soon as it has found room for it, and leaves that when it rolls back. */
+bool send_queue_has_begun_next(const struct qp *qp);
+
 /* Reads the request at @index. If it is malformed, returns false and says how. */
 bool send_queue_read(const struct qp *qp, u16 index, struct wqe *wqe, struct cause *cause);

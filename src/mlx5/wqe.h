@@ -77,13 +77,13 @@ struct wqe {
 
 static inline bool wqe_is_atomic(const struct wqe *wqe)
 {
-	return wqe->opcode == WQE_COMPARE_SWAP || wqe->opcode == WQE_FETCH_ADD;
+	return operation_is_atomic(wqe->opcode);
 }
 
 /* Whether its data comes back from the responder. */
 static inline bool wqe_is_rd_atomic(const struct wqe *wqe)
 {
-	return wqe->opcode == WQE_READ || wqe_is_atomic(wqe);
+	return operation_is_rd_atomic(wqe->opcode);
 }
 
 static inline bool wqe_is_local(const struct wqe *wqe)

@@ -139,3 +139,15 @@ static inline size_t attachments_size(u32 count)
 
 /* NULL if there are none. */
 const struct attachments *attachments_of(u32 node);
+
+/* Where a receive completes, and under which user index. @srq is the one that it is from, or NULL.
+ */
+static inline u32 qp_receive_cq(const struct qp *qp, const struct srq *srq)
+{
+	return srq && qp->type == QP_XRC_TGT ? srq->cq : qp->recv_cq;
+}
+
+static inline u32 qp_receive_user_index(const struct qp *qp, const struct srq *srq)
+{
+	return srq && srq->cq ? srq->user_index : qp->user_index;
+}

@@ -43,11 +43,6 @@ struct responder_state {
 	} resources[RESPONDER_RESOURCES];
 };
 
-static inline u16 sequence_generation(u64 sequence)
-{
-	return sequence >> SEQUENCE_BITS;
-}
-
 static inline u32 responder_expected_psn(const struct responder_state *state)
 {
 	return load_relaxed(&state->sequence) & IB_PSN_MASK;

@@ -118,15 +118,14 @@ static bool abandon_reserved(struct thread_slot *thread, struct qp *qp,
 			     struct reservation *reserved, enum ibv_wc_status status)
 {
 	struct srq *srq = reserved->srq ? srq_find(qp->node, reserved->srq) : NULL;
-	bool is_xrc = srq && qp->type == QP_XRC_TGT;
 	struct recipient to = { qp, load_acquire(&qp->reset_generation),
-				cq_find(is_xrc ? srq->cq : qp->recv_cq) };
+				cq_find(qp_receive_cq(qp, srq)) };
 	struct completion completion = {
 		.kind = COMPLETION_RECEIVE,
 		.status = status,
 		.index = reserved->index,
 		.qpn = qp->number,
-		.user_index = srq && srq->cq ? srq->user_index : qp->user_index,
+		.user_index = qp_receive_user_index(qp, srq),
 	};
 	struct receive_step step = {};
 	struct rq_hold hold;

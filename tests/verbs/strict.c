@@ -1,4 +1,5 @@
 /* What strict mode reports, and what it must let pass. */
+#include "lib/command.h"
 #include "lib/work.h"
 
 #include <stdio.h>
@@ -9,17 +10,12 @@
 /* Misuses so far that are of this rule. */
 static long reports(const char *rule)
 {
-	char command[160], count[32] = "";
-	FILE *output;
+	char command[160];
 
 	snprintf(command, sizeof(command),
 		 "ibweave explain --json | jq 'map(select(.rule == \"%s\").count) | add // 0'",
 		 rule);
-	output = popen(command, "r"); /* NOLINT(cert-env33-c): our own command. */
-	assert_non_null(output);
-	assert_non_null(fgets(count, sizeof(count), output));
-	assert_int_equal(pclose(output), 0);
-	return strtol(count, NULL, 10);
+	return command_number(command);
 }
 
 static uint8_t *map(void *where, size_t size)

@@ -192,13 +192,12 @@ static struct verdict check_header(struct responder *responder, const struct req
 void connection_use_srq(struct connection *connection, struct srq *srq)
 {
 	struct qp *qp = connection->qp;
-	bool is_xrc = srq && qp->type == QP_XRC_TGT;
 
 	connection->srq = srq;
 	connection->rq = srq ? &srq->rq : &qp->rq;
-	connection->pd = is_xrc ? srq->pd : qp->pd;
-	connection->cq = cq_find(is_xrc ? srq->cq : qp->recv_cq);
-	connection->arrival.user_index = srq && srq->cq ? srq->user_index : qp->user_index;
+	connection->pd = srq && qp->type == QP_XRC_TGT ? srq->pd : qp->pd;
+	connection->cq = cq_find(qp_receive_cq(qp, srq));
+	connection->arrival.user_index = qp_receive_user_index(qp, srq);
 }
 
 /* A connected responder answers the QP that it was connected to, whoever asked. */

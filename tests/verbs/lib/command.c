@@ -10,16 +10,22 @@ void run_command(const char *command)
 	assert_int_equal(system(command), 0);
 }
 
-long fabric_status(const char *field)
+long command_number(const char *command)
 {
-	char text[128];
-	FILE *output;
+	FILE *output = popen(command, "r");
+	char text[32];
 
-	snprintf(text, sizeof(text), "ibweave status --json | jq -e .%s", field);
-	output = popen(text, "r");
 	assert_non_null(output);
 	assert_non_null(fgets(text, sizeof(text), output));
 	assert_int_equal(pclose(output), 0);
 	return strtol(text, NULL, 10);
 }
 /* NOLINTEND(cert-env33-c) */
+
+long fabric_status(const char *field)
+{
+	char command[128];
+
+	snprintf(command, sizeof(command), "ibweave status --json | jq -e .%s", field);
+	return command_number(command);
+}
