@@ -15,7 +15,7 @@ static void start_daemon(unsigned int hosts)
 	struct topology *t = NULL;
 
 	require(arena_create() >= 0 && !clients_init());
-	fabric()->network = 127U << 24 | 1 << 16;
+	fabric()->ip.network = 127U << 24 | 1 << 16;
 	require(!topology_generate_hosts(&t, hosts, 1) && !topology_install(t));
 	topology_free(t);
 	fabric()->options.builtin_sm = true;

@@ -84,7 +84,10 @@ void cma_address_set_loopback(union cma_address *address)
 
 void cma_address_set_netdev(union cma_address *address, const struct netdev *netdev)
 {
-	cma_address_set_bytes(address, &netdev_address(netdev, address->family)->ip);
+	const struct ip_prefix *own = netdev_address(netdev, address->family);
+
+	if (own)
+		cma_address_set_bytes(address, &own->ip);
 	if (cma_address_is_link_local(address))
 		address->in6.sin6_scope_id = netdev->index;
 }
@@ -104,7 +107,7 @@ bool cma_address_is_loopback(const union cma_address *address)
 	if (address->family != AF_INET)
 		return !bytes.prefix && low == 1;
 	return low >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET &&
-	       (low ^ fabric()->network) >> (32 - FABRIC_NETWORK_BITS);
+	       (low ^ fabric()->ip.network) >> (32 - FABRIC_NETWORK_BITS);
 }
 
 bool cma_address_is_any(const union cma_address *address)

@@ -32,7 +32,7 @@ static int write_directory(void)
 	if (!directory)
 		return err ?: -ENOMEM;
 
-	directory->network = fabric()->network;
+	directory->ip = fabric()->ip;
 	directory->num_hosts = fabric()->num_hosts;
 	directory->num_netdevs = fabric()->num_netdevs;
 	directory->private_ports = fabric()->options.private_ports;

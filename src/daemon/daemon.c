@@ -44,7 +44,7 @@ static int reserve_network(void)
 		snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "ibweave/127.%u",
 			 block);
 		if (!bind(fd, (struct sockaddr *)&address, sizeof(address))) {
-			fabric()->network = 127U << 24 | block << 16;
+			fabric()->ip.network = 127U << 24 | block << 16;
 			return 0;
 		}
 	}

@@ -12,7 +12,7 @@
 #define DIRECTORY_FILE "directory"
 
 struct directory {
-	u32 network;
+	struct ip_plan ip;
 	u32 num_hosts, num_netdevs;
 	bool private_ports;
 	struct host hosts[]; /* and then the interfaces */

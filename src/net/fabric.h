@@ -144,6 +144,13 @@ enum {
 	WATCHED_FAULTS = BIT(1)
 };
 
+/* Which addresses the interfaces start with: see net/ip_plan.h. */
+struct ip_plan {
+	u32 network;	 /* the fabric's /16 within 127.0.0.0/8, in host byte order */
+	u8 host_bits;	 /* of an IPv4 address. Those above them number the rail */
+	bool is_altered; /* `ibweave net` has added addresses, which may be any */
+};
+
 struct fabric {
 	u32 watched;
 	/* Changes whenever a route, a P_Key table or a fault might have. Never 0. */
@@ -152,7 +159,7 @@ struct fabric {
 	arena_ref hosts, nodes, ports, counters;
 	u32 num_netdevs; /* their ids start at 1 too: see net/netdev.h */
 	arena_ref netdevs;
-	u32 network; /* the fabric's /16 within 127.0.0.0/8, in host byte order */
+	struct ip_plan ip;
 	struct fabric_options options;
 };
 
@@ -220,7 +227,7 @@ static inline unsigned int adapter_index(const struct node *adapter)
 /* The IPv4 address that a host's name resolves to, in host byte order. */
 static inline u32 host_address(u32 host)
 {
-	return fabric()->network + host + 1;
+	return fabric()->ip.network + host + 1;
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): @it is declared here. */

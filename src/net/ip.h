@@ -37,6 +37,15 @@ static inline struct in6_addr ip_netmask(const struct ip_prefix *prefix)
 	return mask;
 }
 
+static inline struct in6_addr ip_network(const struct ip_prefix *prefix)
+{
+	struct in6_addr network = ip_netmask(prefix);
+
+	for (size_t i = 0; i < ARRAY_SIZE(network.s6_addr32); i++)
+		network.s6_addr32[i] &= prefix->ip.s6_addr32[i];
+	return network;
+}
+
 static inline bool ip_prefix_contains(const struct ip_prefix *prefix, const struct in6_addr *ip)
 {
 	struct in6_addr mask = ip_netmask(prefix);

@@ -1,5 +1,7 @@
 #include "net/netdev.h"
 
+#include "net/ip_plan.h"
+
 #include <linux/if.h>
 
 /* Far above a machine's own interfaces, yet within the 15 bits that Open MPI keeps. */
@@ -19,7 +21,7 @@ unsigned int netdev_flags(const struct netdev *netdev)
 	       (load_relaxed(&netdev->carrier) ? IFF_RUNNING | IFF_LOWER_UP : 0);
 }
 
-static bool has_address(const struct netdev *netdev, const struct in6_addr *ip)
+bool netdev_has_address(const struct netdev *netdev, const struct in6_addr *ip)
 {
 	for_each_netdev_address(address, netdev)
 		if (IN6_ARE_ADDR_EQUAL(&address->ip, ip))
@@ -27,24 +29,24 @@ static bool has_address(const struct netdev *netdev, const struct in6_addr *ip)
 	return false;
 }
 
-/* Every socket call comes here, so only a link-local address costs a search. */
-const struct netdev *netdev_search(const struct netdev *all, u32 count, u32 network,
+/* Every socket call comes here, so only an address that the plan cannot place costs a search. */
+const struct netdev *netdev_search(const struct netdev *all, u32 count, const struct ip_plan *plan,
 				   const struct in6_addr *ip)
 {
-	if (ip_family(ip) == AF_INET) {
-		u32 id = ntohl(ip_to_v4(ip).s_addr) - network;
-
-		return id < count && has_address(&all[id], ip) ? &all[id] : NULL;
-	}
-	for (u32 id = 1; IN6_IS_ADDR_LINKLOCAL(ip) && id < count; id++)
-		if (has_address(&all[id], ip))
+	for (u32 id = ip_plan_host(plan, ip) + 1; id && id < count; id = all[id].next)
+		if (netdev_has_address(&all[id], ip))
+			return &all[id];
+	if (!plan->is_altered && !IN6_IS_ADDR_LINKLOCAL(ip))
+		return NULL;
+	for (u32 id = 1; id < count; id++)
+		if (netdev_has_address(&all[id], ip))
 			return &all[id];
 	return NULL;
 }
 
 const struct netdev *netdev_with_address(const struct in6_addr *ip)
 {
-	return netdev_search(netdev_at(1) - 1, fabric()->num_netdevs, fabric()->network, ip);
+	return netdev_search(netdev_at(1) - 1, fabric()->num_netdevs, &fabric()->ip, ip);
 }
 
 const struct netdev *netdev_with_index(u32 host, u32 index)
@@ -71,27 +73,46 @@ const struct ip_prefix *netdev_route(const struct netdev *netdev, const struct i
 	return NULL;
 }
 
-struct netdev *netdev_add(const struct port *port)
+static struct netdev *create(u32 id, const struct port *port, u32 rail)
 {
-	u32 id = fabric()->num_netdevs, host = port_node(port)->host, index = FIRST_INDEX;
-	struct in_addr address = { htonl(fabric()->network + id) };
-	u32 *link = &host_at(host)->first_netdev;
+	struct netdev *netdev = netdev_at(id);
+	u32 host = port_node(port)->host;
+	struct ip_prefix ipv4;
 
-	/* The network's last address is its broadcast address. */
-	if (id == fabric()->num_ports || id == BIT(32 - FABRIC_NETWORK_BITS) - 1)
-		return NULL;
-	for_each_netdev(other, host) {
-		link = &other->next;
-		index = other->index + 1;
-	}
-	*netdev_at(id) = (struct netdev){
-		.index = index,
+	*netdev = (struct netdev){
+		.index = FIRST_INDEX + rail,
 		.host = host,
 		.port = port_id(port),
-		.num_addresses = 1,
-		.addresses = { { ip_from_v4(address), FABRIC_NETWORK_BITS } },
+		.carried_at = { htonl(host_address(host)) },
+		.rail = rail,
 	};
-	fabric()->num_netdevs++;
-	store_release(link, id);
-	return netdev_at(id);
+	if (!ip_plan_address(&ipv4, AF_INET, host, rail))
+		return netdev;
+	netdev->addresses[netdev->num_addresses++] = ipv4;
+	/* With private ports the wildcard is one address, where every interface must find it. */
+	if (!fabric()->options.private_ports)
+		netdev->carried_at = ip_to_v4(&ipv4.ip);
+	return netdev;
+}
+
+static void create_on_host(u32 id, void (*set_up)(struct netdev *netdev))
+{
+	struct host *host = host_at(id);
+	u32 *link = &host->first_netdev, rail = 0;
+
+	for (u32 i = 0; i < host->num_adapters; i++) {
+		for_each_port(port, host_adapter(host, i)) {
+			*link = rail ? fabric()->num_netdevs++ : id + 1;
+			set_up(create(*link, port, rail++));
+			link = &netdev_at(*link)->next;
+		}
+	}
+}
+
+void netdevs_create(void (*set_up)(struct netdev *netdev))
+{
+	ip_plan_make();
+	fabric()->num_netdevs = fabric()->num_hosts + 1;
+	for (u32 host = 0; host < fabric()->num_hosts; host++)
+		create_on_host(host, set_up);
 }

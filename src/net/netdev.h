@@ -17,6 +17,10 @@ struct netdev {
 	u32 index; /* ifindex: unique within the host */
 	u32 host, port;
 	u32 next; /* of the same host; or NO_NETDEV */
+	/* The loopback address at which the kernel carries its sockets, whatever they were bound
+	 * to. */
+	struct in_addr carried_at;
+	u16 rail; /* its port's place among the host's (net/ip_plan.h) */
 	u16 type; /* ARPHRD_INFINIBAND, say */
 	u16 mtu;
 	u16 tx_queue_len;
@@ -43,8 +47,11 @@ struct netdev {
 const struct ip_prefix *netdev_address(const struct netdev *netdev, int family);
 /* IFF_UP and the like. */
 unsigned int netdev_flags(const struct netdev *netdev);
+bool netdev_has_address(const struct netdev *netdev, const struct in6_addr *ip);
+/* The first of @netdev's addresses whose network contains @ip, or NULL. */
+const struct ip_prefix *netdev_route(const struct netdev *netdev, const struct in6_addr *ip);
 /* The interface that has @ip, among @count records from id 0 on; or NULL. */
-const struct netdev *netdev_search(const struct netdev *all, u32 count, u32 network,
+const struct netdev *netdev_search(const struct netdev *all, u32 count, const struct ip_plan *plan,
 				   const struct in6_addr *ip);
 
 /* NULL for NO_NETDEV. */
@@ -70,12 +77,9 @@ static inline struct netdev *host_netdev(u32 host)
 const struct netdev *netdev_with_address(const struct in6_addr *ip);
 const struct netdev *netdev_with_index(u32 host, u32 index);
 const struct netdev *netdev_of_port(const struct port *port);
-/* The first of @netdev's addresses whose network contains @ip. */
-const struct ip_prefix *netdev_route(const struct netdev *netdev, const struct in6_addr *ip);
 
 /*
- * For the daemon. Gives an adapter's port an interface, with an index and an IPv4 address, and
- * leaves the rest to the link layer. The Nth interface made has the fabric's Nth address. Returns
- * NULL if there is no room.
+ * For the daemon. Gives every adapter's port an interface, with an index, a rail and the addresses
+ * that @set_up adds, which is the link layer's. Host N's first interface has the id N + 1.
  */
-struct netdev *netdev_add(const struct port *port);
+void netdevs_create(void (*set_up)(struct netdev *netdev));

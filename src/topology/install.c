@@ -71,9 +71,8 @@ static int install(const struct topology *t, const struct host_plan *plan, u32 *
 		*host_at(i) = plan->hosts[i];
 		for (u32 n = 0; n < plan->hosts[i].num_adapters; n++)
 			host_adapter(host_at(i), n)->host = i;
-		if (ipoib_add(node_port(host_adapter(host_at(i), 0), 1)))
-			return -ENOSPC;
 	}
+	netdevs_create(ipoib_set_up);
 	return names_find_repeats() ?: ibsim_install(t, ids);
 }
 

@@ -90,6 +90,50 @@ python() {
 	run ! on host2 ip link show ib1
 }
 
+@test "a single route leaves by the interface, in either family" {
+	local link_local
+	link_local=$(on host2 ip -j -6 addr show ib0 | jq -r '.[0].addr_info[0].local')
+	[[ $(on host1 ip route get "$address2") == "$address2 dev ib0 src $address1 "* ]]
+	[[ $(on host1 ip route get "$address2" from "$address1") == "$address2 from $address1 dev ib0 "* ]]
+	[[ $(on host1 ip route get "$address1") == "local $address1 dev lo "* ]]
+	[[ $(on host1 ip route get "$link_local") == "$link_local dev ib0 "*"src fe80::"* ]]
+	[[ $(on host1 ip route get 127.0.0.1) == "$(ip route get 127.0.0.1)" ]]
+	python host1 "$address2" <<-'END'
+		import select, struct, sys
+		from socket import *
+		link = socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE)
+		NEWROUTE, GETROUTE, ERROR, DST = 24, 26, 2, 1
+		def replies(flags):
+		    link.send(struct.pack("IHHIIBB10xHH4s", 36, GETROUTE, flags, 7, 0, AF_INET, 32, 8, DST,
+		                          inet_aton(sys.argv[1])))
+		    while select.select([link], [], [], 0)[0]:
+		        yield struct.unpack_from("4xH", link.recv(65536))[0]
+		assert list(replies(1)) == [NEWROUTE]
+		assert list(replies(5)) == [NEWROUTE, ERROR]
+	END
+}
+
+@test "every port has an interface, and every rail a subnet" {
+	local network
+	ibweave down
+	ibweave up --hosts 2 --adapters 3
+	network=$(ibweave address host1)
+	network=${network%.*.*}
+	[[ $(on host2 ls /sys/class/infiniband/mlx5_2/device/net) == ib2 ]]
+	[[ $(on host2 ip -j -4 addr | jq -r '.[] | select(.ifname | startswith("ib")).addr_info[] |
+		"\(.local)/\(.prefixlen)"' | xargs) == "$network.0.2/18 $network.64.2/18 $network.128.2/18" ]]
+	[[ $(on host1 ip route get "$network.64.2") == *" dev ib1 src $network.64.1 "* ]]
+}
+
+@test "AI_ADDRCONFIG counts the interfaces, in a namespace that has only loopback" {
+	unshare -rn true || skip "network namespaces cannot be made"
+	unshare -rn sh -c 'ip link set lo up && exec ibweave run --hosts 1 /usr/bin/python3 -I -S -' <<-'END'
+		from socket import *
+		for family, name in (AF_INET, None), (AF_INET, "192.0.2.1"), (AF_INET6, "2001:db8::1"):
+		    assert getaddrinfo(name, 80, family, flags=AI_ADDRCONFIG)[0][0] == family
+	END
+}
+
 @test "rtnetlink acknowledges a query for ib0 and leaves nothing unread" {
 	python host1 <<-'END'
 		import select, struct

@@ -104,6 +104,14 @@ fabric_pair() {
 	carries $((2 * 20 * 65536)) fabric_pair -p verbs -e rdm -c -I 20 -S 65536
 }
 
+@test "libfabric's reliable datagrams run on a second adapter" {
+	require fi_pingpong
+	ibweave down
+	ibweave up --hosts 2 --adapters 2
+	fabric_pair -p verbs -e rdm -d mlx5_1 -c -I 20 -S 65536
+	(($(on host2 cat /sys/class/infiniband/mlx5_1/ports/1/counters/port_rcv_data) * 4 >= 20 * 65536))
+}
+
 # mpi SLOTS [OPTION...]: the example, with that many ranks on each of four hosts.
 mpi() {
 	require mpirun

@@ -104,6 +104,18 @@ use_opensm() {
 	(($(surplus) != 0))
 }
 
+@test "an address on another rail connects through that rail's adapters" {
+	local address
+	ibweave down
+	ibweave up --hosts 2 --adapters 2
+	address=$(on host1 ip -j -4 addr show ib1 | jq -r '.[0].addr_info[0].local')
+	ibweave link down "host1 mlx5_0"
+	ibweave link down "host2 mlx5_0"
+	start server.log host1 steady-rping -s -C 2
+	eventually listens
+	on host2 steady-rping -c -a "$address" -C 2 -V
+}
+
 @test "rdma-core's connected programs run, and leave no failure record" {
 	connected_programs
 	across steady-rping -s -q -C 3 -V -- steady-rping -c -q -a host1 -C 3 -V

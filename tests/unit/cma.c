@@ -73,9 +73,8 @@ static void run_loop(void)
 static int start_fabric(void **state)
 {
 	make_two_levels(1, 2, 0, 0);
-	fabric()->network = 127U << 24 | 1 << 16;
-	for (u32 host = 0; host < fabric()->num_hosts; host++)
-		assert_int_equal(ipoib_add(host_port(host)), 0);
+	fabric()->ip.network = 127U << 24 | 1 << 16;
+	netdevs_create(ipoib_set_up);
 	stopped = fork();
 	if (!stopped)
 		_exit(raise(SIGSTOP));

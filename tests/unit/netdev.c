@@ -21,20 +21,24 @@ static const struct netdev *owner_of(const char *text)
 	return netdev_with_address(&address);
 }
 
-/* Host 0 has the adapters 0 and 2. */
+/* Host 0 has the adapters 0 and 1, and host 1 has adapter 2. */
 static int make_hosts(void **state)
 {
 	make_nodes(3, 0, 0);
-	node_at(2)->host = 0;
-	fabric()->network = 127U << 24 | 1 << 16;
-	for (u32 i = 0; i < 3; i++)
-		assert_int_equal(ipoib_add(host_port(i)), 0);
+	fabric()->num_hosts = 2;
+	*host_at(0) = (struct host){ .first_adapter = 0, .num_adapters = 2 };
+	*host_at(1) = (struct host){ .first_adapter = 2, .num_adapters = 1 };
+	node_at(1)->host = 0;
+	node_at(2)->host = 1;
+	fabric()->ip.network = 127U << 24 | 1 << 16;
+	netdevs_create(ipoib_set_up);
 	return 0;
 }
 
-static void a_second_interface_has_its_own_name_index_and_addresses(void **state)
+static void a_second_interface_has_its_own_name_index_and_subnet(void **state)
 {
-	const struct netdev *first = host_netdev(0), *second = netdev_of_port(host_port(2));
+	const struct netdev *first = host_netdev(0), *second = netdev_of_port(host_port(1));
+	const struct in6_addr peer = ip("::ffff:127.1.0.2");
 
 	assert_string_equal(first->name, "ib0");
 	assert_string_equal(second->name, "ib1");
@@ -42,10 +46,14 @@ static void a_second_interface_has_its_own_name_index_and_addresses(void **state
 	assert_ptr_equal(netdev_with_index(0, first->index + 1), second);
 	assert_null(netdev_with_index(1, second->index));
 	assert_ptr_equal(owner_of("::ffff:127.1.0.1"), first);
-	assert_ptr_equal(owner_of("::ffff:127.1.0.3"), second);
-	assert_ptr_equal(owner_of("fe80::200:0:0:3001"), second);
+	assert_ptr_equal(owner_of("::ffff:127.1.0.2"), host_netdev(1));
+	assert_ptr_equal(owner_of("::ffff:127.1.128.1"), second);
+	assert_ptr_equal(owner_of("fe80::200:0:0:2001"), second);
 	assert_null(owner_of("::ffff:127.1.0.0"));
-	assert_null(owner_of("::ffff:127.1.0.4"));
+	assert_null(owner_of("::ffff:127.1.0.3"));
+	assert_null(owner_of("::ffff:127.1.128.2"));
+	assert_non_null(netdev_route(first, &peer));
+	assert_null(netdev_route(second, &peer));
 }
 
 static void a_prefix_may_end_within_a_byte(void **state)
@@ -63,7 +71,7 @@ static void gids_and_interfaces_follow_the_subnet_prefix(void **state)
 {
 	const u64 guids[PORT_GUIDS] = { [3] = 0x77 }, prefix = 0xfec0000000000001;
 	const struct ib_gid alias = { cpu_to_be64(prefix), cpu_to_be64(0x77) };
-	struct port *port = host_port(1);
+	struct port *port = host_port(2);
 	struct ib_gid own;
 
 	assert_int_equal(port_set_guids(port, guids), 0);
@@ -83,7 +91,7 @@ static void gids_and_interfaces_follow_the_subnet_prefix(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_second_interface_has_its_own_name_index_and_addresses),
+		cmocka_unit_test(a_second_interface_has_its_own_name_index_and_subnet),
 		cmocka_unit_test(a_prefix_may_end_within_a_byte),
 		cmocka_unit_test(gids_and_interfaces_follow_the_subnet_prefix),
 	};

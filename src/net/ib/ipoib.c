@@ -32,18 +32,13 @@ static void follow_port(struct netdev *netdev, const struct port *port)
 				      cpu_to_be64(port->guid | EUI64_UNIVERSAL) };
 
 	put_hardware_address(netdev->hardware, IPOIB_QPN, port->subnet_prefix, port->guid);
-	memcpy(&netdev->addresses[1].ip, link_local, sizeof(link_local));
+	memcpy(&netdev->addresses[netdev->num_addresses - 1].ip, link_local, sizeof(link_local));
 	netdev->carrier = port->state == PORT_ACTIVE;
 }
 
-int ipoib_add(const struct port *port)
+void ipoib_set_up(struct netdev *netdev)
 {
-	struct netdev *netdev = netdev_add(port);
-
-	if (!netdev)
-		return -ENOSPC;
-	snprintf(netdev->name, sizeof(netdev->name), "ib%u",
-		 netdev->index - host_netdev(netdev->host)->index);
+	snprintf(netdev->name, sizeof(netdev->name), "ib%u", netdev->rail);
 	netdev->type = ARPHRD_INFINIBAND;
 	netdev->mtu = IPOIB_MTU;
 	netdev->tx_queue_len = IPOIB_TX_QUEUE;
@@ -52,8 +47,7 @@ int ipoib_add(const struct port *port)
 	put_hardware_address(netdev->broadcast, IB_QPN_MULTICAST, IPOIB_BROADCAST_PREFIX,
 			     IPOIB_BROADCAST_GROUP);
 	netdev->addresses[netdev->num_addresses++].length = 64;
-	follow_port(netdev, port);
-	return 0;
+	follow_port(netdev, port_at(netdev->port));
 }
 
 static void ipoib_update(struct port *port, unsigned int changes)

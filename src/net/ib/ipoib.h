@@ -3,5 +3,5 @@
 
 #include "net/netdev.h"
 
-/* For the daemon. Gives an adapter's port the next of its host's interfaces: ib0, ib1 and so on. */
-int ipoib_add(const struct port *port);
+/* For netdevs_create(). The interfaces are ib0, ib1 and so on. */
+void ipoib_set_up(struct netdev *netdev);

@@ -68,7 +68,7 @@ const struct netdev *interface_with_address(int family, const void *address)
 				 *(const struct in6_addr *)address;
 	if (!directory())
 		return NULL;
-	return netdev_search(directory_netdevs(mapped), mapped->num_netdevs, mapped->network, &ip);
+	return netdev_search(directory_netdevs(mapped), mapped->num_netdevs, &mapped->ip, &ip);
 }
 
 static const struct netdev *interface_at(u32 id)
@@ -110,15 +110,10 @@ const struct host *interface_host(const struct netdev *netdev)
 	return &mapped->hosts[netdev->host];
 }
 
-struct in_addr interface_ipv4(const struct netdev *netdev)
-{
-	return ip_to_v4(&netdev_address(netdev, AF_INET)->ip);
-}
-
 const struct netdev *own_interface_towards(const struct netdev *peer)
 {
 	for_each_own_interface(netdev)
-		if (netdev_route(netdev, &netdev_address(peer, AF_INET)->ip))
+		if (netdev->rail == peer->rail)
 			return netdev;
 	return host_interface(host_self());
 }

@@ -33,8 +33,6 @@ const struct netdev *own_interface_with_index(u32 index);
 /* The interface whose addresses the host's name resolves to. */
 const struct netdev *host_interface(const struct host *host);
 const struct host *interface_host(const struct netdev *netdev);
-/* The loopback address that the kernel carries for it. */
-struct in_addr interface_ipv4(const struct netdev *netdev);
 /* The program's own interface that leads to @peer. */
 const struct netdev *own_interface_towards(const struct netdev *peer);
 bool host_ports_are_private(void);

@@ -201,12 +201,15 @@ static int list_interfaces(int fd, struct ifconf *list)
 	int err = sys_call(ioctl, fd, SIOCGIFCONF, list);
 
 	for_each_own_interface(netdev) {
+		const struct ip_prefix *address = netdev_address(netdev, AF_INET);
 		struct ifreq ours = { 0 };
 
+		if (!address)
+			continue;
 		if (err || (list->ifc_buf && room - list->ifc_len < size))
 			break;
 		memcpy(ours.ifr_name, netdev->name, IFNAMSIZ);
-		put_address(&ours, interface_ipv4(netdev));
+		put_address(&ours, ip_to_v4(&address->ip));
 		if (list->ifc_buf)
 			memcpy(list->ifc_buf + list->ifc_len, &ours, size);
 		list->ifc_len += size;
@@ -214,16 +217,25 @@ static int list_interfaces(int fd, struct ifconf *list)
 	return err;
 }
 
+static int query_address(unsigned int command, struct ifreq *request,
+			 const struct ip_prefix *address)
+{
+	if (!address)
+		return -EADDRNOTAVAIL;
+	if (command == SIOCGIFBRDADDR)
+		return put_address(request, ip_v4_broadcast(address));
+	return put_address(request, command == SIOCGIFNETMASK ? ip_v4_netmask(address) :
+								ip_to_v4(&address->ip));
+}
+
 static int query_interface(unsigned int command, struct ifreq *request, const struct netdev *netdev)
 {
 	switch (command) {
 	case SIOCGIFADDR:
 	case SIOCGIFDSTADDR:
-		return put_address(request, interface_ipv4(netdev));
 	case SIOCGIFBRDADDR:
-		return put_address(request, ip_v4_broadcast(netdev_address(netdev, AF_INET)));
 	case SIOCGIFNETMASK:
-		return put_address(request, ip_v4_netmask(netdev_address(netdev, AF_INET)));
+		return query_address(command, request, netdev_address(netdev, AF_INET));
 	case SIOCGIFNAME:
 		memcpy(request->ifr_name, netdev->name, IFNAMSIZ);
 		return 0;

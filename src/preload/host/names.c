@@ -43,7 +43,7 @@ EXPORT int __gethostname_chk(char *name, size_t size, size_t room)
 static int resolve_host(const struct host *host, const char *service, const struct addrinfo *hints,
 			struct addrinfo **found)
 {
-	struct addrinfo numeric = hints ? *hints : (struct addrinfo){ 0 };
+	struct addrinfo numeric = *hints;
 	const struct netdev *netdev = host_interface(host);
 	char text[SCOPED_ADDRESS_BYTES];
 	int err;
@@ -52,12 +52,9 @@ static int resolve_host(const struct host *host, const char *service, const stru
 		inet_ntop(AF_INET6, &netdev_address(netdev, AF_INET6)->ip, text, sizeof(text));
 		sprintf(text + strlen(text), "%%%u", netdev->index);
 	} else {
-		struct in_addr address = interface_ipv4(netdev);
-
-		inet_ntop(AF_INET, &address, text, sizeof(text));
+		inet_ntop(AF_INET, &netdev->carried_at, text, sizeof(text));
 	}
-	/* The interface has both families, even in a container that has no network. */
-	numeric.ai_flags = (numeric.ai_flags & ~AI_ADDRCONFIG) | AI_NUMERICHOST;
+	numeric.ai_flags |= AI_NUMERICHOST;
 	err = REAL(getaddrinfo)(text, service, &numeric, found);
 	if (!err && (*found)->ai_canonname) {
 		free((*found)->ai_canonname);
@@ -72,9 +69,18 @@ EXPORT int getaddrinfo(const char *name, const char *service, const struct addri
 	const char *scope = name && place() ? strchr(name, '%') : NULL;
 	const struct netdev *netdev = scope ? own_interface_named(scope + 1, SIZE_MAX) : NULL;
 	const struct host *host = NULL;
+	struct addrinfo own_hints = { .ai_flags = AI_V4MAPPED };
 	char text[SCOPED_ADDRESS_BYTES];
 
-	if (!hints || !(hints->ai_flags & AI_NUMERICHOST))
+	if (!host_self())
+		return REAL(getaddrinfo)(name, service, hints, found);
+	/* The host's interfaces have both families, even in a container that has no network. */
+	if (hints)
+		own_hints = *hints;
+	own_hints.ai_flags &= ~AI_ADDRCONFIG;
+	hints = &own_hints;
+
+	if (!(hints->ai_flags & AI_NUMERICHOST))
 		host = host_named(name);
 	if (host)
 		return resolve_host(host, service, hints, found);
@@ -144,7 +150,7 @@ static struct hostent *fill_hostent(const struct netdev *netdev, int family, str
 	if (family == AF_INET6)
 		data->ipv6 = netdev_address(netdev, AF_INET6)->ip;
 	else
-		data->ipv4 = interface_ipv4(netdev);
+		data->ipv4 = netdev->carried_at;
 	*entry = (struct hostent){
 		.h_name = data->name,
 		.h_aliases = data->aliases,

@@ -3,7 +3,8 @@
  *
  * A query goes to the kernel unchanged, and our messages are slipped in before the end of the
  * reply. The kernel's last datagram stays queued until then, which keeps poll() right. A program
- * that reads in a way that we do not see gets the kernel's whole answer, without them.
+ * that reads in a way that we do not see gets the kernel's whole answer, without them. Our answer
+ * about a single route takes the place of the kernel's, which would name the loopback interface.
  */
 #include "base/sys.h"
 #include "preload/host/host.h"
@@ -14,6 +15,14 @@
 #include <string.h>
 
 #define FOREVER UINT32_MAX
+#define LOOPBACK_INDEX 1
+
+/* What `ip route get` asks. */
+struct route_query {
+	struct in6_addr dst, src;
+	bool has_src;
+	u32 oif;
+};
 
 /* The calling thread's latest query that they have a part in. */
 static THREAD_LOCAL struct query {
@@ -27,6 +36,7 @@ static THREAD_LOCAL struct query {
 	u8 family;
 	const struct netdev *next; /* the interface to tell of next, or NULL */
 	bool just_one;
+	struct route_query route;
 } query;
 
 static bool uses_rtnetlink;
@@ -42,6 +52,11 @@ struct datagram {
 static bool is_dump(const struct nlmsghdr *request)
 {
 	return request->nlmsg_flags & NLM_F_DUMP;
+}
+
+static bool is_single_route(const struct nlmsghdr *request)
+{
+	return request->nlmsg_type == RTM_GETROUTE && !is_dump(request);
 }
 
 static void append(struct datagram *to, const void *data, size_t size)
@@ -76,6 +91,14 @@ static void put_bytes(struct datagram *to, u16 type, const void *value, size_t s
 		const __auto_type value_ = value;             \
 		put_bytes(to, type, &value_, sizeof(value_)); \
 	})
+
+static void put_ip(struct datagram *to, u16 type, const struct in6_addr *ip)
+{
+	if (ip_family(ip) == AF_INET)
+		put(to, type, ip_to_v4(ip));
+	else
+		put(to, type, *ip);
+}
 
 static void put_link(struct datagram *to, const struct netdev *netdev)
 {
@@ -112,8 +135,6 @@ static void put_address(struct datagram *to, const struct netdev *netdev,
 		.ifa_index = netdev->index,
 	};
 
-	if (query.family && query.family != header.ifa_family)
-		return;
 	begin_message(to, RTM_NEWADDR, &header, sizeof(header));
 	put(to, IFA_CACHEINFO, lifetime);
 	if (header.ifa_family == AF_INET6) {
@@ -129,20 +150,49 @@ static void put_address(struct datagram *to, const struct netdev *netdev,
 static void put_route(struct datagram *to, const struct netdev *netdev,
 		      const struct ip_prefix *address)
 {
+	const struct in6_addr network = ip_network(address);
+	const bool is_ipv4 = ip_family(&address->ip) == AF_INET;
 	const struct rtmsg route = {
-		.rtm_family = AF_INET,
+		.rtm_family = ip_family(&address->ip),
 		.rtm_dst_len = address->length,
 		.rtm_table = RT_TABLE_MAIN,
 		.rtm_protocol = RTPROT_KERNEL,
-		.rtm_scope = RT_SCOPE_LINK,
+		.rtm_scope = is_ipv4 ? RT_SCOPE_LINK : RT_SCOPE_UNIVERSE,
 		.rtm_type = RTN_UNICAST,
 	};
 
 	begin_message(to, RTM_NEWROUTE, &route, sizeof(route));
 	put(to, RTA_TABLE, (u32)RT_TABLE_MAIN);
-	put(to, RTA_DST, ip_to_v4(&address->ip).s_addr & ip_v4_netmask(address).s_addr);
-	put(to, RTA_PREFSRC, ip_to_v4(&address->ip));
+	put_ip(to, RTA_DST, &network);
+	if (is_ipv4)
+		put_ip(to, RTA_PREFSRC, &address->ip);
 	put(to, RTA_OIF, netdev->index);
+}
+
+static void put_single_route(struct datagram *to, const struct netdev *netdev)
+{
+	const struct route_query *asked = &query.route;
+	const struct ip_prefix *source = netdev_route(netdev, &asked->dst);
+	const bool is_local = netdev_has_address(netdev, &asked->dst);
+	const u8 bits = query.family == AF_INET ? 32 : 128;
+	const struct rtmsg route = {
+		.rtm_family = query.family,
+		.rtm_dst_len = bits,
+		.rtm_src_len = asked->has_src ? bits : 0,
+		.rtm_table = RT_TABLE_MAIN,
+		.rtm_protocol = query.family == AF_INET ? RTPROT_UNSPEC : RTPROT_KERNEL,
+		.rtm_type = is_local ? RTN_LOCAL : RTN_UNICAST,
+		.rtm_flags = query.family == AF_INET ? RTM_F_CLONED : 0,
+	};
+
+	begin_message(to, RTM_NEWROUTE, &route, sizeof(route));
+	put(to, RTA_TABLE, (u32)RT_TABLE_MAIN);
+	put_ip(to, RTA_DST, &asked->dst);
+	put(to, RTA_OIF, is_local ? LOOPBACK_INDEX : netdev->index);
+	if (asked->has_src)
+		put_ip(to, RTA_SRC, &asked->src);
+	else if (source)
+		put_ip(to, RTA_PREFSRC, &source->ip);
 }
 
 static void put_answer(struct datagram *to, const struct netdev *netdev)
@@ -151,10 +201,16 @@ static void put_answer(struct datagram *to, const struct netdev *netdev)
 		put_link(to, netdev);
 		return;
 	}
+	if (is_single_route(&query.request)) {
+		put_single_route(to, netdev);
+		return;
+	}
 	for_each_netdev_address(address, netdev) {
+		if (query.family && query.family != ip_family(&address->ip))
+			continue;
 		if (query.request.nlmsg_type == RTM_GETADDR)
 			put_address(to, netdev, address);
-		else if (ip_family(&address->ip) == AF_INET)
+		else
 			put_route(to, netdev, address);
 	}
 }
@@ -195,27 +251,75 @@ static const struct netdev *link_asked_for(const struct nlmsghdr *request)
 	return own_interface_with_index(link->ifi_index);
 }
 
-/* The first of the host's interfaces that a request is about, or NULL. */
-static const struct netdev *first_involved(const struct nlmsghdr *request, u8 family,
-					   bool *just_one)
+static bool read_ip(struct in6_addr *ip, const struct rtattr *from, u8 family)
+{
+	if (family == AF_INET && RTA_PAYLOAD(from) == sizeof(struct in_addr))
+		*ip = ip_from_v4(*(const struct in_addr *)RTA_DATA(from));
+	else if (family == AF_INET6 && RTA_PAYLOAD(from) == sizeof(*ip))
+		memcpy(ip, RTA_DATA(from), sizeof(*ip));
+	else
+		return false;
+	return ip_family(ip) == family;
+}
+
+static bool read_route_query(struct route_query *asked, const struct nlmsghdr *request)
+{
+	const struct rtmsg *route = NLMSG_DATA(request);
+	int left = request->nlmsg_len - NLMSG_SPACE(sizeof(*route));
+	bool has_dst = false;
+
+	for (struct rtattr *at = RTM_RTA(route); RTA_OK(at, left); at = RTA_NEXT(at, left)) {
+		if (at->rta_type == RTA_DST)
+			has_dst = read_ip(&asked->dst, at, route->rtm_family);
+		else if (at->rta_type == RTA_SRC)
+			asked->has_src = read_ip(&asked->src, at, route->rtm_family);
+		else if (at->rta_type == RTA_OIF && RTA_PAYLOAD(at) == sizeof(asked->oif))
+			asked->oif = *(const u32 *)RTA_DATA(at);
+	}
+	return has_dst;
+}
+
+/* Every interface is on a link-local network, the machine's too: only a host's address is ours. */
+static const struct netdev *route_asked_for(const struct route_query *asked)
+{
+	const struct netdev *owner = interface_with_address(AF_INET6, &asked->dst);
+
+	if (asked->oif)
+		return own_interface_with_index(asked->oif);
+	if (owner && interface_host(owner) == host_self())
+		return owner;
+	if (IN6_IS_ADDR_LINKLOCAL(&asked->dst))
+		return owner && host_self() ? own_interface_towards(owner) : NULL;
+	for_each_own_interface(netdev)
+		if (netdev_route(netdev, &asked->dst))
+			return netdev;
+	return NULL;
+}
+
+/* The first of the host's interfaces that a request is about, or NULL. Fills in the rest of @new.
+ */
+static const struct netdev *first_involved(const struct nlmsghdr *request, struct query *new)
 {
 	const struct ifaddrmsg *filter = NLMSG_DATA(request);
+	const bool is_ip = !new->family || new->family == AF_INET || new->family == AF_INET6;
 
-	*just_one = !is_dump(request);
-	if (*just_one)
+	new->just_one = !is_dump(request);
+	if (is_single_route(request))
+		return read_route_query(&new->route, request) ? route_asked_for(&new->route) : NULL;
+	if (new->just_one)
 		return request->nlmsg_type == RTM_GETLINK ? link_asked_for(request) : NULL;
 	switch (request->nlmsg_type) {
 	case RTM_GETLINK:
-		return family != AF_BRIDGE ? own_interface_after(NULL) : NULL;
+		return new->family != AF_BRIDGE ? own_interface_after(NULL) : NULL;
 	case RTM_GETADDR:
-		if (family && family != AF_INET && family != AF_INET6)
+		if (!is_ip)
 			return NULL;
-		*just_one =
+		new->just_one =
 			request->nlmsg_len >= NLMSG_LENGTH(sizeof(*filter)) && filter->ifa_index;
-		return *just_one ? own_interface_with_index(filter->ifa_index) :
-				   own_interface_after(NULL);
+		return new->just_one ? own_interface_with_index(filter->ifa_index) :
+				       own_interface_after(NULL);
 	case RTM_GETROUTE:
-		return !family || family == AF_INET ? own_interface_after(NULL) : NULL;
+		return is_ip ? own_interface_after(NULL) : NULL;
 	default:
 		return NULL;
 	}
@@ -229,17 +333,20 @@ void netlink_socket_opened(void)
 void netlink_sent(int fd, const void *data, size_t size)
 {
 	const struct nlmsghdr *request = data;
-	const struct netdev *first;
-	bool just_one;
-	u8 family;
+	struct query new;
 
 	if (likely(!load_relaxed(&uses_rtnetlink)) || size <= NLMSG_HDRLEN ||
 	    request->nlmsg_len <= NLMSG_HDRLEN || request->nlmsg_len > size)
 		return;
-	family = ((const struct rtgenmsg *)NLMSG_DATA(request))->rtgen_family;
-	first = first_involved(request, family, &just_one);
-	if (first && is_rtnetlink(fd))
-		query = (struct query){ QUERY_AT_KERNELS, fd, *request, family, first, just_one };
+	new = (struct query){
+		.stage = QUERY_AT_KERNELS,
+		.fd = fd,
+		.request = *request,
+		.family = ((const struct rtgenmsg *)NLMSG_DATA(request))->rtgen_family,
+	};
+	new.next = first_involved(request, &new);
+	if (new.next && is_rtnetlink(fd))
+		query = new;
 	else if (fd == query.fd)
 		query.stage = QUERY_NONE;
 }
@@ -259,18 +366,19 @@ static const struct nlmsghdr *find_end(const struct nlmsghdr *at, long left)
 {
 	for (; NLMSG_OK(at, left); at = NLMSG_NEXT(at, left)) {
 		if (at->nlmsg_seq == query.request.nlmsg_seq &&
-		    (at->nlmsg_type == NLMSG_DONE || at->nlmsg_type == NLMSG_ERROR))
+		    (at->nlmsg_type == NLMSG_DONE || at->nlmsg_type == NLMSG_ERROR ||
+		     is_single_route(&query.request)))
 			return at;
 	}
 	return NULL;
 }
 
-/* Any error but "no such device" is the program's to see. */
+/* Any error but "no such device" is the program's to see, unless we know the route better. */
 static bool is_refusal(const struct nlmsghdr *end)
 {
 	int err = end->nlmsg_len >= NLMSG_LENGTH(sizeof(int)) ? *(const int *)NLMSG_DATA(end) : 0;
 
-	return err && err != -ENODEV;
+	return err && err != -ENODEV && !is_single_route(&query.request);
 }
 
 /* Copies a datagram out as recvmsg() does. */
@@ -299,7 +407,9 @@ static ssize_t deliver(struct msghdr *message, int flags, const u8 *bytes, size_
 static ssize_t deliver_last(struct msghdr *message, int flags, const u8 *last,
 			    const struct nlmsghdr *end)
 {
-	const bool has_end = is_dump(&query.request) || query.request.nlmsg_flags & NLM_F_ACK;
+	/* After a route of its own, the kernel has queued the ACK too. */
+	const bool has_end = is_dump(&query.request) || (query.request.nlmsg_flags & NLM_F_ACK &&
+							 end->nlmsg_type == NLMSG_ERROR);
 	struct datagram ours = { .port = end->nlmsg_pid };
 	size_t before = query.stage == QUERY_AT_KERNELS ? (const u8 *)end - last : 0;
 	const struct netdev *next = query.next;

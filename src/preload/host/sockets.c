@@ -51,9 +51,9 @@ static union ip_socket_address address_of(const struct netdev *netdev, int famil
 	union ip_socket_address address = { .v6 = { .sin6_family = family, .sin6_port = port } };
 
 	if (family == AF_INET)
-		address.v4.sin_addr = interface_ipv4(netdev);
+		address.v4.sin_addr = netdev->carried_at;
 	else
-		address.v6.sin6_addr = ip_from_v4(interface_ipv4(netdev));
+		address.v6.sin6_addr = ip_from_v4(netdev->carried_at);
 	return address;
 }
 
@@ -208,7 +208,7 @@ static ssize_t send_to_host(int fd, struct msghdr message, const struct netdev *
 		.header = { .cmsg_len = CMSG_LEN(sizeof(source.info)),
 			    .cmsg_level = IPPROTO_IP,
 			    .cmsg_type = IP_PKTINFO },
-		.info = { .ipi_spec_dst = interface_ipv4(own_interface_towards(peer)) },
+		.info = { .ipi_spec_dst = own_interface_towards(peer)->carried_at },
 	};
 	union ip_socket_address local;
 
