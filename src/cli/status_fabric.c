@@ -21,8 +21,7 @@ static json_t *adapter_json(const struct node *adapter)
 
 	for_each_port(port, adapter)
 		json_array_append_new(ports, port_json(port));
-	return json_pack("{s:o, s:o, s:o, s:o}", "name",
-			 json_sprintf("mlx5_%u", adapter_index(adapter)), "guid",
+	return json_pack("{s:s, s:o, s:o, s:o}", "name", adapter->name, "guid",
 			 json_guid(adapter->guid), "description", json_text(adapter->description),
 			 "ports", ports);
 }

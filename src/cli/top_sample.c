@@ -83,11 +83,9 @@ static struct qp_row *qp_of_record(const struct sample *sample, const json_t *re
 	for (u32 i = 0; id >= 0 && i < host_at(id)->num_adapters; i++) {
 		struct qp_row *row =
 			find_qp(sample, host_at(id)->first_adapter + i, number_of(record, "qpn"));
-		char name[24];
 
-		snprintf(name, sizeof(name), "mlx5_%u", i);
 		if (row && row->pid == number_of(record, "pid") &&
-		    (!device || !strcmp(device, name)))
+		    (!device || !strcmp(device, host_adapter(host_at(id), i)->name)))
 			return row;
 	}
 	return NULL;

@@ -13,7 +13,7 @@
 
 static json_t *device_json(u32 node)
 {
-	return json_sprintf("mlx5_%u", adapter_index(node_at(node)));
+	return json_string(node_at(node)->name);
 }
 
 static json_t *qp_json(const struct qp *qp)

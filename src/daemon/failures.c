@@ -29,6 +29,15 @@ static json_t *seconds_json(u64 ns)
 	return json_real((double)ns / NS_PER_S);
 }
 
+/* A record comes from a program's memory. */
+static const char *device_of(const struct failure *failure)
+{
+	if (failure->host >= fabric()->num_hosts || !failure->adapter ||
+	    failure->adapter > host_at(failure->host)->num_adapters)
+		return NULL;
+	return host_adapter(host_at(failure->host), failure->adapter - 1)->name;
+}
+
 json_t *failure_json(const struct journal_entry *entry)
 {
 	static const char *const kinds[FAILURE_KINDS] = {
@@ -46,10 +55,9 @@ json_t *failure_json(const struct journal_entry *entry)
 	const char *host =
 		failure->host < fabric()->num_hosts ? host_at(failure->host)->name : NULL;
 
-	return json_pack("{s:s?, s:o?, s:o?, s:o?, s:o?, s:s, s:o, s:o, s:o, s:o, s:I, s:o, s:o}",
-			 "host", host, "device",
-			 failure->adapter ? json_sprintf("mlx5_%u", failure->adapter - 1) : NULL,
-			 "pid", failure->pid ? json_integer(failure->pid) : NULL, "qpn",
+	return json_pack("{s:s?, s:s?, s:o?, s:o?, s:o?, s:s, s:o, s:o, s:o, s:o, s:I, s:o, s:o}",
+			 "host", host, "device", device_of(failure), "pid",
+			 failure->pid ? json_integer(failure->pid) : NULL, "qpn",
 			 failure->qpn ? json_integer(failure->qpn) : NULL, "wr_id",
 			 failure->has_wr_id ? json_integer(failure->wr_id) : NULL, "kind",
 			 kinds[failure->kind], "operation", json_text(failure->operation),

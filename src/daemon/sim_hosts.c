@@ -33,8 +33,7 @@ static void write_entry(FILE *file, const char *name, const struct node *node,
 {
 	if (!adapter)
 		return;
-	fprintf(file, "\n%s%c%s mlx5_%u", name, '\0', host_at(adapter->host)->name,
-		adapter_index(adapter));
+	fprintf(file, "\n%s%c%s %s", name, '\0', host_at(adapter->host)->name, adapter->name);
 	if (adapter != node)
 		fprintf(file, " %s", ibsim_id(adapter).text);
 }
@@ -73,12 +72,10 @@ AT_STARTUP(STARTUP_LATE, write_sim_hosts);
 
 static void build_listings(struct sysfs_dir root, u32 host)
 {
-	char name[16];
-
 	for (u32 i = 0; i < host_at(host)->num_adapters; i++) {
-		struct sysfs_dir dir = sysfs_open(root, SIM_HOST_ALONE "/mlx5_%u", i);
+		const char *name = host_adapter(host_at(host), i)->name;
+		struct sysfs_dir dir = sysfs_open(root, SIM_HOST_ALONE "/%s", name);
 
-		snprintf(name, sizeof(name), "mlx5_%u", i);
 		sysfs_link(dir, name, "../../sys/class/infiniband/%s", name);
 		sysfs_close(dir);
 	}

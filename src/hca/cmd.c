@@ -56,9 +56,8 @@ struct port *hca_port(struct hca_cmd *cmd, u64 num)
 
 	if (num && num <= adapter->num_ports)
 		return node_port(adapter, num);
-	cause_set(&cmd->cause, "bad-port",
-		  "mlx5_%u has no port %u: its ports are numbered from 1 to %u",
-		  adapter_index(adapter), (u32)num, adapter->num_ports);
+	cause_set(&cmd->cause, "bad-port", "%s has no port %u: its ports are numbered from 1 to %u",
+		  adapter->name, (u32)num, adapter->num_ports);
 	return NULL;
 }
 

@@ -111,9 +111,9 @@ void hca_record_leaks(const struct hca_context *context, s32 pid, const char *pr
 
 		if (!count || !leak->rule)
 			continue;
-		cause_set(&failure.cause, leak->rule, "%s left %u %s%s on mlx5_%u without %s: %s",
+		cause_set(&failure.cause, leak->rule, "%s left %u %s%s on %s without %s: %s",
 			  program, count, hca_type_name(type), count == 1 ? "" : "s",
-			  adapter_index(context->adapter), leak->ended_by, names);
+			  context->adapter->name, leak->ended_by, names);
 		failure_record(&failure, leak->made_by, "leaked");
 	}
 }

@@ -1,11 +1,11 @@
 #include "hca/identity.h"
 
 static const struct identity models[] = {
-	{ 0x1017, { 16, 35, 4030 }, "MT_0000000010" }, /* ConnectX-5 */
-	{ 0x1013, { 12, 28, 2006 }, "MT_2180110032" }, /* ConnectX-4 */
-	{ 0x1019, { 16, 35, 4030 }, "MT_0000000009" }, /* ConnectX-5 Ex */
-	{ 0x101b, { 20, 39, 1002 }, "MT_0000000223" }, /* ConnectX-6 */
-	{ 0x1021, { 28, 39, 1002 }, "MT_0000000838" }, /* ConnectX-7 */
+	{ 0x1017, { 16, 35, 4030 }, 3, "MT_0000000010" }, /* ConnectX-5 */
+	{ 0x1013, { 12, 28, 2006 }, 3, "MT_2180110032" }, /* ConnectX-4 */
+	{ 0x1019, { 16, 35, 4030 }, 4, "MT_0000000009" }, /* ConnectX-5 Ex */
+	{ 0x101b, { 20, 39, 1002 }, 4, "MT_0000000223" }, /* ConnectX-6 */
+	{ 0x1021, { 28, 39, 1002 }, 5, "MT_0000000838" }, /* ConnectX-7 */
 };
 
 const struct identity *adapter_identity(const struct node *adapter)

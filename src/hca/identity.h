@@ -11,6 +11,7 @@
 struct identity {
 	u16 device_id;
 	u16 firmware[3];
+	u8 pcie_generation;
 	const char *board_id;
 };
 

@@ -161,9 +161,8 @@ static int join(struct hca_cmd *cmd, struct hca_qp *hqp, struct roster *roster,
 {
 	if (member->group->members > hca_caps.max_mcast_qp_attach)
 		return hca_refuse(cmd, -ENOMEM, "limit",
-				  "the group already has %u of mlx5_%u's QPs, the most that it can",
-				  hca_caps.max_mcast_qp_attach,
-				  adapter_index(cmd->context->adapter));
+				  "the group already has %u of %s's QPs, the most that it can",
+				  hca_caps.max_mcast_qp_attach, cmd->context->adapter->name);
 	if (num_attachments > MAX_ATTACHMENTS)
 		return hca_refuse(
 			cmd, -ENOMEM, "limit",

@@ -62,8 +62,8 @@ void *hca_object_alloc(struct hca_cmd *cmd, enum hca_type type, size_t size,
 	int handle;
 
 	if (*count == hca_caps.max_objects[type]) {
-		cause_set(&cmd->cause, "limit", "mlx5_%u already has %u %ss, the most that it can",
-			  adapter_index(cmd->context->adapter), *count, names[type]);
+		cause_set(&cmd->cause, "limit", "%s already has %u %ss, the most that it can",
+			  cmd->context->adapter->name, *count, names[type]);
 		return NULL;
 	}
 	handle = take_handle();

@@ -15,7 +15,7 @@
 #define ENV_SIM_HOST "SIM_HOST"
 #define SIM_HOSTS_FILE "sim_hosts"
 /*
- * In a host's tree, ALONE/mlx5_N is /sys/class/infiniband as it would be with that adapter alone.
+ * In a host's tree, ALONE/ADAPTER is /sys/class/infiniband as it would be with that adapter alone.
  */
 #define SIM_HOST_ALONE "alone"
 

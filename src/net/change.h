@@ -26,6 +26,7 @@ enum port_change {
 	PORT_CHANGED_CAP_MASK = BIT(6),
 	PORT_CHANGED_REREGISTER = BIT(7), /* the SM asked clients to register again */
 	PORT_CHANGED_OTHER = BIT(8),
+	PORT_CHANGED_DESCRIPTION = BIT(16), /* of its node */
 };
 
 /* Call it after writing a port's fields. It includes fabric_changed(). */

@@ -13,6 +13,7 @@
 #define FABRIC_MAX_HOSTS 49151
 #define HOST_NAME_BYTES 65
 #define NODE_DESCRIPTION_BYTES 64
+#define ADAPTER_NAME_BYTES 16
 #define PORT_PKEYS 128
 #define PORT_GUIDS 8
 #define FABRIC_NETWORK_BITS 16
@@ -23,7 +24,7 @@
 
 struct host {
 	char name[HOST_NAME_BYTES]; /* a valid host name, unique in the fabric */
-	u32 first_adapter;	    /* a host's adapters are consecutive nodes, from mlx5_0 up */
+	u32 first_adapter;	    /* a host's adapters are consecutive nodes */
 	u32 num_adapters;
 	u32 first_netdev;
 };
@@ -52,6 +53,10 @@ struct node {
 	bool enhanced_port0;
 	bool description_repeats; /* of a switch or a router: see net/names.h */
 	char description[NODE_DESCRIPTION_BYTES + 1];
+	/* An adapter as its host's kernel knows it: see hca/hotplug.h. */
+	char name[ADAPTER_NAME_BYTES]; /* "mlx5_0" */
+	bool removed;
+	u32 device_index;
 };
 
 /* PortInfo's PortState and PortPhysicalState. */
@@ -218,7 +223,7 @@ static inline struct node *host_adapter(const struct host *host, unsigned int in
 	return node_at(host->first_adapter + index);
 }
 
-/* The N of an adapter's name, mlx5_N. */
+/* An adapter's place among its host's, and the N of its uverbsN. Its name may have another. */
 static inline unsigned int adapter_index(const struct node *adapter)
 {
 	return node_id(adapter) - host_at(adapter->host)->first_adapter;

@@ -53,8 +53,8 @@ struct name node_name(const struct node *node)
 	struct name name;
 
 	if (node->host != NO_HOST)
-		snprintf(name.text, sizeof(name.text), "%s mlx5_%u", host_at(node->host)->name,
-			 adapter_index(node));
+		snprintf(name.text, sizeof(name.text), "%s %s", host_at(node->host)->name,
+			 node->name);
 	else if (node->description_repeats)
 		snprintf(name.text, sizeof(name.text), "\"%s\" (%.18s)",
 			 printable(description, sizeof(description), node->description),

@@ -3,6 +3,7 @@
 #include "topology/build.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <search.h>
 #include <stdio.h>
@@ -27,11 +28,15 @@ struct group {
 	bool is_own; /* the name is the word, unchanged */
 };
 
+static struct word word_at(const char *text)
+{
+	text += strspn(text, " \t");
+	return (struct word){ text, strcspn(text, " \t") };
+}
+
 static struct word first_word(const struct topology_node *node)
 {
-	const char *text = node->description + strspn(node->description, " \t");
-
-	return (struct word){ text, strcspn(text, " \t") };
+	return word_at(node->description);
 }
 
 static int compare_words(struct word a, struct word b)
@@ -203,4 +208,66 @@ void host_plan_free(struct host_plan *plan)
 {
 	free(plan->hosts);
 	free(plan->adapters);
+}
+
+static bool has_adapter_named(const struct host *host, const char *name)
+{
+	for (u32 i = 0; i < host->num_adapters; i++)
+		if (!strcmp(host_adapter(host, i)->name, name))
+			return true;
+	return false;
+}
+
+/*
+ * The names that a ConnectX gets from its driver, or from rdma-core's udev rules. Programs choose
+ * their code by one such as "mlx4_0" or "hfi1_0", so those cannot be kept.
+ */
+static bool is_connectx_name(const char *name)
+{
+	static const char *const patterns[] = { "mlx5_?*", "ib[Ppos][0-9]*", "roce[Ppos][0-9]*" };
+
+	for (const char *c = name; *c; c++)
+		if (!isascii(*c) || (!isalnum((u8)*c) && *c != '_'))
+			return false;
+	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
+		if (!fnmatch(patterns[i], name, 0))
+			return true;
+	return false;
+}
+
+/* rdma-ndd describes an adapter as "HOST DEVICE". */
+static void keep_described_name(const struct host *host, struct node *adapter)
+{
+	struct word first = word_at(adapter->description);
+	struct word second = word_at(first.text + first.length);
+	char name[ADAPTER_NAME_BYTES] = "";
+
+	if (second.length < sizeof(name))
+		memcpy(name, second.text, second.length);
+	if (is_connectx_name(name) && !has_adapter_named(host, name))
+		memcpy(adapter->name, name, sizeof(name));
+}
+
+static void give_free_name(const struct host *host, struct node *adapter)
+{
+	char name[ADAPTER_NAME_BYTES];
+	unsigned int number = 0;
+
+	do
+		snprintf(name, sizeof(name), "mlx5_%u", number++);
+	while (has_adapter_named(host, name));
+	stpcpy(adapter->name, name);
+}
+
+void host_name_adapters(const struct host *host)
+{
+	for (u32 i = 0; i < host->num_adapters; i++)
+		keep_described_name(host, host_adapter(host, i));
+	for (u32 i = 0; i < host->num_adapters; i++) {
+		struct node *adapter = host_adapter(host, i);
+
+		adapter->device_index = i;
+		if (!*adapter->name)
+			give_free_name(host, adapter);
+	}
 }

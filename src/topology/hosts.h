@@ -15,3 +15,6 @@ bool describes_aggregation_node(const char *description);
 /* Returns 0 or -ENOMEM. The plan needs freeing either way. */
 int host_plan_make(struct host_plan *plan, const struct topology *t);
 void host_plan_free(struct host_plan *plan);
+
+/* Gives the adapters of a host in the fabric their names and device indexes. */
+void host_name_adapters(const struct host *host);

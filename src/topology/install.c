@@ -71,6 +71,7 @@ static int install(const struct topology *t, const struct host_plan *plan, u32 *
 		*host_at(i) = plan->hosts[i];
 		for (u32 n = 0; n < plan->hosts[i].num_adapters; n++)
 			host_adapter(host_at(i), n)->host = i;
+		host_name_adapters(host_at(i));
 	}
 	netdevs_create(ipoib_set_up);
 	return names_find_repeats() ?: ibsim_install(t, ids);

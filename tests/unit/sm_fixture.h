@@ -41,6 +41,7 @@ static inline void make_nodes(unsigned int hosts, unsigned int switches, unsigne
 		node->num_ports = id < hosts ? 1 : radix;
 		node->host = id < hosts ? id : NO_HOST;
 		snprintf(node->description, sizeof(node->description), "node%u", id);
+		snprintf(node->name, sizeof(node->name), "%s", id < hosts ? "mlx5_0" : "");
 		if (id < hosts)
 			*host_at(id) = (struct host){ "host", id, 1, NO_NETDEV };
 		node_init_ports(node, next_port);

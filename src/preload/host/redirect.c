@@ -26,7 +26,10 @@ static const struct redirect {
 	/* These tell one host from another. */
 	{ .prefix = "/proc/sys/kernel/random/boot_id" },
 	{ .prefix = "/proc/sys/kernel/hostname" },
+	/* These list the machine's devices beside the host's. */
 	{ .prefix = "/sys/class/net", .listing_only = true },
+	{ .prefix = "/sys/class/pci_bus", .listing_only = true },
+	{ .prefix = "/sys/bus/pci/devices", .listing_only = true },
 };
 
 /* Libraries join "/sys/" and "/class", so a run of slashes matches one. Returns the rest. */

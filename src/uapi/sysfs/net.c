@@ -2,15 +2,12 @@
 #include "net/netdev.h"
 #include "uapi/sysfs/sysfs.h"
 
-#include <dirent.h>
 #include <net/if.h>
 #include <net/if_arp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
-
-#define MACHINE_INTERFACES "/sys/class/net"
 
 static struct sysfs_path device_path(const struct netdev *netdev)
 {
@@ -34,8 +31,14 @@ static void put_link_address(struct sysfs_dir dir, const char *name, const u8 *b
 /* No IP packet crosses the fabric, so the statistics stay at zero. */
 static void build_statistics(struct sysfs_dir interface)
 {
-	static const char *const names[] = { "rx_bytes", "rx_packets", "rx_errors", "rx_dropped",
-					     "tx_bytes", "tx_packets", "tx_errors", "tx_dropped" };
+	static const char *const names[] = {
+		"rx_packets",	     "tx_packets",	  "rx_bytes",	      "tx_bytes",
+		"rx_errors",	     "tx_errors",	  "rx_dropped",	      "tx_dropped",
+		"multicast",	     "collisions",	  "rx_length_errors", "rx_over_errors",
+		"rx_crc_errors",     "rx_frame_errors",	  "rx_fifo_errors",   "rx_missed_errors",
+		"tx_aborted_errors", "tx_carrier_errors", "tx_fifo_errors",   "tx_heartbeat_errors",
+		"tx_window_errors",  "rx_compressed",	  "tx_compressed",    "rx_nohandler",
+	};
 	struct sysfs_dir dir = sysfs_open(interface, "statistics");
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
@@ -75,18 +78,11 @@ static void build_interface(struct sysfs_dir root, const struct netdev *netdev)
 static void build_interface_list(struct sysfs_dir root, u32 host)
 {
 	struct sysfs_dir dir = sysfs_open(root, "sys/class/net");
-	DIR *machine = opendir(MACHINE_INTERFACES);
-	const struct dirent *entry;
 
 	for_each_netdev(netdev, host)
 		sysfs_link(dir, netdev->name, "../../../%s/net/%s", device_path(netdev).text,
 			   netdev->name);
-	while (machine && (entry = readdir(machine))) {
-		if (entry->d_name[0] != '.')
-			sysfs_link(dir, entry->d_name, MACHINE_INTERFACES "/%s", entry->d_name);
-	}
-	if (machine)
-		closedir(machine);
+	sysfs_link_machine(dir, "/sys/class/net");
 	sysfs_close(dir);
 }
 

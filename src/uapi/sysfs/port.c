@@ -113,8 +113,8 @@ static void put_attributes(struct sysfs_dir dir, const struct port *port)
 
 static void update_port(struct sysfs_dir root, const struct port *port, unsigned int changes)
 {
-	struct sysfs_dir dir = sysfs_open(root, "sys/class/infiniband/mlx5_%u/ports/%u",
-					  adapter_index(port_node(port)), port->num);
+	struct sysfs_dir dir = sysfs_open(root, "sys/class/infiniband/%s/ports/%u",
+					  port_node(port)->name, port->num);
 
 	if (changes & SYSFS_COUNTERS)
 		put_counters(dir, port);

@@ -6,6 +6,7 @@
 #include "objects/pending_counters.h"
 #include "uapi/file.h"
 
+#include <dirent.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -76,11 +77,12 @@ void sysfs_close(struct sysfs_dir dir)
 		close(dir.fd);
 }
 
-static void write_new(struct sysfs_dir dir, int at, const char *name, const char *text)
+static void write_new(struct sysfs_dir dir, int at, const char *name, const void *bytes,
+		      size_t size)
 {
 	int fd = openat(at, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
 
-	note_error(dir, fd < 0 || write(fd, text, strlen(text)) < 0);
+	note_error(dir, fd < 0 || write(fd, bytes, size) < 0);
 	close(fd);
 	/* An empty attribute would be read as a value. */
 	if (fd >= 0 && *dir.err)
@@ -90,7 +92,7 @@ static void write_new(struct sysfs_dir dir, int at, const char *name, const char
 /* Nobody looks at a tree until it is built, so a new file needs no rename. */
 void sysfs_put(struct sysfs_dir dir, const char *name, const char *format, ...)
 {
-	char text[512], old[sizeof(text)] = "";
+	char text[1024], old[sizeof(text)] = "";
 	int fd;
 
 	if (*dir.err)
@@ -102,7 +104,7 @@ void sysfs_put(struct sysfs_dir dir, const char *name, const char *format, ...)
 	if (fd < 0) {
 		note_error(dir, errno != ENOENT);
 		if (!*dir.err)
-			write_new(dir, dir.fd, name, text);
+			write_new(dir, dir.fd, name, text, strlen(text));
 		return;
 	}
 	sys_read(fd, old, sizeof(old) - 1);
@@ -110,8 +112,14 @@ void sysfs_put(struct sysfs_dir dir, const char *name, const char *format, ...)
 	if (!strcmp(old, text))
 		return;
 	unlink(SYSFS_SCRATCH_FILE);
-	write_new(dir, AT_FDCWD, SYSFS_SCRATCH_FILE, text);
+	write_new(dir, AT_FDCWD, SYSFS_SCRATCH_FILE, text, strlen(text));
 	note_error(dir, !*dir.err && renameat(AT_FDCWD, SYSFS_SCRATCH_FILE, dir.fd, name));
+}
+
+void sysfs_put_bytes(struct sysfs_dir dir, const char *name, const void *bytes, size_t size)
+{
+	if (!*dir.err && faccessat(dir.fd, name, F_OK, 0))
+		write_new(dir, dir.fd, name, bytes, size);
 }
 
 void sysfs_link(struct sysfs_dir dir, const char *name, const char *format, ...)
@@ -122,6 +130,21 @@ void sysfs_link(struct sysfs_dir dir, const char *name, const char *format, ...)
 		return;
 	FORMAT(target, format);
 	note_error(dir, symlinkat(target, dir.fd, name) && errno != EEXIST);
+}
+
+void sysfs_link_machine(struct sysfs_dir dir, const char *path)
+{
+	DIR *machine = opendir(path);
+	const struct dirent *entry;
+
+	if (!machine) {
+		note_error(dir, errno == EMFILE || errno == ENFILE);
+		return;
+	}
+	while ((entry = readdir(machine)))
+		if (entry->d_name[0] != '.')
+			sysfs_link(dir, entry->d_name, "%s/%s", path, entry->d_name);
+	closedir(machine);
 }
 
 static struct sysfs_dir open_root(u32 host, int *err)

@@ -24,8 +24,12 @@ struct sysfs_dir sysfs_open(struct sysfs_dir parent, const char *format, ...) __
 void sysfs_close(struct sysfs_dir dir);
 /* Writes a file of one line. A reader sees the old contents or the new, never a mixture. */
 void sysfs_put(struct sysfs_dir dir, const char *name, const char *format, ...) __printf(3, 4);
+/* The same for a binary file, which never changes. */
+void sysfs_put_bytes(struct sysfs_dir dir, const char *name, const void *bytes, size_t size);
 /* Makes @name a symbolic link. */
 void sysfs_link(struct sysfs_dir dir, const char *name, const char *format, ...) __printf(3, 4);
+/* Links to all that the machine has in its folder @path, but for names that @dir has already. */
+void sysfs_link_machine(struct sysfs_dir dir, const char *path);
 
 /* An adapter's PCI function, from the root: "sys/devices/pci001b:00/001b:00:01.0/001b:01:00.0". */
 struct sysfs_path {

@@ -31,7 +31,7 @@ static void build_device(struct sysfs_dir root, const struct port *port, const c
 	snprintf(name, sizeof(name), "%s%u", type, index);
 	dir = sysfs_open_class_device(root, sysfs_pci_path(port_node(port)).text, "infiniband_mad",
 				      name);
-	sysfs_put(dir, "ibdev", "mlx5_%u", adapter_index(port_node(port)));
+	sysfs_put(dir, "ibdev", "%s", port_node(port)->name);
 	sysfs_put(dir, "port", "%u", port->num);
 	sysfs_put(dir, "dev", "%u:%u", INFINIBAND_MAJOR, first_minor + index);
 	sysfs_close(dir);
