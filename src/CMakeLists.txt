@@ -79,6 +79,9 @@ install(TARGETS libibweave DESTINATION ${CMAKE_INSTALL_LIBDIR}/ibweave)
 add_executable(ibweave)
 target_link_libraries(ibweave PRIVATE ${command_parts})
 install(TARGETS ibweave)
+add_custom_command(TARGET ibweave POST_BUILD
+	COMMAND ${CMAKE_COMMAND} -E create_symlink ibweave ${CMAKE_BINARY_DIR}/bin/ibweave-rsh)
+install(FILES ${CMAKE_BINARY_DIR}/bin/ibweave-rsh TYPE BIN)
 
 pkg_check_modules(PCAP REQUIRED IMPORTED_TARGET libpcap)
 add_library(pcap-writer MODULE cli/pcap/writer.c)

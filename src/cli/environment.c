@@ -66,12 +66,11 @@ static int set(const char *name, const char *value, bool replace)
 	return setenv(name, value, replace) ? -errno : 0;
 }
 
-static int add_paths(const char *fabric)
+static int add_paths(const char *fabric, const char *bin)
 {
-	char library[PATH_MAX], bin[PATH_MAX];
-	int err = find_library(library) ?: find_bin_folder(bin);
+	char library[PATH_MAX];
+	int err = find_library(library) ?: make_preloadable(library, fabric);
 
-	err = err ?: make_preloadable(library, fabric);
 	/* Ours goes last: a sanitizer's runtime insists on coming first. */
 	err = err ?: add_to_list("LD_PRELOAD", "", library, false);
 	err = err ?: add_to_list("PATH", "/usr/bin:/bin", bin, true);
@@ -101,21 +100,41 @@ static int note_memlock(void)
 /* Each gives way to the user's own setting. */
 static int advise_tools(void)
 {
-	/* Linked as a library, AddressSanitizer refuses to start after any preloaded one. */
-	int err = add_to_list("ASAN_OPTIONS", "", "verify_asan_link_order=0", true);
+	int err = add_to_list("ASAN_OPTIONS", "", ASAN_LINK_ORDER "=0", true);
 
 	/* Go's own resolver does not know the hosts. */
-	err = err ?: set("GODEBUG", "netdns=cgo", false);
-	/* Open MPI 4 and 5 start ranks on other hosts through these. */
-	err = err ?: set("OMPI_MCA_plm_rsh_agent", "ibweave rsh", false);
-	return err ?: set("PRTE_MCA_plm_ssh_agent", "ibweave rsh", false);
+	return err ?: set("GODEBUG", "netdns=cgo", false);
+}
+
+/* A kind of launcher and its program go together, so a user's choice of either stands. */
+static int advise_hydra(const char *kind, const char *program, const char *rsh)
+{
+	if (getenv(kind) || getenv(program))
+		return 0;
+	return set(kind, "rsh", true) ?: set(program, rsh, true);
+}
+
+/* How Open MPI 4 and 5, Intel MPI and MPICH start ranks on other hosts. */
+static int advise_launchers(const char *bin)
+{
+	char rsh[PATH_MAX + sizeof("/" RSH_PROGRAM)];
+	int err = set("OMPI_MCA_plm_rsh_agent", "ibweave rsh", false);
+
+	snprintf(rsh, sizeof(rsh), "%s/" RSH_PROGRAM, bin);
+	err = err ?: set("PRTE_MCA_plm_ssh_agent", "ibweave rsh", false);
+	err = err ?: advise_hydra("I_MPI_HYDRA_BOOTSTRAP", "I_MPI_HYDRA_BOOTSTRAP_EXEC", rsh);
+	/* MPICH still reads the older names. */
+	if (err || getenv("HYDRA_BOOTSTRAP") || getenv("HYDRA_BOOTSTRAP_EXEC"))
+		return err;
+	return advise_hydra("HYDRA_LAUNCHER", "HYDRA_LAUNCHER_EXEC", rsh);
 }
 
 int environment_enter(const char *fabric, const char *host)
 {
-	int err = add_paths(fabric) ?: name_place(fabric, host);
+	char bin[PATH_MAX];
+	int err = find_bin_folder(bin) ?: add_paths(fabric, bin) ?: name_place(fabric, host);
 
-	err = err ?: note_memlock() ?: advise_tools();
+	err = err ?: note_memlock() ?: advise_tools() ?: advise_launchers(bin);
 	if (err)
 		log_error("cannot set the environment: %s", strerror(-err));
 	return err;

@@ -3,6 +3,8 @@
 #include "base/log.h"
 #include "cli/reach.h"
 
+#include <dlfcn.h>
+#include <gnu/lib-names.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -14,8 +16,11 @@
 
 void launch_exec(char **command)
 {
+	/* Inside another `run`, the preload library's would keep the command on the old host. */
+	__typeof__(execvp) *libc_execvp = dlsym(dlopen(LIBC_SO, RTLD_LAZY), "execvp");
+
 	warn_if_unreachable(command[0]);
-	execvp(command[0], command);
+	libc_execvp(command[0], command);
 	log_error("cannot run '%s': %m", command[0]);
 	_exit(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
 }

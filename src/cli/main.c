@@ -1,5 +1,6 @@
 /* The `ibweave` command: finds the subcommand, and answers --help and --version. */
 #include "cli/cli.h"
+#include "cli/library.h"
 #include "ipc/socket.h"
 
 #include <fcntl.h>
@@ -106,6 +107,10 @@ int main(int argc, char **argv)
 	int status = EXIT_SUCCESS;
 
 	reserve_standard_streams();
+	if (argc && !strcmp(basename(argv[0]), RSH_PROGRAM)) {
+		argv[0] = "rsh";
+		return run_subcommand(argc, argv, false);
+	}
 	if (argc < 2) {
 		print_overview(stderr);
 		return EXIT_USAGE;

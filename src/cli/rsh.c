@@ -92,7 +92,8 @@ static const struct subcommand rsh = {
 	.summary = "Run a shell command on a host: an ssh stand-in for mpirun",
 	.help = "  -n    give the command no input\n"
 		"\n"
-		"ssh's other common options, and a USER@ before the host, are ignored.\n",
+		"ssh's other common options, and a USER@ before the host, are ignored.\n"
+		"`ibweave-rsh` is the same command in one word.\n",
 	.takes_command = true,
 	.main = rsh_main,
 };

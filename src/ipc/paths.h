@@ -18,6 +18,8 @@
 #define ENV_HOST "IBWEAVE_HOST"
 #define ENV_MACHINE_MEMLOCK "IBWEAVE_MACHINE_MEMLOCK"
 #define ENV_RUNTIME_DIR "IBWEAVE_RUNTIME_DIR"
+/* Unless ASAN_OPTIONS sets this to 0, a linked AddressSanitizer refuses to follow a preload. */
+#define ASAN_LINK_ORDER "verify_asan_link_order"
 
 #define LOCK_SUFFIX ".lock"
 /* In a fabric's folder. daemon/files.c lists all that may be there, and removes nothing else. */

@@ -1,4 +1,5 @@
 #include "ipc/sim_host.h"
+#include "preload/child.h"
 #include "preload/preload.h"
 
 #include <stdio.h>
@@ -28,6 +29,7 @@ static bool read_environment(void)
 	stpcpy(here.fabric, fabric);
 	stpcpy(here.host, host);
 	stpcpy(stpcpy(stpcpy(here.root, here.folder), "/hosts/"), host);
+	child_note_inheritance();
 	return true;
 }
 

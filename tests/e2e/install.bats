@@ -23,6 +23,7 @@ pack() {
 	pingpong_with "$PWD/plain/bin/ibweave"
 	mv plain "two words"
 	pingpong_with "$PWD/two words/bin/ibweave"
+	[[ $("$PWD/two words/bin/ibweave" run "$PWD/two words/bin/ibweave-rsh" host2 env -i /bin/hostname) == host2 ]]
 }
 
 @test "the tarball runs wherever it is unpacked" {

@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -54,9 +55,11 @@ static void start_worker(int index)
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	snprintf(number, sizeof(number), "%d", index);
 	snprintf(host, sizeof(host), "host%d", host_of(index));
+	/* libc's exec would keep it on this host, and `ibweave run` takes a lock. */
 	setenv("IBWEAVE_HOST", host, 1);
 	if (getppid() == supervisor)
-		execl("/proc/self/exe", "verbs-soak", "--worker", number, NULL);
+		syscall(SYS_execve, "/proc/self/exe",
+			(char *[]){ "verbs-soak", "--worker", number, NULL }, environ);
 	_exit(1);
 }
 
