@@ -35,7 +35,8 @@ for that host's first adapter.
 	Runs a command, and all that it starts, on a host. With no _SHAPE_ it joins
 	a fabric; *default* starts when it is needed, with *host1* and *host2*, and
 	stops when its last user leaves. With a _SHAPE_ it starts a private fabric
-	for this command alone. Inside, host names resolve to the hosts' addresses.
+	for this command alone, whose programs get two seconds to end after it.
+	Inside, host names resolve to the hosts' addresses.
 
 	*--host* _HOST_
 		The host. The default is the current one, else the first.
@@ -49,6 +50,10 @@ for that host's first adapter.
 	*--allow* _RULE_[,_RULE_]
 		With *--fail-on-error*, lets the records of these rules pass. It may be
 		repeated.
+
+	*--require-traffic*
+		Fails the run unless a message of the command's crossed a cable, from one
+		program's QP to another. Management traffic does not count.
 
 	*--json*
 		Prints those as one JSON object a line.
@@ -74,6 +79,7 @@ for that host's first adapter.
 *rsh* [*-n*] _HOST_ _COMMAND_...
 	Runs a shell command on a host: a stand-in for *ssh*(1), for *mpirun*(1).
 	*-n* gives the command no input. ssh's other common options are ignored.
+	*ibweave-rsh* is the same command in one word.
 
 *doctor* [*--adapter*]
 	Checks that this machine can run a fabric, and says how to fix it if not.
@@ -261,7 +267,9 @@ line.
 
 *IBWEAVE_FABRIC*, *IBWEAVE_HOST*
 	The current fabric and host. *run* sets them, and puts *ibweave* on the
-	*PATH*, so that nested commands act on the same fabric.
+	*PATH*, so that nested commands act on the same fabric. A child gets its
+	parent's, whatever its environment says: only *run* and *rsh* move it. One
+	with an empty *IBWEAVE_FABRIC* runs outside the fabric.
 
 *IBWEAVE_RUNTIME_DIR*
 	Where fabrics keep their files, in place of _/tmp/ibweave-UID_. It must

@@ -95,6 +95,8 @@ static void arrive(const struct port *port, void *arg)
 		    !ib_gid_equal(&member->mgid, &req->net->dst.gid))
 			continue;
 		req->hdr.dest_qpn = qp->number;
+		if (port != sq->route.from)
+			process_note_traffic(qp->owner);
 		/* A member that only sends gets its own packets back, and does not mean to. */
 		deliver_now(sq->thread, port, req, qp == sq->qp ? NULL : "multicast receive");
 	}

@@ -155,9 +155,13 @@ static inline struct verdict deliver_request(struct local_run *run, const struct
 
 	if (unlikely(req->hdr.dest_qpn == IB_QPN_GSI) && req->hdr.service == IB_SERVICE_UD)
 		return datagram_to_gsi(sq, req, responder->port);
-	verdict = responder_connect(responder, req);
-	if (failed(verdict))
-		return verdict;
+	if (!connection_is_current(responder)) {
+		verdict = connection_check(responder, req);
+		if (failed(verdict))
+			return verdict;
+		if (sq->qp->pending.out.hops)
+			process_note_traffic(responder->connection->qp->owner);
+	}
 
 	run->is_signaled = sq_wqe(sq, sq->next - 1)->signaled && req->hdr.last;
 	if (req->hdr.operation == OPERATION_SEND || unlikely(req->hdr.has_immediate)) {

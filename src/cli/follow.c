@@ -7,6 +7,7 @@
 #include "daemon/failures.h"
 #include "daemon/followers.h"
 #include "ipc/socket.h"
+#include "net/fabric.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -124,20 +125,52 @@ static void print_rest(const struct journal *journal, u32 already)
 		explanation_note_omitted(journal->omitted);
 }
 
-bool follow_finish(int fd)
+static bool report_errors(void)
 {
-	shutdown(fd, SHUT_WR);
-	while (follow_print(fd))
-		;
-	close(fd);
-
-	if (options.explain || followed->errors)
-		print_rest(&followed->failures, printed);
-	if (!options.fail_on_error)
-		return false;
 	print_rest(&followed->leaks, 0);
 	if (followed->errors && !options.json)
 		log_error("the run had %" PRIu64 " error%s", followed->errors,
 			  followed->errors == 1 ? "" : "s");
 	return followed->errors;
+}
+
+static bool report_no_traffic(void)
+{
+	json_t *why, *record;
+
+	if (followed->has_traffic)
+		return false;
+	if (followed->host == NO_HOST)
+		why = json_string("no program opened an adapter");
+	else if (!followed->on_several_hosts)
+		why = json_sprintf("every program that opened an adapter was on %s",
+				   host_at(followed->host)->name);
+	else
+		why = json_string(
+			"programs opened adapters, but no message reached a QP on another port");
+	record = json_pack("{s:s, s:o}", "kind", "no-traffic", "detail", why);
+	if (options.json) {
+		json_dumpf(record, stderr, JSON_COMPACT);
+		fputc('\n', stderr);
+	} else {
+		log_error("no data crossed the fabric: %s", json_string_value(why));
+	}
+	fflush(stderr);
+	json_decref(record);
+	return true;
+}
+
+bool follow_finish(int fd)
+{
+	bool has_errors;
+
+	shutdown(fd, SHUT_WR);
+	while (follow_print(fd))
+		;
+	close(fd);
+
+	if (options.explain || (options.fail_on_error && followed->errors))
+		print_rest(&followed->failures, printed);
+	has_errors = options.fail_on_error && report_errors();
+	return (options.require_traffic && report_no_traffic()) || has_errors;
 }

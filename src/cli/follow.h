@@ -1,4 +1,5 @@
-/* `run --explain` and `--fail-on-error`: the command's side of daemon/followers.h. */
+/* `run --explain`, `--fail-on-error` and `--require-traffic`: the command's side of
+ * daemon/followers.h. */
 #pragma once
 
 #include "base/util.h"
@@ -8,6 +9,7 @@
 struct follow_options {
 	bool explain;
 	bool fail_on_error;
+	bool require_traffic;
 	bool json;
 	json_t *allowed; /* rules, as the keys of an object; or NULL */
 };

@@ -21,7 +21,7 @@ struct run {
 
 static bool is_following(const struct run *run)
 {
-	return run->follow.explain || run->follow.fail_on_error;
+	return run->follow.explain || run->follow.fail_on_error || run->follow.require_traffic;
 }
 
 static int parse(struct run *run, int argc, char **argv)
@@ -32,6 +32,7 @@ static int parse(struct run *run, int argc, char **argv)
 		{ "explain", no_argument, NULL, 'x' },
 		{ "fail-on-error", no_argument, NULL, 'e' },
 		{ "allow", required_argument, NULL, 'A' },
+		{ "require-traffic", no_argument, NULL, 'R' },
 		{ "fault", required_argument, NULL, 'F' },
 		{ "json", no_argument, NULL, 'j' },
 		SHAPE_OPTIONS,
@@ -49,6 +50,8 @@ static int parse(struct run *run, int argc, char **argv)
 			run->follow.explain = true;
 		else if (option == 'e')
 			run->follow.fail_on_error = true;
+		else if (option == 'R')
+			run->follow.require_traffic = true;
 		else if (option == 'j')
 			run->follow.json = true;
 		else if (option == 'A' ? follow_allow(&run->follow, optarg) :
@@ -57,7 +60,7 @@ static int parse(struct run *run, int argc, char **argv)
 			return -EINVAL;
 	}
 	if (run->follow.json && !is_following(run)) {
-		log_error("--json goes with --explain or --fail-on-error");
+		log_error("--json goes with --explain, --fail-on-error or --require-traffic");
 		return -EINVAL;
 	}
 	if (run->follow.allowed && !run->follow.fail_on_error) {
@@ -130,6 +133,7 @@ static const struct subcommand run_subcommand = {
 		"  --explain                say on standard error why operations fail, as they do\n"
 		"  --fail-on-error          exit with 1 if any did, and list leaked objects\n"
 		"  --allow RULE[,RULE]      but let records of these rules pass\n"
+		"  --require-traffic        exit with 1 if no data crossed the fabric\n"
 		"  --json                   print those as one JSON object a line\n\n" SHAPE_HELP,
 	.takes_command = true,
 	.main = run_main,

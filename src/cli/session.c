@@ -3,6 +3,7 @@
 #include "cli/call.h"
 #include "cli/cli.h"
 #include "cli/environment.h"
+#include "daemon/daemon.h"
 #include "daemon/files.h"
 #include "ipc/paths.h"
 #include "ipc/sim_host.h"
@@ -111,7 +112,7 @@ void session_leave(const struct session *session)
 		return;
 	/* One that crashed has been reaped with the command's orphans, and its pid is free. */
 	if (session->daemon && !waitpid(session->daemon, NULL, WNOHANG)) {
-		kill(session->daemon, SIGTERM);
+		kill(session->daemon, SIGNAL_COMMAND_ENDED);
 		kill(session->daemon, SIGCONT);
 		waitpid(session->daemon, NULL, 0);
 	}

@@ -18,5 +18,5 @@ struct session {
  */
 int session_enter(struct session *session);
 
-/* Stops a private fabric. */
+/* Stops a private fabric, once the programs that are still on it have had a moment to end. */
 void session_leave(const struct session *session);

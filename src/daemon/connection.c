@@ -48,6 +48,7 @@ static void destroy(void *arg)
 	watch_stop(connection->process);
 	uv_close((uv_handle_t *)&connection->linger, on_linger_closed);
 	if (connection->client) {
+		followers_note_end(connection->client);
 		client_destroy(connection->client);
 		users_check();
 	}

@@ -85,7 +85,10 @@ static int build_fabric(const struct daemon_config *config)
 
 static void on_signal(uv_signal_t *handle, int number)
 {
-	daemon_stop();
+	if (number == SIGNAL_COMMAND_ENDED)
+		users_stop_when_ended();
+	else
+		daemon_stop();
 }
 
 static void wake_loop(uv_timer_t *timer)
@@ -112,7 +115,7 @@ static void keep_house(uv_timer_t *timer)
 
 static int start_loop(void)
 {
-	static const int fatal_signals[] = { SIGTERM, SIGINT, SIGHUP };
+	static const int fatal_signals[] = { SIGTERM, SIGINT, SIGHUP, SIGNAL_COMMAND_ENDED };
 	static uv_signal_t signals[ARRAY_SIZE(fatal_signals)];
 	static uv_timer_t reclaim_timer, housekeeping;
 	static uv_prepare_t prepare = { .data = &reclaim_timer };

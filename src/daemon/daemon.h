@@ -3,8 +3,13 @@
 
 #include "net/fabric.h"
 
+#include <signal.h>
+
 struct client;
 struct topology;
+
+/* Tells the daemon of a private fabric that its command has ended. */
+#define SIGNAL_COMMAND_ENDED SIGUSR1
 
 struct daemon_config {
 	const char *name;
@@ -43,5 +48,12 @@ void connection_serve_mailbox(struct client *client);
 
 /* Stops a fabric that is not persistent, if it has no user left. */
 void users_check(void);
+/*
+ * For a private fabric whose command has ended: whether to wait for programs that are still there.
+ * The first call starts the time that they are given.
+ */
+bool users_are_ending(void);
+/* Stops the daemon once they no longer are. */
+void users_stop_when_ended(void);
 /* Counts @pid as a user until it has ended and the returned descriptor is closed everywhere. */
 int users_lease(s32 pid);

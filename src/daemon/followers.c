@@ -2,6 +2,7 @@
 
 #include "base/sys.h"
 #include "daemon/command.h"
+#include "daemon/daemon.h"
 #include "daemon/watch.h"
 #include "ipc/socket.h"
 #include "net/fabric.h"
@@ -69,6 +70,23 @@ void followers_note_process(s32 pid)
 				follower->descendants[pid / 8] |= BIT(pid % 8);
 }
 
+static void note_traffic(const struct follower *follower, const struct client *client)
+{
+	struct followed *shared = follower->shared;
+
+	if (!follows(follower, client->pid))
+		return;
+	shared->has_traffic |= load_relaxed(&client->shared->has_traffic);
+	shared->on_several_hosts |= shared->host != NO_HOST && shared->host != client->host;
+	shared->host = client->host;
+}
+
+void followers_note_end(const struct client *client)
+{
+	list_for_each(struct follower, follower, &followers, link)
+		note_traffic(follower, client);
+}
+
 void followers_tell(const struct failure *failure)
 {
 	list_for_each(struct follower, follower, &followers, link) {
@@ -101,16 +119,24 @@ static void destroy(struct follower *follower)
 }
 
 /* A parent can hear of a death before we do, and what the process leaked is known only then. */
+static bool has_settled(const struct follower *follower)
+{
+	list_for_each(struct client, client, &clients, link)
+		if (follows(follower, client->pid) && !process_find_alive(client->shared->number))
+			return false;
+	return !follower->owns_fabric || !users_are_ending();
+}
+
 static void finish_when_settled(uv_timer_t *timer)
 {
 	struct follower *follower = container_of(timer, struct follower, settle);
 
-	list_for_each(struct client, client, &clients, link) {
-		if (follows(follower, client->pid) && !process_find_alive(client->shared->number)) {
-			uv_timer_start(timer, finish_when_settled, SETTLE_CHECK_MS, 0);
-			return;
-		}
+	if (!has_settled(follower)) {
+		uv_timer_start(timer, finish_when_settled, SETTLE_CHECK_MS, 0);
+		return;
 	}
+	list_for_each(struct client, client, &clients, link)
+		note_traffic(follower, client);
 	clients_read_reports();
 	files_release_closed();
 	destroy(follower);
@@ -134,8 +160,10 @@ static int share_journals(struct follower *follower)
 	if (!ftruncate(fd, sizeof(struct followed)))
 		follower->shared = sys_mmap(NULL, sizeof(struct followed), PROT_READ | PROT_WRITE,
 					    MAP_SHARED, fd, 0);
-	if (follower->shared)
+	if (follower->shared) {
+		follower->shared->host = NO_HOST;
 		err = message_send(follower->socket, &first, MSG_DONTWAIT);
+	}
 	close(fd);
 	return err;
 }

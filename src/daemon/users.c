@@ -17,6 +17,9 @@
 #include <uv.h>
 
 #define LOCK_RETRY_MS 5
+/* A server often ends just after its client, and needs the fabric for its clean-up. */
+#define ENDING_MS 2000
+#define ENDING_CHECK_MS 1
 
 static unsigned int holds;
 
@@ -42,6 +45,30 @@ void users_check(void)
 	if (!retry.loop)
 		uv_timer_init(uv_default_loop(), &retry);
 	uv_timer_start(&retry, on_retry, LOCK_RETRY_MS, 0);
+}
+
+bool users_are_ending(void)
+{
+	static u64 deadline;
+	u64 now = uv_now(uv_default_loop());
+
+	deadline = deadline ?: now + ENDING_MS;
+	return !list_empty(&clients) && now < deadline;
+}
+
+static void stop_if_ended(uv_timer_t *timer)
+{
+	if (!users_are_ending())
+		daemon_stop();
+}
+
+void users_stop_when_ended(void)
+{
+	static uv_timer_t check;
+
+	if (!check.loop)
+		uv_timer_init(uv_default_loop(), &check);
+	uv_timer_start(&check, stop_if_ended, 0, ENDING_CHECK_MS);
 }
 
 struct hold {

@@ -21,6 +21,7 @@ struct process {
 	u32 slots_used;
 	u32 attention;	 /* set by anyone: one of its QPs has failed */
 	u32 helper_bell; /* a futex, which advances to wake that thread */
+	u32 has_traffic; /* set by anyone: see process_note_traffic() */
 
 	u32 idle_waiters; /* a futex (shm/idle_wait.h) */
 	struct report_ring reports __cacheline;
@@ -60,6 +61,16 @@ static inline struct process *process_find_alive(u32 number)
 	struct process *process = process_find(number);
 
 	return process && process_is_alive(process) ? process : NULL;
+}
+
+/* A request of this process has crossed a cable, and reached a QP of the process @owner. */
+static inline void process_note_traffic(u32 owner)
+{
+	struct process *ends[] = { self.process, process_find(owner) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(ends); i++)
+		if (ends[i] && !load_relaxed(&ends[i]->has_traffic))
+			store_relaxed(&ends[i]->has_traffic, true);
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): @it is declared here. */
