@@ -19,7 +19,7 @@ struct graph_options {
 struct box {
 	const char *first, *last, *newest; /* host names, of a group */
 	u32 members;
-	u32 level; /* hosts are at 0, and leaf switches at 1 */
+	u32 level; /* a leaf switch is at 1, and a host just below its lowest switch */
 	bool drawn, singled_out, has_line_up, has_line_down;
 };
 
@@ -39,7 +39,9 @@ struct line {
 struct picture {
 	const struct graph_options *options;
 	struct box *boxes; /* by id, two for each node */
+	u32 *drawn;	   /* the ids of those that are, from the top level down and by name */
 	struct line *lines;
+	u32 num_drawn;
 	u32 num_lines, num_loaded;
 	u32 num_down, num_left_out; /* cables */
 	u64 most_bytes;
@@ -66,6 +68,14 @@ static inline const struct node *box_node(u32 id)
 {
 	return node_at(id / 2);
 }
+
+static inline bool box_is_switch(u32 id)
+{
+	return !box_is_group(id) && box_node(id)->type == NODE_SWITCH;
+}
+
+/* graph_levels.c. Returns 0 or -ENOMEM. */
+int picture_level_switches(struct picture *p);
 
 /* graph_layout.c */
 

@@ -54,43 +54,6 @@ static void single_out_hosts(struct picture *p)
 	}
 }
 
-static u32 count_hosts(const struct node *node)
-{
-	u32 hosts = 0;
-
-	for_each_port(port, node)
-		hosts += leads_to_host(port);
-	return node->type == NODE_SWITCH ? hosts : 0;
-}
-
-/* A leaf is a switch with many hosts: a spine too may have a manager or an aggregation node. */
-static void find_levels(struct picture *p, u32 *queue)
-{
-	u32 most = 1, queued = 0;
-
-	for_each_node(node)
-		most = max(most, count_hosts(node));
-	for_each_node(node) {
-		if (4 * count_hosts(node) > most) {
-			p->boxes[own_box(node)].level = 1;
-			queue[queued++] = node_id(node);
-		}
-	}
-	for (u32 i = 0; i < queued; i++) {
-		const struct node *node = node_at(queue[i]);
-
-		for_each_port(port, node) {
-			const struct node *peer = port_node(port_at(port->peer));
-
-			if (!port->peer || peer->type != NODE_SWITCH ||
-			    p->boxes[own_box(peer)].level)
-				continue;
-			p->boxes[own_box(peer)].level = p->boxes[own_box(node)].level + 1;
-			queue[queued++] = node_id(peer);
-		}
-	}
-}
-
 static void add_member(struct box *group, const char *name)
 {
 	/* A host's adapters are consecutive nodes, so it can only be repeated at once. */
@@ -215,31 +178,67 @@ static void collect(struct picture *p)
 		thin_out_lines(p);
 }
 
+/* A line to a host then crosses no level, unless the host is cabled to several. */
+static void level_hosts(struct picture *p)
+{
+	for (u32 id = 0; id < 2 * fabric()->num_nodes; id++)
+		if (!box_is_switch(id))
+			p->boxes[id].level = UINT32_MAX;
+	for (u32 i = 0; i < p->num_lines; i++) {
+		const struct line *line = &p->lines[i];
+		struct box *lower = &p->boxes[line->lower];
+
+		if (box_is_switch(line->upper) && !box_is_switch(line->lower))
+			lower->level = min(lower->level, p->boxes[line->upper].level - 1);
+	}
+	for (u32 id = 0; id < 2 * fabric()->num_nodes; id++)
+		if (p->boxes[id].level == UINT32_MAX)
+			p->boxes[id].level = 0;
+}
+
+static int compare_boxes(const void *a_at, const void *b_at, void *boxes_at)
+{
+	u32 a = *(const u32 *)a_at, b = *(const u32 *)b_at;
+	const struct box *boxes = boxes_at;
+
+	if (boxes[a].level != boxes[b].level)
+		return (int)(boxes[b].level - boxes[a].level);
+	return strverscmp(box_node(a)->description, box_node(b)->description) ?: (int)(a - b);
+}
+
+/* Graphviz starts from this order, and leaves it only to save crossings. */
+static void order_boxes(struct picture *p)
+{
+	for (u32 id = 0; id < 2 * fabric()->num_nodes; id++)
+		if (p->boxes[id].drawn)
+			p->drawn[p->num_drawn++] = id;
+	qsort_r(p->drawn, p->num_drawn, sizeof(*p->drawn), compare_boxes, p->boxes);
+}
+
 int picture_make(struct picture *p, const struct graph_options *options)
 {
 	const struct host *last = host_at(fabric()->num_hosts - 1);
-	u32 *queue = calloc(fabric()->num_nodes, sizeof(*queue));
-	int err = -ENOMEM;
 
 	*p = (struct picture){
 		.options = options,
 		.boxes = calloc(2 * fabric()->num_nodes, sizeof(struct box)),
+		.drawn = calloc(2 * fabric()->num_nodes, sizeof(u32)),
 		.lines = calloc(fabric()->num_ports, sizeof(struct line)),
 		.grouped = !options->all_hosts &&
 			   last->first_adapter + last->num_adapters > MAX_SINGLE_ADAPTERS,
 	};
-	if (queue && p->boxes && p->lines) {
-		single_out_hosts(p);
-		find_levels(p, queue);
-		collect(p);
-		err = 0;
-	}
-	free(queue);
-	return err;
+	if (!p->boxes || !p->drawn || !p->lines || picture_level_switches(p))
+		return -ENOMEM;
+	single_out_hosts(p);
+	collect(p);
+	level_hosts(p);
+	order_boxes(p);
+	return 0;
 }
 
 void picture_free(struct picture *p)
 {
 	free(p->boxes);
+	free(p->drawn);
 	free(p->lines);
 }

@@ -69,3 +69,46 @@ setup() {
 	run -1 env PATH=/nonexistent "$BUILD/bin/ibweave" graph --svg
 	[[ $output == *'install graphviz'* ]]
 }
+
+# A net file from lines of two IDs. Those that end in an adapter's name are adapters.
+net_file() {
+	awk -F , '{
+		a = ++ports[$1]; b = ++ports[$2]
+		text[$1] = text[$1] "[" a "] \"" $2 "\"[" b "]\n"
+		text[$2] = text[$2] "[" b "] \"" $1 "\"[" a "]\n"
+	} END { for (id in ports) printf "%s %d \"%s\"\n%s", id ~ / / ? "Ca" : "Switch", ports[id], id, text[id] }'
+}
+
+# The first letters of the boxes in each row or column, as Graphviz lays them out.
+tiers() {
+	ibweave run --topology "$1" ibweave graph >tiers.dot
+	dot -Tplain tiers.dot | awk -v sideways="$(grep -c rankdir=LR tiers.dot)" '
+		$1 == "node" { sub(/"/, "", $7); printf "%.2f %.1s\n", sideways ? $3 : -$4, $7 }' |
+		sort -k1,1n -k2 -u | awk '$1 != at { printf " " } { at = $1; printf "%s", $2 }' | xargs
+}
+
+@test "three tiers of rails take four columns, wherever the hosts are few" {
+	local pod rail hosts=(0 16 16 1)
+	for pod in 1 2 3; do
+		for rail in 0 1 2 3; do
+			seq -f "h$pod-%g mlx5_$rail,leaf$pod-$rail" "${hosts[pod]}"
+			printf '%s\n' {"leaf$pod-$rail","leaf$pod-$rail-off","core$rail"}",spine$pod-$rail"
+		done
+	done | grep -v '^leaf3.*off' >cables
+	printf '%s\n' core{0..3},spine{1,2,3}-both >>cables
+	sed -n 's/^\(leaf\([1-3]\)[^,]*\),.*/\1,spine\2-both/p' cables >uplinks
+	cat cables uplinks | net_file >rails.net
+	[[ $(tiers rails.net) == 'c s l h' ]]
+
+	printf '%s\n' 'm1 mlx5_0,core0' 'm2 mlx5_0,spine1-1' | cat cables uplinks - | net_file >managed.net
+	[[ $(tiers managed.net) == 'c ms lm h' ]]
+}
+
+@test "cables between leaves add no tier" {
+	local leaf
+	for leaf in {1..6}; do
+		printf '%s\n' "h$leaf mlx5_0,leaf$leaf" "leaf$leaf,leaf$((leaf % 6 + 1))"
+	done | net_file >ring.net
+	[[ $(tiers ring.net) == 'l h' ]]
+	grep -q splines=spline tiers.dot
+}
