@@ -107,7 +107,7 @@ static u16 put_address(void *to, size_t room, u8 choice)
 	else if (address.family == AF_IB)
 		cma_address_set_bytes(&address, &gid);
 	else
-		cma_address_set_netdev(&address, netdev);
+		cma_address_set_netdev(&address, netdev, &address);
 	cma_address_set_port(&address, choice & BIT(5) ? 0 : 7471);
 	memcpy(to, &address, min(room, sizeof(address)));
 	return cma_address_size(address.family);

@@ -110,7 +110,7 @@ _ibweave_value() {
 _ibweave_operand() {
 	case $subcommand:${operands[*]} in
 	run: | rsh:?*) _ibweave_command "$cword" ;;
-	address: | rsh: | sysfs: | link:down | link:up) _ibweave_offer "$(_ibweave_hosts)" ;;
+	address: | net: | rsh: | sysfs: | link:down | link:up) _ibweave_offer "$(_ibweave_hosts)" ;;
 	topology:check | console:*) _filedir ;;
 	fault:add) _ibweave_offer "$(sed -nE 's/^  ([a-z][a-z-]+)(, ([a-z-]+))?.*/\1 \3/p' <<<"$help")" ;;
 	*) _ibweave_offer "$(_ibweave_keywords "${operands[*]}${operands:+ }")" ;;

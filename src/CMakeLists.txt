@@ -9,7 +9,7 @@ target_compile_options(ibweave-flags INTERFACE
 
 # A folder is one library, and uses only folders that come before it here: tests/layers checks that.
 # They are object libraries because most files are reached only through base/registry.h's tables.
-set(in_both base wire cq ipc shm mem net net/ib objects mlx5 debug
+set(in_both base wire cq ipc shm mem net net/ib net/eth objects mlx5 debug
 	transport transport/requester transport/responder carrier
 	debug/capture debug/fault debug/strict)
 set(in_program engine preload preload/device preload/host preload/libc)

@@ -13,7 +13,7 @@ list(FILTER product EXCLUDE REGEX "/src/daemon/[^/]*$")
 add_library(ibweave-sanitized STATIC ${product})
 target_compile_options(ibweave-sanitized PUBLIC ${sanitize} -O1 -g1)
 target_compile_definitions(ibweave-sanitized PUBLIC IBWEAVE_DEBUG)
-target_link_options(ibweave-sanitized PUBLIC ${sanitize} LINKER:-u,ib_link_layer)
+target_link_options(ibweave-sanitized PUBLIC ${sanitize} LINKER:-u,ib_link_layer,-u,eth_link_layer)
 pkg_check_modules(DAEMON_DEPS REQUIRED IMPORTED_TARGET libuv jansson libibmad)
 target_link_libraries(ibweave-sanitized PUBLIC ibweave-flags PkgConfig::DAEMON_DEPS)
 

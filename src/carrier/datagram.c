@@ -16,20 +16,14 @@ struct verdict datagram_to_gsi(struct sq *sq, const struct request *req, const s
 		.source_qpn = req->hdr.source_qpn,
 		.dest_qpn = req->hdr.dest_qpn,
 		.qkey = req->hdr.qkey,
-		.slid = req->net->src.lid,
-		.dlid = req->net->dst.lid,
+		.net = *req->net,
 		.pkey = req->hdr.pkey,
-		.sl = req->net->sl,
-		.has_grh = req->net->has_grh,
 	};
 	struct copy_result result;
 
 	if (req->payload->length > sizeof(datagram.mad))
 		return drop(&sq->scratch, "receive-too-short",
 			    "QP1 takes MADs of 256 bytes, not of %u", (u32)req->payload->length);
-	if (datagram.has_grh)
-		datagram.grh = net_header_to_grh(req->net, run_bytes(sq, &req->run) - IB_LRH_BYTES -
-								   IB_GRH_BYTES);
 	result = copy_to_buffer(sq->thread, datagram.mad, req->payload);
 	if (result.err)
 		return bad_payload(sq, result);
@@ -115,7 +109,7 @@ struct verdict datagram_multicast(struct sq *sq, const struct request *req, bool
 		return VERDICT(VERDICT_DROP, 0);
 	if (!req->net->has_grh || req->hdr.dest_qpn != IB_QPN_MULTICAST)
 		return drop(&sq->scratch, "bad-multicast",
-			    "%s is a multicast LID, which needs a GRH and remote_qpn 0xffffff",
+			    "%s is a multicast address, which needs a GRH and remote_qpn 0xffffff",
 			    route->layer->name(&req->net->dst).text);
 	result = copy_to_buffer(sq->thread, bytes, req->payload);
 	if (result.err)
@@ -131,10 +125,10 @@ struct verdict datagram_multicast(struct sq *sq, const struct request *req, bool
 
 void gsi_deliver(const struct datagram *datagram)
 {
-	struct net_header net = gsi_net_header(datagram);
 	struct thread_slot *thread = section_enter();
 	struct spans payload;
-	struct request req = { .run = { &net, gsi_headers(datagram), 1, IB_MAD_BYTES, &payload } };
+	struct request req = { .run = { &datagram->net, gsi_headers(datagram), 1, IB_MAD_BYTES,
+					&payload } };
 
 	spans_of_buffer(&payload, datagram->mad, sizeof(datagram->mad));
 	if (datagram->dest_qpn != IB_QPN_GSI)

@@ -10,17 +10,6 @@
  */
 void gsi_deliver(const struct datagram *datagram);
 
-static inline struct net_header gsi_net_header(const struct datagram *datagram)
-{
-	struct net_header net = { .src.lid = datagram->slid,
-				  .dst.lid = datagram->dlid,
-				  .sl = datagram->sl };
-
-	if (datagram->has_grh)
-		net_header_from_grh(&net, &datagram->grh);
-	return net;
-}
-
 static inline struct headers gsi_headers(const struct datagram *datagram)
 {
 	return (struct headers){

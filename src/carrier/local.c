@@ -35,12 +35,11 @@ static __cold struct verdict explain_route(struct sq *sq, const struct route *ro
 	const struct link_layer *layer = sq->route.layer;
 	char text[sizeof(sq->scratch.detail)];
 
-	if (route->end == ROUTE_ARRIVED)
-		return drop(&sq->scratch, "mtu-too-large",
-			    "the path MTU is %u, but a link on the route to %s carries only %u",
-			    run->mtu, layer->name(&route->to).text, ib_mtu_bytes(route->mtu));
-	return drop(&sq->scratch, route->end == ROUTE_PORT_DOWN ? "link-down" : "no-route", "%s%s",
-		    prefix, layer->describe_end(route, text, sizeof(text)));
+	if (route->end != ROUTE_ARRIVED)
+		return drop(&sq->scratch, route_rule(route), "%s%s", prefix,
+			    layer->describe_end(route, text, sizeof(text)));
+	layer->explain_mtu(route, run->mtu, &sq->scratch);
+	return VERDICT(VERDICT_DROP, 0);
 }
 
 static __cold struct copy_result lose_response(struct local_run *run, const struct response *resp)

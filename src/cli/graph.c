@@ -4,6 +4,7 @@
 #include "cli/call.h"
 #include "cli/cli.h"
 #include "net/counters.h"
+#include "net/eth/route.h"
 #include "net/names.h"
 
 #include <getopt.h>
@@ -41,6 +42,16 @@ static const struct port *find_end_port(const char *text)
 	return found.port;
 }
 
+static int find_roce_route(const struct graph_options *options, struct route *route)
+{
+	if (port_node(options->from)->host == NO_HOST || port_node(options->to)->host == NO_HOST) {
+		log_error("an Ethernet switch has no address, so a route joins two adapters");
+		return -ENOENT;
+	}
+	eth_find_sample_route(route, options->from, options->to);
+	return 0;
+}
+
 static int find_route(const struct graph_request *request, struct graph_options *options,
 		      struct route *route)
 {
@@ -48,13 +59,15 @@ static int find_route(const struct graph_request *request, struct graph_options 
 	options->to = options->from ? find_end_port(request->to) : NULL;
 	if (!options->to)
 		return -ENOENT;
+	options->route = route;
+	if (port_is_ethernet(options->to))
+		return find_roce_route(options, route);
 	if (!options->to->lid) {
 		log_error("%s has no LID yet, so no route leads there",
 			  port_name(options->to).text);
 		return -ENOENT;
 	}
 	route_find(route, options->from, options->to->lid, IB_PKEY_DEFAULT);
-	options->route = route;
 	return 0;
 }
 

@@ -2,7 +2,7 @@
 #include "base/log.h"
 #include "cli/graph.h"
 #include "daemon/command.h"
-#include "net/names.h"
+#include "net/link_layer.h"
 
 #include <string.h>
 
@@ -149,7 +149,8 @@ static void print_legend(FILE *out, const struct picture *p)
 				 node_owner_name(port_node(options->from)).text,
 				 node_owner_name(port_node(options->to)).text);
 		else
-			route_describe_end(options->route, text, sizeof(text));
+			link_layer_of(options->from)
+				->describe_end(options->route, text, sizeof(text));
 		print_text(out, text);
 		fputs("</font>", out);
 	}

@@ -7,6 +7,7 @@
 #include "cli/library.h"
 #include "cli/pcap/writer.h"
 #include "debug/capture/capture.h"
+#include "net/fabric.h"
 #include "wire/crc.h"
 
 #include <dlfcn.h>
@@ -68,7 +69,7 @@ static int open_file(const char *path)
 	recorder.file = strcmp(path, "-") ? fopen(path, "we") : take_standard_output();
 	if (recorder.file) {
 		setvbuf(recorder.file, buffer, _IOFBF, sizeof(buffer));
-		recorder.dumper = recorder.writer->open(recorder.file);
+		recorder.dumper = recorder.writer->open(recorder.file, fabric()->options.roce);
 	}
 	if (recorder.dumper && !fflush(recorder.file))
 		return 0;
@@ -119,7 +120,7 @@ static void write_packet(struct wire_packet *packet, u64 time)
 {
 	wire_add_crcs(packet);
 	recorder.last_time = max(recorder.last_time, time);
-	recorder.writer->write(recorder.dumper, recorder.last_time, packet->bytes, packet->length);
+	recorder.writer->write(recorder.dumper, recorder.last_time, packet);
 	recorder.written++;
 	if (ferror(recorder.file))
 		recorder.write_error = errno;

@@ -5,6 +5,7 @@
 #include "daemon/daemon.h"
 #include "daemon/files.h"
 #include "ipc/paths.h"
+#include "net/eth/interface.h"
 #include "topology/topology.h"
 
 #include <ctype.h>
@@ -75,7 +76,13 @@ static int parse_option(struct shape *shape, int option, const char *argument)
 		return 0;
 	case OPTION_ADAPTERS:
 		return cli_number("--adapters", argument, 1, HOST_MAX_ADAPTERS, &shape->adapters);
+	case OPTION_ROCE:
+		shape->options.roce = true;
+		return 0;
+	case OPTION_MTU:
+		return cli_number("--mtu", argument, ETH_LEAST_MTU, ETH_MOST_MTU, &shape->mtu);
 	case OPTION_SM:
+		shape->has_sm_option = true;
 		return parse_sm(shape, argument);
 	case OPTION_PRIVATE_PORTS:
 		shape->options.private_ports = true;
@@ -101,6 +108,10 @@ int shape_parse(struct shape *shape, int option, const char *argument)
 	shape->given = true;
 	if (!!shape->hosts + !!shape->radix + !!shape->file > 1) {
 		log_error("give only one of --hosts, --fat-tree and --topology");
+		return -EINVAL;
+	}
+	if (shape->options.roce && shape->has_sm_option) {
+		log_error("--sm is for InfiniBand: an Ethernet fabric has no subnet manager");
 		return -EINVAL;
 	}
 	if (shape->file && shape->adapters) {
@@ -150,8 +161,15 @@ static int make_topology(const struct shape *shape, struct topology **topology)
 int shape_start(const struct shape *shape, const char *name, bool persistent)
 {
 	struct daemon_config config = { name, NULL, shape->options, persistent };
-	int result = make_topology(shape, &config.topology);
+	int result;
 
+	if (shape->mtu && !shape->options.roce) {
+		log_error("--mtu is for Ethernet interfaces: add --roce");
+		return -EINVAL;
+	}
+	config.options.mtu = shape->mtu ?: ETH_DEFAULT_MTU;
+	config.options.builtin_sm &= !shape->options.roce;
+	result = make_topology(shape, &config.topology);
 	if (result)
 		return result;
 	result = daemon_start(&config);

@@ -9,6 +9,8 @@ struct shape {
 	bool given; /* any of the options */
 	u64 hosts, adapters;
 	u64 radix, levels;
+	u64 mtu;
+	bool has_sm_option;
 	const char *file;
 	struct fabric_options options;
 };
@@ -18,6 +20,8 @@ enum {
 	OPTION_FAT_TREE,
 	OPTION_TOPOLOGY,
 	OPTION_ADAPTERS,
+	OPTION_ROCE,
+	OPTION_MTU,
 	OPTION_SM,
 	OPTION_PRIVATE_PORTS,
 	OPTION_MEMLOCK,
@@ -31,6 +35,8 @@ enum {
 	{ "fat-tree", required_argument, NULL, OPTION_FAT_TREE }, \
 	{ "topology", required_argument, NULL, OPTION_TOPOLOGY }, \
 	{ "adapters", required_argument, NULL, OPTION_ADAPTERS }, \
+	{ "roce", no_argument, NULL, OPTION_ROCE }, \
+	{ "mtu", required_argument, NULL, OPTION_MTU }, \
 	{ "sm", required_argument, NULL, OPTION_SM }, \
 	{ "private-ports", no_argument, NULL, OPTION_PRIVATE_PORTS }, \
 	{ "memlock", required_argument, NULL, OPTION_MEMLOCK }, \
@@ -43,6 +49,8 @@ enum {
 	"  --fat-tree RADIX,LEVELS  a full fat tree\n" \
 	"  --topology FILE          ibnetdiscover's output, or an ibsim net file\n" \
 	"  --adapters N             adapters in each generated host (1)\n" \
+	"  --roce                   Ethernet with RoCE v1 and v2, in place of InfiniBand\n" \
+	"  --mtu BYTES              the interfaces' MTU under --roce (1500)\n" \
 	"  --sm builtin|none        with none, ports wait for a subnet manager of yours\n" \
 	"  --private-ports          each host has TCP and UDP ports of its own\n" \
 	"  --memlock BYTES          what a process may lock; takes K, M, G and T\n" \

@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 #include "cli/json.h"
 #include "cli/status_fabric.h"
+#include "net/fabric.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,10 +15,14 @@ static void print_host(const json_t *host)
 
 	json_array_foreach(json_object_get(host, "adapters"), i, adapter) {
 		json_array_foreach(json_object_get(adapter, "ports"), j, port) {
-			printf("%-16s %-15s %s:%-3lld %5lld  %-12s %lldx %s\n",
-			       text_of(host, "name").text, text_of(host, "address").text,
-			       text_of(adapter, "name").text, number_of(port, "port"),
-			       number_of(port, "lid"), text_of(port, "state").text,
+			printf("%-16s %-15s %s:%-3lld ", text_of(host, "name").text,
+			       text_of(port, "address").text, text_of(adapter, "name").text,
+			       number_of(port, "port"));
+			if (fabric()->options.roce)
+				printf("%-9s", text_of(port, "interface").text);
+			else
+				printf("%5lld", number_of(port, "lid"));
+			printf("  %-12s %lldx %s\n", text_of(port, "state").text,
 			       number_of(port, "width"), text_of(port, "speed").text);
 		}
 	}
@@ -58,7 +63,11 @@ static void print_process(const json_t *process)
 		printf("  qp %#llx on %s: %s, %s", number_of(queue, "qpn"),
 		       text_of(queue, "device").text, text_of(queue, "type").text,
 		       text_of(queue, "state").text);
-		if (number_of(queue, "dest_qpn"))
+		if (number_of(queue, "dest_qpn") && fabric()->options.roce)
+			printf(", to qp %#llx at %s, from GID index %lld",
+			       number_of(queue, "dest_qpn"), text_of(queue, "dest_gid").text,
+			       number_of(queue, "sgid_index"));
+		else if (number_of(queue, "dest_qpn"))
 			printf(", to qp %#llx at LID %lld", number_of(queue, "dest_qpn"),
 			       number_of(queue, "dest_lid"));
 		putchar('\n');
@@ -106,8 +115,8 @@ static void print_status(const json_t *status)
 	print_count(status, "link", "links", ", ");
 	print_count(status, "process", "processes", "\n\n");
 
-	printf("%-16s %-15s %-10s %5s  %-12s %s\n", "HOST", "ADDRESS", "PORT", "LID", "STATE",
-	       "RATE");
+	printf("%-16s %-15s %-10s %5s  %-12s %s\n", "HOST", "ADDRESS", "PORT",
+	       fabric()->options.roce ? "INTERFACE" : "LID", "STATE", "RATE");
 	json_array_foreach(json_object_get(status, "hosts"), i, item)
 		print_host(item);
 	print_links(json_object_get(status, "links"));

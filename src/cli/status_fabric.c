@@ -2,17 +2,22 @@
 
 #include "cli/json.h"
 #include "daemon/command.h"
-#include "net/fabric.h"
+#include "net/eth/gid_table.h"
 
 #include <arpa/inet.h>
 
 static json_t *port_json(const struct port *port)
 {
-	return json_pack("{s:i, s:o, s:i, s:s, s:s, s:i, s:s}", "port", port->num, "guid",
-			 json_guid(port->guid), "lid", port->lid, "state",
+	const struct netdev *netdev = netdev_of_port(port);
+	const struct ip_prefix *ipv4 = netdev_address(netdev, AF_INET);
+
+	return json_pack("{s:i, s:o, s:i, s:s, s:s, s:i, s:s, s:s, s:s, s:s?}", "port", port->num,
+			 "guid", json_guid(port->guid), "lid", port->lid, "state",
 			 port_state_name(port->state), "physical_state",
-			 port_phys_state_name(port->phys_state), "width", port->width, "speed",
-			 link_speed_name(port->speed));
+			 port_phys_state_name(port_phys_state(port)), "width", port->width, "speed",
+			 link_speed_name(port->speed), "link_layer",
+			 port_is_ethernet(port) ? "Ethernet" : "InfiniBand", "interface",
+			 netdev->name, "address", ipv4 ? ip_name(&ipv4->ip).text : NULL);
 }
 
 static json_t *adapter_json(const struct node *adapter)

@@ -43,6 +43,12 @@ struct cm_peer {
 	u16 pkey_index;
 	u8 sl;
 	u8 path_bits;
+	/* On Ethernet these stand for the LID. */
+	bool has_grh;
+	u8 gid_index; /* ours */
+	u8 traffic_class;
+	u32 flow_label;
+	struct ib_gid gid;
 };
 
 /* What one end says of itself. In an event, resources and depth are swapped to suit the reader. */

@@ -54,8 +54,9 @@ static void format_path(struct umad_packet *mad, const struct ibv_path_record *p
 	cm_set(mad, CM_REQ_SERVICE_ID, be64_to_cpu(path->service_id));
 	cm_set(mad, CM_REQ_PKEY, be16_to_cpu(path->pkey));
 	cm_set(mad, CM_REQ_MTU, path->mtu);
-	cm_set(mad, CM_REQ_LOCAL_LID, be16_to_cpu(path->slid));
-	cm_set(mad, CM_REQ_REMOTE_LID, be16_to_cpu(path->dlid));
+	/* A path on Ethernet has no LIDs. */
+	cm_set(mad, CM_REQ_LOCAL_LID, be16_to_cpu(path->slid) ?: IB_LID_PERMISSIVE);
+	cm_set(mad, CM_REQ_REMOTE_LID, be16_to_cpu(path->dlid) ?: IB_LID_PERMISSIVE);
 	cm_set(mad, CM_REQ_LOCAL_PREFIX, be64_to_cpu(path->sgid.global.subnet_prefix));
 	cm_set(mad, CM_REQ_LOCAL_GUID, be64_to_cpu(path->sgid.global.interface_id));
 	cm_set(mad, CM_REQ_REMOTE_PREFIX, be64_to_cpu(path->dgid.global.subnet_prefix));

@@ -15,10 +15,13 @@ static int compare_local_ids(const void *left, const void *right)
 	return compare(a->local_id, b->local_id);
 }
 
-/* A SIDR_REQ names no adapter, so its sender is known by LID. */
+/* A SIDR_REQ names no adapter, so its sender is known by its address. */
 static u64 sender(const struct cm_conn *conn)
 {
-	return conn->qp_type == IBV_QPT_UD ? conn->peer.lid : conn->remote_guid;
+	if (conn->qp_type != IBV_QPT_UD)
+		return conn->remote_guid;
+	return conn->peer.has_grh ? be64_to_cpu(conn->peer.gid.prefix ^ conn->peer.gid.guid) :
+				    conn->peer.lid;
 }
 
 static int compare_remote_ids(const void *left, const void *right)

@@ -82,9 +82,17 @@ void cma_address_set_loopback(union cma_address *address)
 		cma_address_set_bytes(address, &in6addr_loopback);
 }
 
-void cma_address_set_netdev(union cma_address *address, const struct netdev *netdev)
+struct in6_addr cma_address_ip(const union cma_address *address)
 {
-	const struct ip_prefix *own = netdev_address(netdev, address->family);
+	return address->family == AF_INET ? ip_from_v4(address->in.sin_addr) :
+					    address->in6.sin6_addr;
+}
+
+void cma_address_set_netdev(union cma_address *address, const struct netdev *netdev,
+			    const union cma_address *dst)
+{
+	struct in6_addr ip = cma_address_ip(dst);
+	const struct ip_prefix *own = netdev_source(netdev, &ip);
 
 	if (own)
 		cma_address_set_bytes(address, &own->ip);
@@ -161,8 +169,7 @@ bool cma_address_is_machines(const union cma_address *address)
 /* Sockets take an IPv4-mapped address for IPv4, but rdma_cm looks for an IPv6 route to it. */
 static bool read_ip(const union cma_address *address, struct in6_addr *ip)
 {
-	*ip = address->family == AF_INET ? ip_from_v4(address->in.sin_addr) :
-					   address->in6.sin6_addr;
+	*ip = cma_address_ip(address);
 	return ip_family(ip) == address->family;
 }
 
@@ -178,6 +185,14 @@ bool cma_address_is_on_link(const union cma_address *address, const struct netde
 	struct in6_addr ip;
 
 	return read_ip(address, &ip) && netdev_route(netdev, &ip);
+}
+
+bool cma_address_has_route(const union cma_address *address, const struct netdev *netdev)
+{
+	struct in6_addr ip;
+
+	return read_ip(address, &ip) &&
+	       (netdev_route(netdev, &ip) || netdev_gateway_route(netdev, &ip));
 }
 
 struct name cma_gid_name(const struct ib_gid *gid)

@@ -39,15 +39,21 @@ void cma_address_set_bytes(union cma_address *address, const void *bytes);
 
 /* Keeps the family and the port. */
 void cma_address_set_loopback(union cma_address *address);
-/* Makes an IP address @netdev's first of its family. Keeps the port. */
-void cma_address_set_netdev(union cma_address *address, const struct netdev *netdev);
+/* Makes an IP address the one that @netdev would send to @dst from, if it has any. Keeps the port.
+ */
+void cma_address_set_netdev(union cma_address *address, const struct netdev *netdev,
+			    const union cma_address *dst);
 
 /* Whether two addresses are the same, leaving ports aside. */
 bool cma_address_same(const union cma_address *a, const union cma_address *b);
 
-/* These three take IP addresses. The interface, of any host, that has @address; or NULL. */
+/* These five take IP addresses. */
+struct in6_addr cma_address_ip(const union cma_address *address);
+/* The interface, of any host, that has @address; or NULL. */
 const struct netdev *cma_address_owner(const union cma_address *address);
 bool cma_address_is_on_link(const union cma_address *address, const struct netdev *netdev);
+/* On its link, or beyond its gateway. */
+bool cma_address_has_route(const union cma_address *address, const struct netdev *netdev);
 /* Whether one of the machine's own interfaces has it. Every host has those too. */
 bool cma_address_is_machines(const union cma_address *address);
 

@@ -197,14 +197,15 @@ static int attach_by_gid(struct cma_id *id, struct cause *why)
 
 	for (unsigned int i = 0; i < host->num_adapters; i++) {
 		for_each_port(port, host_adapter(host, i)) {
-			if (!cma_port_has_gid(port, &gid))
+			if (port_is_ethernet(port) || !cma_port_has_gid(port, &gid))
 				continue;
 			cma_attach(id, port, &gid, be16_to_cpu(id->src.ib.sib_pkey));
 			return 0;
 		}
 	}
-	return cma_refuse(why, -ENODEV, "not-own-address", "no port of %s has the GID %s",
-			  host->name, cma_gid_name(&gid).text);
+	return cma_refuse(why, -ENODEV, "not-own-address",
+			  "no InfiniBand port of %s has the GID %s", host->name,
+			  cma_gid_name(&gid).text);
 }
 
 static int refuse_other_interface(const struct cma_id *id, struct cause *why)
@@ -225,8 +226,7 @@ static int attach_by_scope(struct cma_id *id, struct cause *why)
 				  cma_address_name(&id->src).text);
 	if (!netdev)
 		return refuse_other_interface(id, why);
-	cma_attach_netdev(id, netdev);
-	return 0;
+	return cma_attach_netdev(id, netdev, why);
 }
 
 static int attach_by_ip(struct cma_id *id, struct cause *why)
@@ -242,8 +242,7 @@ static int attach_by_ip(struct cma_id *id, struct cause *why)
 		return cma_refuse(why, -EADDRNOTAVAIL, "not-own-address",
 				  "%s is not an address of %s", cma_address_name(&id->src).text,
 				  host_at(id->host)->name);
-	cma_attach_netdev(id, netdev);
-	return 0;
+	return cma_attach_netdev(id, netdev, why);
 }
 
 int cma_bind(struct cma_id *id, const union cma_address *address, struct cause *why)
@@ -260,8 +259,7 @@ int cma_bind(struct cma_id *id, const union cma_address *address, struct cause *
 	err = err ?: take_port(id, why);
 	if (err) {
 		id->src = (union cma_address){ .ib = { 0 } };
-		id->port = NULL;
-		id->netdev = NULL;
+		cma_detach(id);
 		return err;
 	}
 	id->dst.family = address->family;

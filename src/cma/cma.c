@@ -1,5 +1,6 @@
 /* The life of an rdma_cm id, its options, and its events. */
 #include "cma/private.h"
+#include "net/eth/gid_table.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,6 +44,7 @@ static void free_id(uv_handle_t *timer)
 void cma_destroy(struct cma_id *id)
 {
 	stop(id);
+	cma_detach(id);
 	list_del(&id->link);
 	free(id->services);
 	uv_close((uv_handle_t *)&id->timer, free_id);
@@ -67,13 +69,23 @@ void cma_attach(struct cma_id *id, struct port *port, const struct ib_gid *sgid,
 	id->pkey = pkey;
 }
 
-void cma_attach_netdev(struct cma_id *id, const struct netdev *netdev)
+int cma_attach_netdev(struct cma_id *id, const struct netdev *netdev, struct cause *why)
 {
 	struct port *port = port_at(netdev->port);
 	struct ib_gid gid = port_gid(port, 0);
 
+	if (port_is_ethernet(port))
+		return cma_roce_attach(id, netdev, why);
 	id->netdev = netdev;
 	cma_attach(id, port, &gid, port_pkey(port, 0) | IB_PKEY_FULL_MEMBER);
+	return 0;
+}
+
+void cma_detach(struct cma_id *id)
+{
+	gid_release(&id->source);
+	id->port = NULL;
+	id->netdev = NULL;
 }
 
 u64 cma_service_id(const struct cma_id *id, const union cma_address *address)

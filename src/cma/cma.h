@@ -86,6 +86,7 @@ struct cma_id {
 	struct port *port;	     /* NULL until an address ties the id to an adapter */
 	const struct netdev *netdev; /* the interface that tied it, if one did */
 	struct ib_gid sgid, dgid;
+	struct gid_hold source; /* on Ethernet, the entry of @sgid */
 	u16 pkey;
 	u32 qkey; /* 0 until something depends on it */
 	bool has_path;
@@ -132,6 +133,9 @@ void cma_destroy(struct cma_id *id);
  * MADs are dropped until its processes are gone says nothing, not even a DREQ.
  */
 void cma_remove_adapter(const struct node *adapter);
+
+/* Sends CMA_ADDR_CHANGE to the ids on an interface, as Linux does when a bond fails over. */
+void cma_announce_failover(const struct netdev *netdev);
 
 int cma_set_reuse_address(struct cma_id *id, bool reuse);
 int cma_set_af_only(struct cma_id *id, bool af_only);

@@ -1,5 +1,6 @@
 /* Connections by address: between rdma_cm ids and the connection manager. */
 #include "cma/private.h"
+#include "net/eth/gid_table.h"
 
 #include <string.h>
 
@@ -59,11 +60,22 @@ static void read_header(const struct cm_conn *conn, const struct cm_offer *offer
 	cma_address_set_port(peer, be16_to_cpu(header.source_port));
 }
 
-/* The port's interface must have a route back to the address that the request comes from. */
-static int check_addresses(const struct port *port, const union cma_address *own,
+/* The interface that a request has come in by: on Ethernet, that of the GID which it was for. */
+static const struct netdev *netdev_of_request(const struct cm_conn *conn)
+{
+	const struct port *port = port_at(conn->peer.port);
+
+	return port_is_ethernet(port) ?
+		       netdev_at(port_gid_entry(port, conn->peer.gid_index).netdev) :
+		       netdev_of_port(port);
+}
+
+/* That interface must have a route back to the address that the request comes from. */
+static int check_addresses(const struct cm_conn *conn, const union cma_address *own,
 			   const union cma_address *peer, struct cause *why)
 {
-	const struct netdev *netdev = netdev_of_port(port);
+	const struct netdev *netdev = netdev_of_request(conn);
+	const struct port *port = port_at(conn->peer.port);
 
 	if (!netdev)
 		return cma_refuse(why, CM_REJ_CONSUMER, "not-in-fabric",
@@ -75,7 +87,7 @@ static int check_addresses(const struct port *port, const union cma_address *own
 			"the request is from %s to %s, and Linux does not connect such addresses over InfiniBand; use the name %s, or its address on %s",
 			cma_address_name(peer).text, cma_address_name(own).text,
 			host_at(netdev->host)->name, netdev->name);
-	if (!cma_address_is_on_link(peer, netdev))
+	if (!cma_address_has_route(peer, netdev))
 		return cma_refuse(why, CM_REJ_CONSUMER, "not-in-fabric",
 				  "the request is from %s, which is not in a network of %s",
 				  cma_address_name(peer).text, netdev->name);
@@ -99,6 +111,8 @@ static int check_connect(const struct cma_id *id, const struct cm_offer *offer, 
 
 	if (id->state != CMA_HAS_ROUTE)
 		return cma_wrong_state(id, "have just resolved its route", why);
+	if (port_is_ethernet(id->port) && cma_roce_check_source(id, why))
+		return -ENODEV;
 	if (!is_datagram(id) && id->qp_type != IBV_QPT_RC && id->qp_type != IBV_QPT_UC &&
 	    id->qp_type != IBV_QPT_XRC_SEND)
 		return cma_refuse(why, -EINVAL, "wrong-qp-type", "a QP of type %u cannot connect",
@@ -107,11 +121,29 @@ static int check_connect(const struct cma_id *id, const struct cm_offer *offer, 
 				  is_datagram(id) ? "SIDR_REQ" : "REQ", why);
 }
 
+static struct cm_peer peer_of_path(const struct cma_id *id, u16 pkey_index)
+{
+	struct ib_uverbs_ah_attr ah = cma_path_to_ah(id, &id->path);
+	struct cm_peer peer = {
+		.port = port_id(id->port),
+		.lid = ah.dlid,
+		.pkey_index = pkey_index,
+		.sl = ah.sl,
+		.path_bits = ah.src_path_bits,
+		.has_grh = port_is_ethernet(id->port),
+		.gid_index = ah.grh.sgid_index,
+		.traffic_class = ah.grh.traffic_class,
+		.flow_label = ah.grh.flow_label,
+	};
+
+	memcpy(&peer.gid, ah.grh.dgid, sizeof(peer.gid));
+	return peer;
+}
+
 int cma_connect(struct cma_id *id, const struct cm_offer *offer, struct cause *why)
 {
 	int pkey_index = check_connect(id, offer, why) ?: check_path(id->port, &id->path, why);
 	struct ibv_path_record path = id->path;
-	struct ib_uverbs_ah_attr ah;
 	struct cm_offer whole;
 	struct cm_peer peer;
 
@@ -120,8 +152,7 @@ int cma_connect(struct cma_id *id, const struct cm_offer *offer, struct cause *w
 	id->conn = cm_create(cma_cm_of(port_node(id->port)), id->qp_type, id);
 	if (!id->conn)
 		return -ENOMEM;
-	ah = cma_path_to_ah(id->port, &path);
-	peer = (struct cm_peer){ port_id(id->port), ah.dlid, pkey_index, ah.sl, ah.src_path_bits };
+	peer = peer_of_path(id, pkey_index);
 	path.service_id = cpu_to_be64(cma_service_id(id, &id->dst));
 	whole = with_header(id, offer);
 	id->state = CMA_CONNECTING;
@@ -143,10 +174,12 @@ static struct cma_id *adopt(const struct cma_id *listener, struct cm_conn *conn)
 	struct cma_id *id =
 		cma_create(listener->host, listener->pid, listener->port_space, conn->qp_type);
 	struct port *port = port_at(conn->peer.port);
-	struct ib_gid sgid = port_gid(port, 0);
+	struct ib_gid sgid = port_gid(port, conn->peer.gid_index);
 
 	if (!id)
 		return NULL;
+	gid_hold(&id->source, port, conn->peer.gid_index);
+	id->dgid = conn->peer.gid;
 	id->handler = listener->handler;
 	id->state = CMA_CONNECTING;
 	id->has_path = !is_datagram(id);
@@ -205,7 +238,7 @@ static int take_request(struct cm_conn *conn, const struct cm_offer *offer, stru
 		return cma_refuse(why, CM_REJ_CONSUMER, "bad-address",
 				  "the request's private data starts with version %u, not 0",
 				  offer->param.private_data[0]);
-	if ((own.family && check_addresses(port_at(conn->peer.port), &own, &peer, why)) || reason)
+	if ((own.family && check_addresses(conn, &own, &peer, why)) || reason)
 		return CM_REJ_CONSUMER;
 	if (listener->qp_type && listener->qp_type != conn->qp_type)
 		return cma_refuse(why, CM_REJ_CONSUMER, "wrong-qp-type",
@@ -218,7 +251,7 @@ static int take_request(struct cm_conn *conn, const struct cm_offer *offer, stru
 	if (listener->src.family != AF_IB) {
 		id->src = own;
 		id->dst = peer;
-		id->netdev = netdev_of_port(id->port);
+		id->netdev = netdev_of_request(conn);
 		if (id->netdev && cma_address_is_link_local(&own))
 			id->src.in6.sin6_scope_id = id->dst.in6.sin6_scope_id = id->netdev->index;
 	}
@@ -259,7 +292,7 @@ static void on_sidr_reply(struct cma_id *id, const struct cm_event *heard)
 		cma_fail(id, "rdma_connect", CMA_EVENT(CMA_ADDR_ERROR, -EINVAL));
 	} else {
 		event.resp.event = CMA_ESTABLISHED;
-		event.resp.param.ud.ah_attr = cma_path_to_ah(id->port, &id->path);
+		event.resp.param.ud.ah_attr = cma_path_to_ah(id, &id->path);
 		event.resp.param.ud.qp_num = param->qp_num;
 		event.resp.param.ud.qkey = param->qkey;
 		id->handler(id, &event);

@@ -98,6 +98,7 @@ static void forget_overtaken(struct late_host *late, const struct cm_peer *from,
 {
 	list_for_each_safe(struct early, early, &late->held, link)
 		if (early->from.port == from->port && early->from.lid == from->lid &&
+		    ib_gid_equal(&early->from.gid, &from->gid) &&
 		    cm_get(&early->mad, CM_LOCAL_ID) == cm_get(mad, CM_LOCAL_ID))
 			forget(early);
 }

@@ -1,47 +1,57 @@
 /* Why a connection failed. */
 #include "cma/private.h"
-#include "net/ib/route.h"
+#include "net/link_layer.h"
 
-bool cma_check_route(const struct port *from, u16 dlid, u16 pkey, struct cause *why)
+/* @what is "packets" or "answers". */
+static bool check_way(struct route *route, const struct port *from, const struct net_header *net,
+		      u16 pkey, const char *what, struct cause *why)
 {
-	const struct port *to;
-	struct route route;
-	char end[200];
+	const struct link_layer *layer = link_layer_of(from);
+	char end[256];
 
-	if (!route_find(&route, from, dlid, pkey))
-		return cma_refuse(why, false, "no-route", "packets from %s to LID %u are lost: %s",
-				  port_name(from).text, dlid,
-				  route_describe_end(&route, end, sizeof(end)));
-	to = port_at(route.last);
-	if (port_node(to)->type == NODE_CA && port_match_pkey(to, pkey) < 0)
+	if (layer->find_route(route, from, net, pkey))
+		return true;
+	return cma_refuse(why, false, "no-route", "%s from %s to %s are lost: %s", what,
+			  port_name(from).text, layer->name(&net->dst).text,
+			  layer->describe_end(route, end, sizeof(end)));
+}
+
+bool cma_check_route(const struct port *from, const struct mad_address *to, struct cause *why)
+{
+	u16 pkey = port_pkey(from, to->pkey_index);
+	const struct port *last;
+	struct net_header net;
+	struct route route;
+
+	if (mad_net_header(&net, from, to, why) ||
+	    !check_way(&route, from, &net, pkey, "packets", why))
+		return false;
+	last = port_at(route.last);
+	if (port_node(last)->type == NODE_CA && port_match_pkey(last, pkey) < 0)
 		return cma_refuse(why, false, "wrong-partition",
-				  "%s drops packets that have P_Key %#06x", port_name(to).text,
+				  "%s drops packets that have P_Key %#06x", port_name(last).text,
 				  pkey);
-	if (!route_find(&route, to, from->lid, pkey))
-		return cma_refuse(why, false, "no-route", "answers from %s to LID %u are lost: %s",
-				  port_name(to).text, from->lid,
-				  route_describe_end(&route, end, sizeof(end)));
-	return true;
+	net = net_header_of_reply(&net);
+	return check_way(&route, last, &net, pkey, "answers", why);
 }
 
 bool cma_check_neighbour(const struct netdev *own, const struct netdev *other, struct cause *why)
 {
-	const struct port *from = port_at(own->port);
-
-	return cma_check_route(from, port_at(other->port)->lid, port_pkey(from, 0), why);
-}
-
-static u16 pkey_of(const struct cm_conn *conn)
-{
-	return port_pkey(port_at(conn->peer.port), conn->peer.pkey_index);
+	return cma_check_route(port_at(own->port),
+			       &(struct mad_address){ .lid = port_at(other->port)->lid }, why);
 }
 
 /* The node that the connection's messages reach, or NULL. */
 static const struct node *peer_node(const struct cm_conn *conn)
 {
+	const struct mad_address to = cma_mad_address(&conn->peer);
+	const struct port *from = port_at(conn->peer.port);
+	struct net_header net;
+	struct cause unused;
 	struct route route;
 
-	if (!route_find(&route, port_at(conn->peer.port), conn->peer.lid, pkey_of(conn)))
+	if (mad_net_header(&net, from, &to, &unused) ||
+	    !link_layer_of(from)->find_route(&route, from, &net, port_pkey(from, to.pkey_index)))
 		return NULL;
 	return port_node(port_at(route.last));
 }
@@ -82,6 +92,7 @@ void cma_explain_rejection(struct cma_id *id, int reason)
 void cma_explain_silence(struct cma_id *id)
 {
 	const struct cm_conn *conn = id->conn;
+	const struct mad_address to = cma_mad_address(&conn->peer);
 	u16 sent = be16_to_cpu(conn->pending.mad_hdr.attr_id);
 	const char *message = sent == UMAD_CM_ATTR_REQ	? "REQ" :
 			      sent == UMAD_CM_ATTR_REP	? "REP" :
@@ -91,8 +102,7 @@ void cma_explain_silence(struct cma_id *id)
 			     sent == UMAD_CM_ATTR_DREQ ? "rdma_disconnect() or rdma_destroy_id()" :
 							 "rdma_accept() or rdma_reject()";
 
-	if (!cma_check_route(port_at(conn->peer.port), conn->peer.lid, pkey_of(conn), &id->cause) ||
-	    id->cause.rule[0])
+	if (!cma_check_route(port_at(conn->peer.port), &to, &id->cause) || id->cause.rule[0])
 		return;
 	cause_set(&id->cause, "no-answer",
 		  "the %s was sent %u times: %s, or the program on %s did not call %s", message,

@@ -16,10 +16,22 @@ static struct cm *managers; /* by node */
 static void receive(struct mad_agent *agent, const struct mad_message *message)
 {
 	const struct mad_address *from = &message->from;
-	const struct cm_peer peer = { port_id(message->port), from->lid, from->pkey_index, from->sl,
-				      from->path_bits };
+	struct cm_peer peer = {
+		.port = port_id(message->port),
+		.lid = from->lid,
+		.pkey_index = from->pkey_index,
+		.sl = from->sl,
+		.path_bits = from->path_bits,
+	};
 	const struct umad_packet *mad = (const void *)message->mad;
 
+	if (port_is_ethernet(message->port)) {
+		peer.has_grh = true;
+		peer.gid = from->gid;
+		peer.gid_index = from->gid_index;
+		peer.traffic_class = from->traffic_class;
+		peer.flow_label = from->flow_label;
+	}
 	if (!cma_hold_if_early(&peer, mad))
 		cm_receive(cma_cm_of(port_node(message->port)), &peer, mad);
 }
@@ -37,16 +49,26 @@ static struct mad_agent sa_client = {
 	.rmpp = true,
 };
 
-static void transmit(struct cm *cm, const struct cm_peer *peer, const struct umad_packet *mad)
+struct mad_address cma_mad_address(const struct cm_peer *peer)
 {
-	const struct mad_address to = {
+	return (struct mad_address){
+		.gid = peer->gid,
 		.qpn = IB_QPN_GSI,
 		.qkey = IB_QKEY_GSI,
+		.flow_label = peer->flow_label,
 		.lid = peer->lid,
 		.pkey_index = peer->pkey_index,
 		.sl = peer->sl,
 		.path_bits = peer->path_bits,
+		.has_grh = peer->has_grh,
+		.gid_index = peer->gid_index,
+		.traffic_class = peer->traffic_class,
 	};
+}
+
+static void transmit(struct cm *cm, const struct cm_peer *peer, const struct umad_packet *mad)
+{
+	const struct mad_address to = cma_mad_address(peer);
 
 	/* A MAD that cannot be sent is one more that is lost. */
 	mad_post(&cm_agent, port_at(peer->port), &to, mad, sizeof(*mad), NULL);
@@ -128,6 +150,7 @@ static const char *sa_status_name(u16 status)
 int cma_sa_status(const struct port *port, const char *subject, int err,
 		  const struct mad_message *response, struct cause *why)
 {
+	const struct mad_address sa = mad_address_of_sa(port);
 	u16 status = err ? 0 : be16_to_cpu(response->mad->hdr.status);
 
 	if (status)
@@ -141,8 +164,7 @@ int cma_sa_status(const struct port *port, const char *subject, int err,
 	if (port->state != PORT_ACTIVE)
 		cause_set(why, "port-down", "the SA cannot be asked for %s: %s is %s", subject,
 			  port_name(port).text, port_state_name(port->state));
-	else if (cma_check_route(port, port->sm_lid,
-				 port_pkey(port, mad_address_of_sa(port).pkey_index), why))
+	else if (cma_check_route(port, &sa, why))
 		cause_set(
 			why, "no-sa",
 			"asked for %s, the SA at LID %u did not answer: is a subnet manager running?",

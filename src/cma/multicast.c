@@ -237,6 +237,8 @@ int cma_join(struct cma_id *id, struct cma_join *join, const union cma_address *
 		return cma_wrong_state(id, "have an adapter and no route", why);
 	if (id->qp_type != IBV_QPT_UD)
 		return cma_refuse(why, -EINVAL, "wrong-qp-type", "only a UD id can join a group");
+	if (port_is_ethernet(id->port))
+		return cma_roce_join(id, join, address, why);
 	if (cma_check_broadcast(id, why))
 		return -EADDRNOTAVAIL;
 	cma_settle_qkey(id, 0);

@@ -10,7 +10,7 @@
 
 static void route_found(struct cma_id *id, const void *path)
 {
-	memcpy(&id->path, path, sizeof(id->path));
+	memmove(&id->path, path, sizeof(id->path));
 	id->has_path = true;
 	id->state = CMA_HAS_ROUTE;
 	cma_tell(id, CMA_ROUTE_RESOLVED);
@@ -65,17 +65,29 @@ static void ask_for_path(struct cma_later *later)
 		path_answered(&id->query, -ENOMEM, NULL);
 }
 
+static void roce_path_found(struct cma_later *later)
+{
+	struct cma_id *id = container_of(later, struct cma_id, later);
+
+	route_found(id, &id->path);
+}
+
 int cma_resolve_route(struct cma_id *id, u32 timeout_ms, struct cause *why)
 {
 	if (!timeout_ms)
 		return cma_refuse(why, -EINVAL, "zero-timeout", "timeout_ms is 0");
 	if (id->state != CMA_HAS_ADDRESS)
 		return cma_wrong_state(id, "have just resolved its address", why);
-	if (cma_check_sa(id->port, why))
+	if (port_is_ethernet(id->port)) {
+		if (cma_roce_check_source(id, why))
+			return -ENODEV;
+		id->path = cma_roce_path(id);
+	} else if (cma_check_sa(id->port, why)) {
 		return -EAGAIN;
+	}
 	id->state = CMA_FINDING_ROUTE;
 	id->timeout_ms = timeout_ms;
-	cma_later_start(&id->later, ask_for_path);
+	cma_later_start(&id->later, port_is_ethernet(id->port) ? roce_path_found : ask_for_path);
 	return 0;
 }
 
@@ -83,6 +95,8 @@ int cma_set_route(struct cma_id *id, const struct ibv_path_record *path, struct 
 {
 	if (id->state != CMA_HAS_ADDRESS)
 		return cma_wrong_state(id, "have just resolved its address", why);
+	if (port_is_ethernet(id->port) && cma_roce_check_source(id, why))
+		return -ENODEV;
 	route_found(id, path);
 	return 0;
 }
@@ -146,6 +160,8 @@ int cma_resolve_service(struct cma_id *id, const u64 *service_id, const char *na
 
 	if (id->state != CMA_BOUND || !id->port || id->services)
 		return cma_wrong_state(id, "be just bound, to an adapter", why);
+	if (port_is_ethernet(id->port))
+		return cma_refuse(why, -EOPNOTSUPP, "no-sa", "an Ethernet fabric has no SA to ask");
 	if (name)
 		memcpy(service.name, name, strnlen(name, sizeof(service.name) - 1));
 	id->query.done = services_answered;

@@ -9,7 +9,9 @@
 
 /* cma.c */
 void cma_attach(struct cma_id *id, struct port *port, const struct ib_gid *sgid, u16 pkey);
-void cma_attach_netdev(struct cma_id *id, const struct netdev *netdev);
+/* The id has its source address by now. */
+int cma_attach_netdev(struct cma_id *id, const struct netdev *netdev, struct cause *why);
+void cma_detach(struct cma_id *id);
 void cma_tell(struct cma_id *id, enum cma_event_type type);
 /* Delivers an event, and leaves a failure record of id->cause if the program will hear of it. */
 void cma_fail(struct cma_id *id, const char *verb, const struct cma_event *event);
@@ -46,7 +48,7 @@ bool cma_hold_if_early(const struct cm_peer *from, const struct umad_packet *mad
 int cma_pkey_index(const struct port *port, u16 pkey, struct cause *why);
 /* Settles the id's Q_Key: @qkey, or if that is 0 its port space's. -EINVAL if it has another. */
 int cma_settle_qkey(struct cma_id *id, u32 qkey);
-struct ib_uverbs_ah_attr cma_path_to_ah(const struct port *port,
+struct ib_uverbs_ah_attr cma_path_to_ah(const struct cma_id *id,
 					const struct ibv_path_record *path);
 
 /* multicast.c */
@@ -55,7 +57,17 @@ struct ib_gid cma_mgid(const struct cma_id *id, const union cma_address *address
  */
 int cma_check_broadcast(const struct cma_id *id, struct cause *why);
 
+/* roce.c */
+struct ib_gid cma_roce_gid(const union cma_address *address);
+int cma_roce_attach(struct cma_id *id, const struct netdev *netdev, struct cause *why);
+/* Returns -ENODEV unless the id has an interface, which still has its address. */
+int cma_roce_check_source(const struct cma_id *id, struct cause *why);
+struct ibv_path_record cma_roce_path(const struct cma_id *id);
+int cma_roce_join(struct cma_id *id, struct cma_join *join, const union cma_address *address,
+		  struct cause *why);
+
 /* mad.c */
+struct mad_address cma_mad_address(const struct cm_peer *peer);
 struct cm *cma_cm_of(const struct node *adapter);
 
 struct cma_sa_question {
@@ -83,8 +95,8 @@ static inline const void *cma_sa_record(const struct mad_message *response)
 
 /* explain.c. The wire says little of a failure, but both ends and the way between are here. */
 
-/* Whether packets get from a port to @dlid and back. If not, says where they are lost. */
-bool cma_check_route(const struct port *from, u16 dlid, u16 pkey, struct cause *why);
+/* Whether MADs get from a port to @to and back. If not, says where they are lost. */
+bool cma_check_route(const struct port *from, const struct mad_address *to, struct cause *why);
 bool cma_check_neighbour(const struct netdev *own, const struct netdev *other, struct cause *why);
 /* Leaves the id at the other end of @conn the cause of what it is about to hear, or not hear. */
 void cma_explain_to_peer(const struct cm_conn *conn, const struct cause *cause);

@@ -23,8 +23,9 @@ int cma_settle_qkey(struct cma_id *id, u32 qkey)
 	return qkey && qkey != id->qkey ? -EINVAL : 0;
 }
 
-struct ib_uverbs_ah_attr cma_path_to_ah(const struct port *port, const struct ibv_path_record *path)
+struct ib_uverbs_ah_attr cma_path_to_ah(const struct cma_id *id, const struct ibv_path_record *path)
 {
+	const struct port *port = id->port;
 	u32 flow_hop = be32_to_cpu(path->flowlabel_hoplimit);
 	struct ib_uverbs_ah_attr ah = {
 		.dlid = be16_to_cpu(path->dlid),
@@ -35,8 +36,14 @@ struct ib_uverbs_ah_attr cma_path_to_ah(const struct port *port, const struct ib
 		.port_num = port->num,
 	};
 
+	if (port_is_ethernet(port)) {
+		ah.dlid = 0;
+		ah.is_global = true;
+	}
 	if (ah.is_global) {
-		int index = port_find_gid(port, (const struct ib_gid *)&path->sgid);
+		int index = id->source.port ?
+				    id->source.index :
+				    port_find_gid(port, (const struct ib_gid *)&path->sgid);
 
 		memcpy(ah.grh.dgid, &path->dgid, sizeof(ah.grh.dgid));
 		ah.grh.flow_label = flow_hop >> 8 & 0xfffff;
@@ -81,7 +88,7 @@ static void rtr_attributes(const struct cma_id *id, struct ib_uverbs_qp_attr *at
 
 	attr->qp_attr_mask =
 		IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
-	attr->ah_attr = cma_path_to_ah(id->port, &conn->path);
+	attr->ah_attr = cma_path_to_ah(id, &conn->path);
 	attr->path_mtu = umad_sa_get_rate_mtu_or_life(conn->path.mtu);
 	attr->dest_qp_num = conn->remote_qpn;
 	attr->rq_psn = conn->rq_psn;

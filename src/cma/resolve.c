@@ -1,5 +1,6 @@
 /* From an address to an adapter, and to the GID of the peer. */
 #include "cma/private.h"
+#include "net/eth/neighbour.h"
 
 #define NEIGHBOUR_RETRY_MS 50
 
@@ -24,18 +25,22 @@ static void address_not_found(struct cma_id *id, int err)
 static bool neighbour_answers(struct cma_id *id, const struct netdev *own,
 			      const struct netdev *other)
 {
+	struct in6_addr ip = cma_address_ip(&id->dst);
 	const struct port *down;
+	u8 mac[ETH_MAC_BYTES];
 
+	if (cma_address_is_link_local(&id->dst) && !id->netdev && other && other->host != own->host)
+		return cma_refuse(&id->cause, false, "no-scope",
+				  "the link-local address %s needs the sin6_scope_id of %s",
+				  cma_address_name(&id->dst).text, own->name);
+	if (port_is_ethernet(port_at(own->port)))
+		return !eth_find_neighbour(own, &ip, mac, &id->cause);
 	if (!other)
 		return cma_refuse(&id->cause, false, "no-such-host",
 				  "no host of the fabric has the address %s",
 				  cma_address_name(&id->dst).text);
 	if (other->host == own->host)
 		return true;
-	if (cma_address_is_link_local(&id->dst) && !id->netdev)
-		return cma_refuse(&id->cause, false, "no-scope",
-				  "the link-local address %s needs the sin6_scope_id of %s",
-				  cma_address_name(&id->dst).text, own->name);
 	if (own->carrier && other->carrier)
 		return cma_check_neighbour(own, other, &id->cause);
 	down = port_at(own->carrier ? other->port : own->port);
@@ -57,6 +62,10 @@ static const struct netdev *find_route(const struct cma_id *id, const struct net
 		if ((!id->netdev || id->netdev == netdev) &&
 		    cma_address_is_on_link(&id->dst, netdev))
 			return netdev;
+	for_each_netdev(netdev, id->host)
+		if ((!id->netdev || id->netdev == netdev) &&
+		    cma_address_has_route(&id->dst, netdev))
+			return netdev;
 	return NULL;
 }
 
@@ -75,11 +84,29 @@ static void explain_no_route(struct cma_id *id)
 			  cma_address_name(&id->dst).text, interface);
 }
 
-static void leave_by(struct cma_id *id, const struct netdev *netdev)
+/* An id that was bound to an address keeps the GID that it got then. */
+static int leave_by(struct cma_id *id, const struct netdev *netdev)
 {
 	if (cma_address_is_wildcard(&id->src))
-		cma_address_set_netdev(&id->src, netdev);
-	cma_attach_netdev(id, netdev);
+		cma_address_set_netdev(&id->src, netdev, &id->dst);
+	return id->source.port ? 0 : cma_attach_netdev(id, netdev, &id->cause);
+}
+
+static void neighbour_found(struct cma_id *id, const struct netdev *own, const struct netdev *other)
+{
+	int err = leave_by(id, own);
+
+	if (err) {
+		address_not_found(id, err);
+		return;
+	}
+	if (port_is_ethernet(id->port))
+		id->dgid = cma_roce_gid(&id->dst);
+	else if (cma_address_is_multicast(&id->dst))
+		id->dgid = cma_mgid(id, &id->dst);
+	else
+		id->dgid = other->host == id->host ? id->sgid : port_gid(port_at(other->port), 0);
+	address_found(id);
 }
 
 static void find_neighbour(uv_timer_t *timer)
@@ -91,14 +118,8 @@ static void find_neighbour(uv_timer_t *timer)
 	if (!own) {
 		explain_no_route(id);
 		address_not_found(id, -ENODEV);
-	} else if (cma_address_is_multicast(&id->dst)) {
-		leave_by(id, own);
-		id->dgid = cma_mgid(id, &id->dst);
-		address_found(id);
-	} else if (neighbour_answers(id, own, other)) {
-		leave_by(id, own);
-		id->dgid = other->host == id->host ? id->sgid : port_gid(port_at(other->port), 0);
-		address_found(id);
+	} else if (cma_address_is_multicast(&id->dst) || neighbour_answers(id, own, other)) {
+		neighbour_found(id, own, other);
 	} else if (now >= id->give_up_ms) {
 		address_not_found(id, -ETIMEDOUT);
 	} else {
@@ -210,9 +231,9 @@ static void replace_localhost(struct cma_id *id)
 	const struct netdev *netdev = id->netdev ?: host_netdev(id->host);
 
 	if (cma_address_is_localhost(&id->src))
-		cma_address_set_netdev(&id->src, netdev);
+		cma_address_set_netdev(&id->src, netdev, &id->dst);
 	if (cma_address_is_localhost(&id->dst) || cma_address_is_wildcard(&id->dst))
-		cma_address_set_netdev(&id->dst, netdev);
+		cma_address_set_netdev(&id->dst, netdev, &id->dst);
 }
 
 int cma_resolve_address(struct cma_id *id, const union cma_address *src,

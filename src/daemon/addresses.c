@@ -16,9 +16,19 @@ static void copy_netdevs(u32 host)
 		directory_netdevs(directory)[netdev_id(netdev)] = *netdev;
 }
 
+/* Those that have been removed too, and a new one before the link that leads to it. */
+static void copy_vlans(void)
+{
+	for (u32 id = directory->room - NETDEV_VLANS; id < fabric()->num_netdevs; id++)
+		directory_netdevs(directory)[id] = *netdev_at(id);
+	directory->ip = fabric()->ip;
+	store_release(&directory->num_netdevs, fabric()->num_netdevs);
+}
+
 static int write_directory(void)
 {
-	size_t size = directory_bytes(fabric()->num_hosts, fabric()->num_netdevs);
+	u32 room = fabric()->num_netdevs + (fabric()->options.roce ? NETDEV_VLANS : 0);
+	size_t size = directory_bytes(fabric()->num_hosts, room);
 	int fd = sys_open(DIRECTORY_FILE, O_RDWR | O_CREAT | O_EXCL);
 	int err;
 
@@ -35,6 +45,7 @@ static int write_directory(void)
 	directory->ip = fabric()->ip;
 	directory->num_hosts = fabric()->num_hosts;
 	directory->num_netdevs = fabric()->num_netdevs;
+	directory->room = room;
 	directory->private_ports = fabric()->options.private_ports;
 	for (u32 host = 0; host < fabric()->num_hosts; host++) {
 		directory->hosts[host] = *host_at(host);
@@ -69,6 +80,8 @@ static void addresses_follow_port(struct port *port, unsigned int changes)
 {
 	u32 host = port_node(port)->host;
 
+	if (directory && changes & PORT_CHANGED_NETDEVS)
+		copy_vlans();
 	if (directory && host != NO_HOST)
 		copy_netdevs(host);
 }

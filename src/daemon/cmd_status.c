@@ -4,6 +4,7 @@
 #include "daemon/command.h"
 #include "daemon/daemon.h"
 #include "ipc/socket.h"
+#include "net/eth/gid_table.h"
 #include "net/names.h"
 #include "objects/cq.h"
 #include "objects/qp.h"
@@ -18,10 +19,12 @@ static json_t *device_json(u32 node)
 
 static json_t *qp_json(const struct qp *qp)
 {
-	return json_pack("{s:i, s:o, s:s, s:s, s:i, s:i, s:i, s:i}", "qpn", qp->number, "device",
-			 device_json(qp->node), "type", qp_type_name(qp->type), "state",
+	return json_pack("{s:i, s:o, s:s, s:s, s:i, s:i, s:i, s:i, s:s?, s:i}", "qpn", qp->number,
+			 "device", device_json(qp->node), "type", qp_type_name(qp->type), "state",
 			 qp_state_name(qp_state(qp)), "dest_lid", qp->path.av.dlid, "dest_qpn",
-			 qp->dest_qpn, "send_cq", qp->send_cq, "recv_cq", qp->recv_cq);
+			 qp->dest_qpn, "send_cq", qp->send_cq, "recv_cq", qp->recv_cq, "dest_gid",
+			 qp->path.av.is_global ? roce_gid_name(&qp->path.av.dgid).text : NULL,
+			 "sgid_index", qp->path.av.sgid_index);
 }
 
 static json_t *cq_json(const struct cq *cq)

@@ -114,6 +114,8 @@ int console_baselid(struct console_call *call)
 		port = node_port(target->node, 0);
 	else if (need_port(call, target))
 		return -EINVAL;
+	if (port_is_ethernet(port))
+		return console_refuse(call, "an Ethernet port has no LID");
 	lmc = command->num_numbers > 1 ? command->numbers[1] : port->lmc;
 	if (!lid || lid > IB_LID_UNICAST_MAX || lmc > TOPOLOGY_MAX_LMC)
 		return console_refuse(call, "a LID is 1 to %u, and an LMC 0 to %u",

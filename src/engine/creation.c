@@ -2,6 +2,7 @@
 
 #include "engine/hooks.h"
 #include "mlx5/sizes.h"
+#include "net/eth/neighbour.h"
 #include "shm/process.h"
 
 static struct verbs_context stock;
@@ -40,6 +41,25 @@ void creation_explain_cq(int cqe)
 
 	if (!sizes_fit_cq(cqe, &failure.cause))
 		record(&failure, "ibv_create_cq");
+}
+
+/* On Ethernet, libmlx5 itself wants a GRH, and an index within the table. */
+void creation_explain_ah(const struct ibv_device *device, const struct ibv_ah_attr *attr)
+{
+	struct path av = { .sgid_index = attr->grh.sgid_index, .is_global = attr->is_global };
+	struct failure failure = {};
+
+	if (!arena_base)
+		return;
+	memcpy(&av.dgid, &attr->grh.dgid, sizeof(av.dgid));
+	for_each_netdev(netdev, self.process->host) {
+		const struct port *port = port_at(netdev->port);
+
+		if (port_is_ethernet(port) && !netdev->vlan && port->num == attr->port_num &&
+		    !strcmp(port_node(port)->name, device->name) &&
+		    roce_check_source(port, &av, &failure.cause) == -EINVAL)
+			record(&failure, "ibv_create_ah");
+	}
 }
 
 static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)

@@ -1,4 +1,5 @@
-/* Failure records for queues whose size libmlx5 refuses, so that the daemon never hears of them. */
+/* Failure records for queues and addresses that libmlx5 refuses, so that the daemon never hears of
+ * them. */
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -25,6 +26,7 @@ creation_copy_qp_attr(const struct ibv_qp_init_attr_ex *attr)
 void creation_explain_qp(const struct ibv_qp_init_attr_ex *attr);
 void creation_explain_srq(const struct ibv_srq_attr *attr);
 void creation_explain_cq(int cqe);
+void creation_explain_ah(const struct ibv_device *device, const struct ibv_ah_attr *attr);
 
 /* Has the extended functions, which are reached through the context, do so. */
 void creation_hook(struct verbs_context *context);

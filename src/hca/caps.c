@@ -21,6 +21,7 @@ const struct hca_caps hca_caps = {
 		[HCA_XRCD] = BIT(24),
 		[HCA_DM] = 2048,
 		[HCA_UAR] = 65536,
+		[HCA_AH] = INT32_MAX,
 	},
 	.device_flags = IBV_DEVICE_BAD_PKEY_CNTR | IBV_DEVICE_BAD_QKEY_CNTR |
 			IBV_DEVICE_AUTO_PATH_MIG | IBV_DEVICE_CHANGE_PHY_PORT |

@@ -15,6 +15,7 @@ enum hca_type {
 	HCA_XRCD,
 	HCA_DM,
 	HCA_UAR,
+	HCA_AH,
 	HCA_TYPES
 };
 

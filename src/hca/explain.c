@@ -20,6 +20,7 @@ static const struct leak {
 	[HCA_QP] = { "leaked-qp", "ibv_create_qp", "ibv_destroy_qp" },
 	[HCA_SRQ] = { "leaked-srq", "ibv_create_srq", "ibv_destroy_srq" },
 	[HCA_XRCD] = { "leaked-xrcd", "ibv_open_xrcd", "ibv_close_xrcd" },
+	[HCA_AH] = { "leaked-ah", "ibv_create_ah", "ibv_destroy_ah" },
 	[HCA_DM] = { "leaked-dm", "ibv_alloc_dm", "ibv_free_dm" },
 };
 

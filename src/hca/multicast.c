@@ -147,13 +147,17 @@ void hca_qp_leave_groups(struct hca_qp *hqp)
 static int check_group(struct hca_cmd *cmd, const struct hca_qp *hqp,
 		       const struct attachment *wanted)
 {
+	const struct port *port = port_at(hqp->qp->path.port);
+	const struct net_addr group = { .gid = wanted->mgid, .lid = wanted->mlid };
+
 	cmd->qpn = wanted->qpn;
-	if (hqp->qp->type == QP_UD && ib_gid_is_multicast(&wanted->mgid) &&
-	    ib_lid_is_multicast(wanted->mlid))
+	if (hqp->qp->type == QP_UD && link_layer_of(port)->is_multicast(&group) &&
+	    (port_is_ethernet(port) || ib_gid_is_multicast(&group.gid)))
 		return 0;
-	return hca_refuse(
-		cmd, -EINVAL, "bad-multicast",
-		"multicast needs a UD QP, a GID that starts with ff, and a LID from 0xc000 to 0xfffe");
+	return hca_refuse(cmd, -EINVAL, "bad-multicast", "multicast needs a UD QP, %s",
+			  port_is_ethernet(port) ?
+				  "and a GID that is a multicast IP address" :
+				  "a GID that starts with ff, and a LID from 0xc000 to 0xfffe");
 }
 
 static int join(struct hca_cmd *cmd, struct hca_qp *hqp, struct roster *roster,

@@ -15,6 +15,7 @@ static const char *const names[HCA_TYPES] = {
 	[HCA_XRCD] = "XRC domain",
 	[HCA_DM] = "device memory block",
 	[HCA_UAR] = "doorbell page",
+	[HCA_AH] = "AH",
 };
 
 static u32 counts[NODE_SLOTS][HCA_TYPES];

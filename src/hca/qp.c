@@ -5,6 +5,7 @@
 #include "mem/access.h"
 #include "mlx5/cqe.h"
 #include "mlx5/send_queue.h"
+#include "net/eth/gid_table.h"
 
 static struct hca_qp *by_slot[QP_SLOTS];
 
@@ -38,6 +39,7 @@ static void remove_record(struct hca_qp *hqp)
 	struct thread_slot *thread = section_enter();
 
 	store_release(&qp->is_destroyed, true);
+	gid_release(&qp->source);
 	record_remove(RECORD_QP, qp);
 	hca_qp_cancel_completions(hqp);
 	memory_revoke(qp->owner, false);

@@ -1,11 +1,14 @@
 /* Changing a QP's attributes and its state. */
+#include "hca/ah.h"
 #include "hca/process.h"
 #include "hca/qp_transitions.h"
 #include "hca/queue.h"
 #include "mem/access.h"
-#include "net/names.h"
+#include "net/eth/gid_table.h"
+#include "net/eth/neighbour.h"
 #include "transport/migration.h"
 #include "transport/qp_error.h"
+#include "wire/roce.h"
 
 #include <linux/capability.h>
 #include <string.h>
@@ -13,8 +16,11 @@
 #define QP_ACCESS (IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
 
 #define CONTROLLED_QKEY BIT(31)
-/* IBV_RATE_800_GBPS, the last that Linux knows. It has no code of its own, and means no limit. */
-#define FASTEST_RATE 23
+
+/* The address vectors that a command gives, decoded. */
+struct paths {
+	struct path av, alt_av;
+};
 
 static int check_transition(struct hca_cmd *cmd, const struct qp *qp, u32 mask,
 			    enum ibv_qp_state from, enum ibv_qp_state to)
@@ -45,31 +51,29 @@ static int check_transition(struct hca_cmd *cmd, const struct qp *qp, u32 mask,
 	return 0;
 }
 
-static int check_path(struct hca_cmd *cmd, const struct ibv_ah_attr *path, u8 qp_port)
+static int decode_path(struct hca_cmd *cmd, const struct ibv_ah_attr *attr, u8 qp_port,
+		       struct path *av)
 {
-	const struct port *port = hca_port(cmd, path->port_num);
-	u8 index = path->grh.sgid_index;
-
-	if (!port)
+	if (!hca_port(cmd, attr->port_num))
 		return -EINVAL;
-	if (port->num != qp_port)
+	if (attr->port_num != qp_port)
 		return hca_refuse(cmd, -EINVAL, "bad-port",
-				  "the address is for port %u, but the QP is on port %u", port->num,
-				  qp_port);
-	if (path->is_global && (index >= port->gid_table_len || !port_gid_entry(port, index).valid))
-		return hca_refuse(cmd, index < port->gid_table_len ? -ENODATA : -EINVAL,
-				  "bad-attribute", "sgid_index is %u, but %s has no such GID",
-				  index, port_name(port).text);
-	return 0;
+				  "the address is for port %u, but the QP is on port %u",
+				  attr->port_num, qp_port);
+	return hca_decode_av(cmd, attr, av);
 }
 
-static int check_rate(struct hca_cmd *cmd, u8 rate)
+/* Linux resolves the address of a connected QP alone: the others' requests bring their own. */
+static int resolve_path(struct hca_cmd *cmd, const struct qp *qp, const struct ibv_qp_attr *attr,
+			struct path *av)
 {
-	if (rate == IBV_RATE_MAX || (rate >= IBV_RATE_2_5_GBPS && rate <= FASTEST_RATE))
+	const struct port *port = hca_port(cmd, attr->ah_attr.port_num);
+
+	if (!port_is_ethernet(port) || qp->type == QP_DCI || qp->type == QP_DCT)
 		return 0;
-	return hca_refuse(cmd, -EINVAL, "bad-attribute",
-			  "static_rate is %u, which is no enum ibv_rate: 0 means the port's rate",
-			  rate);
+	av->udp_sport = roce_udp_sport(
+		av->flow_label ?: roce_flow_label(qp->number, attr->dest_qp_num & IB_QPN_MASK));
+	return roce_resolve(port, av, true, &cmd->cause);
 }
 
 static int check_qkey(struct hca_cmd *cmd, u32 qkey)
@@ -81,14 +85,16 @@ static int check_qkey(struct hca_cmd *cmd, u32 qkey)
 			  "the Q_Key %#x has its top bit set, which needs CAP_NET_RAW", qkey);
 }
 
-static int check_ranges(struct hca_cmd *cmd, const struct ibv_qp_attr *attr, u32 mask)
+static int check_ranges(struct hca_cmd *cmd, const struct port *port,
+			const struct ibv_qp_attr *attr, u32 mask)
 {
 	const struct {
 		u32 attr;
 		const char *name;
 		u32 value, least, most;
 	} ranges[] = {
-		{ IBV_QP_PKEY_INDEX, "pkey_index", attr->pkey_index, 0, PORT_PKEYS - 1 },
+		{ IBV_QP_PKEY_INDEX, "pkey_index", attr->pkey_index, 0,
+		  port_pkey_table_len(port) - 1 },
 		{ IBV_QP_ALT_PATH, "alt_pkey_index", attr->alt_pkey_index, 0, PORT_PKEYS - 1 },
 		{ IBV_QP_PATH_MTU, "path_mtu", attr->path_mtu, IBV_MTU_256, IBV_MTU_4096 },
 		{ IBV_QP_MAX_QP_RD_ATOMIC, "max_rd_atomic", attr->max_rd_atomic, 0,
@@ -109,18 +115,23 @@ static int check_ranges(struct hca_cmd *cmd, const struct ibv_qp_attr *attr, u32
 }
 
 static int check_values(struct hca_cmd *cmd, const struct qp *qp, const struct ibv_qp_attr *attr,
-			u32 mask)
+			u32 mask, struct paths *paths)
 {
-	u8 port = mask & IBV_QP_PORT ? attr->port_num : port_at(qp->path.port)->num;
-	int err = hca_port(cmd, port) ? check_ranges(cmd, attr, mask) : -EINVAL;
+	const struct port *port =
+		hca_port(cmd, mask & IBV_QP_PORT ? attr->port_num : port_at(qp->path.port)->num);
+	int err = port ? check_ranges(cmd, port, attr, mask) : -EINVAL;
 
 	if (!err && mask & IBV_QP_AV)
-		err = check_path(cmd, &attr->ah_attr, port);
+		err = decode_path(cmd, &attr->ah_attr, port->num, &paths->av) ?:
+			      resolve_path(cmd, qp, attr, &paths->av);
 	if (!err && mask & IBV_QP_AV && qp->type != QP_DCT)
-		err = check_rate(cmd, attr->ah_attr.static_rate);
+		err = hca_check_rate(cmd, attr->ah_attr.static_rate);
+	if (!err && mask & IBV_QP_ALT_PATH && port_is_ethernet(port))
+		return hca_refuse(cmd, -EINVAL, "surplus-attribute",
+				  "Linux takes IBV_QP_ALT_PATH only on InfiniBand");
 	if (!err && mask & IBV_QP_ALT_PATH)
-		err = check_path(cmd, &attr->alt_ah_attr, attr->alt_port_num) ?:
-			      check_rate(cmd, attr->alt_ah_attr.static_rate);
+		err = decode_path(cmd, &attr->alt_ah_attr, attr->alt_port_num, &paths->alt_av) ?:
+			      hca_check_rate(cmd, attr->alt_ah_attr.static_rate);
 	if (!err && mask & IBV_QP_PATH_MIG_STATE && attr->path_mig_state != IBV_MIG_MIGRATED &&
 	    !(mask & IBV_QP_ALT_PATH) && !qp->alt_path.port)
 		return hca_refuse(cmd, -EINVAL, "missing-attribute",
@@ -128,25 +139,8 @@ static int check_values(struct hca_cmd *cmd, const struct qp *qp, const struct i
 	return err;
 }
 
-static struct path decode_path(const struct ibv_ah_attr *attr)
-{
-	struct path path = {
-		.flow_label = attr->grh.flow_label & 0xfffff,
-		.dlid = attr->dlid,
-		.sl = attr->sl & 0xf,
-		.path_bits = attr->src_path_bits & 0x7f,
-		.static_rate = attr->static_rate == FASTEST_RATE ? 0 : attr->static_rate,
-		.sgid_index = attr->grh.sgid_index,
-		.hop_limit = attr->grh.hop_limit,
-		.traffic_class = attr->grh.traffic_class,
-		.is_global = attr->is_global,
-	};
-
-	memcpy(&path.dgid, &attr->grh.dgid, sizeof(path.dgid));
-	return path;
-}
-
-static void set_paths(struct qp *qp, const struct ibv_qp_attr *attr, u32 mask)
+static void set_paths(struct qp *qp, const struct ibv_qp_attr *attr, u32 mask,
+		      const struct paths *paths)
 {
 	const struct node *adapter = node_at(qp->node);
 
@@ -154,12 +148,14 @@ static void set_paths(struct qp *qp, const struct ibv_qp_attr *attr, u32 mask)
 		qp->path.port = port_id(node_port(adapter, attr->port_num));
 	if (mask & IBV_QP_PKEY_INDEX)
 		qp->path.pkey_index = attr->pkey_index;
-	if (mask & IBV_QP_AV)
-		qp->path.av = decode_path(&attr->ah_attr);
+	if (mask & IBV_QP_AV) {
+		qp->path.av = paths->av;
+		gid_hold(&qp->source, port_at(qp->path.port), paths->av.sgid_index);
+	}
 	if (mask & IBV_QP_TIMEOUT)
 		qp->path.timeout = attr->timeout & 31;
 	if (mask & IBV_QP_ALT_PATH)
-		qp->alt_path = (struct qp_path){ decode_path(&attr->alt_ah_attr),
+		qp->alt_path = (struct qp_path){ paths->alt_av,
 						 port_id(node_port(adapter, attr->alt_port_num)),
 						 attr->alt_pkey_index, attr->alt_timeout & 31 };
 	if (mask & IBV_QP_PATH_MIG_STATE &&
@@ -168,9 +164,10 @@ static void set_paths(struct qp *qp, const struct ibv_qp_attr *attr, u32 mask)
 }
 
 /* Values are cut to the width of the adapter's fields, which hold the depths as logarithms. */
-static void set_attributes(struct qp *qp, const struct ibv_qp_attr *attr, u32 mask)
+static void set_attributes(struct qp *qp, const struct ibv_qp_attr *attr, u32 mask,
+			   const struct paths *paths)
 {
-	set_paths(qp, attr, mask);
+	set_paths(qp, attr, mask, paths);
 	if (mask & IBV_QP_ACCESS_FLAGS)
 		qp->access = attr->qp_access_flags & QP_ACCESS;
 	if (mask & IBV_QP_QKEY)
@@ -256,7 +253,8 @@ static void fail(struct qp *qp)
 
 /* The data path can fail the QP at any moment, and then the command fails as on hardware. */
 static int enter_state(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ibv_qp_attr *attr,
-		       u32 mask, enum ibv_qp_state from, enum ibv_qp_state to)
+		       u32 mask, const struct paths *paths, enum ibv_qp_state from,
+		       enum ibv_qp_state to)
 {
 	struct qp *qp = hqp->qp;
 
@@ -268,7 +266,7 @@ static int enter_state(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ibv
 	}
 	if (qp_state(qp) != from)
 		return refuse_stale_state(cmd, qp, from, mask);
-	set_attributes(qp, attr, mask);
+	set_attributes(qp, attr, mask, paths);
 	return compare_exchange(&qp->state, from, to) ? 0 : refuse_stale_state(cmd, qp, from, mask);
 }
 
@@ -292,6 +290,7 @@ static u32 ignored_attrs(enum qp_type type)
 int hca_modify_qp(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ibv_qp_attr *attr, u32 mask)
 {
 	enum ibv_qp_state from, to;
+	struct paths paths = {};
 	int err;
 
 	mask &= ~ignored_attrs(hqp->qp->type);
@@ -301,8 +300,8 @@ int hca_modify_qp(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ibv_qp_a
 
 	err = mask & IBV_QP_QKEY ? check_qkey(cmd, attr->qkey) : 0;
 	err = err ?: check_transition(cmd, hqp->qp, mask, from, to);
-	err = err ?: check_values(cmd, hqp->qp, attr, mask);
-	err = err ?: enter_state(cmd, hqp, attr, mask, from, to);
+	err = err ?: check_values(cmd, hqp->qp, attr, mask, &paths);
+	err = err ?: enter_state(cmd, hqp, attr, mask, &paths, from, to);
 	if (err)
 		return err;
 

@@ -13,7 +13,8 @@ static struct ibv_ah_attr encode_path(const struct qp_path *path)
 	const struct path *av = &path->av;
 	struct ibv_ah_attr out = {
 		.dlid = av->dlid,
-		.sl = av->sl,
+		/* An Ethernet priority is kept in a field that Linux does not read back. */
+		.sl = port_is_ethernet(port_at(path->port)) ? 0 : av->sl,
 		.src_path_bits = av->path_bits,
 		.static_rate = av->static_rate,
 		.is_global = av->is_global,

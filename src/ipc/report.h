@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/registry.h"
-#include "wire/ib.h"
+#include "wire/packet.h"
 
 #define REPORT_MAX_BYTES 512
 
@@ -41,15 +41,12 @@ struct violation_report {
 
 /* A MAD between an ordinary UD QP and QP1, as it arrives at the end of its route. */
 struct datagram {
-	struct ib_grh grh;
+	struct net_header net;
 	u32 port;
 	u32 source_qpn, dest_qpn;
 	u32 qkey;
-	u16 slid, dlid;
 	u16 pkey;
-	u8 sl;
-	bool has_grh;
-	u8 mad[IB_MAD_BYTES];
+	u8 mad[IB_MAD_BYTES] __attribute__((aligned(8)));
 };
 
 void report_send(enum report_type type, const void *report, size_t size);

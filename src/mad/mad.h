@@ -9,9 +9,11 @@
  */
 #pragma once
 
+#include "base/cause.h"
 #include "base/list.h"
 #include "net/fabric.h"
 #include "wire/mad.h"
+#include "wire/packet.h"
 
 /* The far end of a message, and how this port reaches it. */
 struct mad_address {
@@ -115,6 +117,10 @@ __be64 mad_new_tid(const struct mad_agent *agent);
  */
 int mad_reply(struct mad_agent *agent, const struct mad_message *request, const void *response,
 	      size_t length);
+
+/* The header of a packet from @port to @to. On Ethernet it fails as roce_resolve() does. */
+int mad_net_header(struct net_header *net, const struct port *port, const struct mad_address *to,
+		   struct cause *why);
 
 /* QP1 of the port's subnet manager, in the default partition. */
 struct mad_address mad_address_of_sa(const struct port *port);

@@ -3,6 +3,8 @@
 
 #include "carrier/gsi.h"
 #include "debug/fault/fault.h"
+#include "net/eth/neighbour.h"
+#include "wire/roce.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -24,7 +26,9 @@ static void cross(struct mad_packet *packet, const struct route *route)
 {
 	if (unlikely(fabric_is_watched(WATCHED_CAPTURE)))
 		packet_tap(packet, route);
-	route_count(route, 1, IB_MAD_PACKET_BYTES + (packet->datagram.has_grh ? IB_GRH_BYTES : 0));
+	route_count(route, 1,
+		    link_layer_of(packet->from)->overhead(&packet->datagram.net) + IB_DETH_BYTES +
+			    IB_MAD_BYTES);
 	if (route->end != ROUTE_ARRIVED)
 		return;
 
@@ -35,7 +39,7 @@ static void cross(struct mad_packet *packet, const struct route *route)
 		packet_arrive(packet);
 }
 
-static void go_by_lid(struct mad_packet *packet)
+static void go_by_address(struct mad_packet *packet)
 {
 	const struct datagram *datagram = &packet->datagram;
 	const struct port *from = packet->from;
@@ -45,8 +49,10 @@ static void go_by_lid(struct mad_packet *packet)
 	/* Not even its own LID is in reach of an adapter's QP1 before the port is active. */
 	if (!smp && from->num && from->state != PORT_ACTIVE)
 		return;
-	route_find_on_sl(&route, from, datagram->dlid, smp ? ROUTE_SMP : datagram->pkey,
-			 datagram->sl & 0xf);
+	if (smp)
+		route_find(&route, from, datagram->net.dst.lid, ROUTE_SMP);
+	else
+		link_layer_of(from)->find_route(&route, from, &datagram->net, datagram->pkey);
 	cross(packet, &route);
 }
 
@@ -54,7 +60,7 @@ static void go_directed(struct mad_packet *packet)
 {
 	struct route route;
 
-	packet->datagram.slid = packet->datagram.dlid = IB_LID_PERMISSIVE;
+	packet->datagram.net.src.lid = packet->datagram.net.dst.lid = IB_LID_PERMISSIVE;
 	directed_route(&route, packet->from, &packet_mad(packet)->smp);
 	cross(packet, &route);
 }
@@ -73,14 +79,15 @@ static bool go_on(struct mad_packet *packet)
 			go_directed(packet);
 		return true;
 	}
-	if (datagram->dlid != IB_LID_PERMISSIVE || directed_last_lid(smp) == IB_LID_PERMISSIVE)
+	if (datagram->net.dst.lid != IB_LID_PERMISSIVE ||
+	    directed_last_lid(smp) == IB_LID_PERMISSIVE)
 		return false;
 
 	packet->from = port;
-	datagram->slid = port->lid;
-	datagram->dlid = directed_last_lid(smp);
+	datagram->net.src.lid = port->lid;
+	datagram->net.dst.lid = directed_last_lid(smp);
 	if (may_relay)
-		go_by_lid(packet);
+		go_by_address(packet);
 	return true;
 }
 
@@ -105,10 +112,10 @@ static void depart(struct mad_packet *packet)
 
 	if (packet->datagram.source_qpn || !is_directed(mad) ||
 	    directed_first_lid(&mad->smp) != IB_LID_PERMISSIVE) {
-		go_by_lid(packet);
+		go_by_address(packet);
 		return;
 	}
-	packet->datagram.slid = packet->datagram.dlid = IB_LID_PERMISSIVE;
+	packet->datagram.net.src.lid = packet->datagram.net.dst.lid = IB_LID_PERMISSIVE;
 	packet->datagram.port = port_id(packet->from);
 	if (directed_pending(&mad->smp))
 		go_directed(packet);
@@ -136,48 +143,59 @@ static void flush_when_idle(uv_idle_t *handle)
 	mad_flush();
 }
 
+int mad_net_header(struct net_header *net, const struct port *port, const struct mad_address *to,
+		   struct cause *why)
+{
+	struct path av = {
+		.dgid = to->gid,
+		.flow_label = to->flow_label & IB_FLOW_LABEL_MASK,
+		.dlid = to->lid,
+		.udp_sport = roce_udp_sport(to->flow_label & IB_FLOW_LABEL_MASK),
+		.sl = to->sl & 15,
+		.path_bits = to->path_bits,
+		.sgid_index = to->gid_index,
+		.hop_limit = to->hop_limit,
+		.traffic_class = to->traffic_class,
+		.is_global = to->has_grh,
+	};
+	int err = port_is_ethernet(port) ? roce_resolve(port, &av, true, why) : 0;
+
+	link_layer_of(port)->address(net, port, &av);
+	return err;
+}
+
 int packet_check(const struct port *port, const struct mad_address *to, const union mad *mad)
 {
+	struct net_header net;
+	struct cause unused;
+
+	if (port_is_ethernet(port))
+		return mad_class_is_smp(mad->hdr.mgmt_class) ?
+			       -EINVAL :
+			       mad_net_header(&net, port, to, &unused);
 	if (to->has_grh &&
 	    (to->gid_index >= port->gid_table_len || !port_gid_entry(port, to->gid_index).valid))
 		return -EINVAL;
 	return is_directed(mad) ? directed_check(port, &mad->smp) : 0;
 }
 
-static struct ib_grh make_grh(const struct port *port, const struct mad_address *to)
-{
-	return (struct ib_grh){
-		.version_class_flow = cpu_to_be32(IB_GRH_VERSION << 28 | to->traffic_class << 20 |
-						  (to->flow_label & 0xfffff)),
-		.payload_length = cpu_to_be16(IB_MAD_PACKET_BYTES - IB_LRH_BYTES),
-		.next_header = IB_GRH_NEXT_HEADER,
-		.hop_limit = to->hop_limit,
-		.sgid = port_gid(port, to->gid_index),
-		.dgid = to->gid,
-	};
-}
-
 static void address(struct datagram *datagram, const struct port *port,
 		    const struct mad_address *to, u8 mgmt_class)
 {
-	*datagram = (struct datagram){
-		.slid = port->lid | (to->path_bits & (BIT(port->lmc) - 1)),
-		.dlid = to->lid,
-		.sl = to->sl & 15,
-		.pkey = IB_PKEY_DEFAULT,
-	};
-	if (to->source == MAD_FROM_CLASS_QP && mad_class_is_smp(mgmt_class))
-		return;
-	datagram->dest_qpn = to->qpn & IB_QPN_MASK;
-	if (to->source == MAD_FROM_QP0)
-		return;
+	bool is_smp = to->source == MAD_FROM_CLASS_QP && mad_class_is_smp(mgmt_class);
+	struct cause unused;
 
+	*datagram = (struct datagram){ .pkey = IB_PKEY_DEFAULT };
+	mad_net_header(&datagram->net, port, to, &unused);
+	if (!is_smp)
+		datagram->dest_qpn = to->qpn & IB_QPN_MASK;
+	if (is_smp || to->source == MAD_FROM_QP0) {
+		datagram->net.has_grh = false;
+		return;
+	}
 	datagram->source_qpn = IB_QPN_GSI;
 	datagram->qkey = to->qkey && !(to->qkey & IB_QKEY_CONTROLLED) ? to->qkey : IB_QKEY_GSI;
 	datagram->pkey = to->pkey_index < PORT_PKEYS ? port_pkey(port, to->pkey_index) : 0;
-	datagram->has_grh = to->has_grh;
-	if (to->has_grh)
-		datagram->grh = make_grh(port, to);
 }
 
 void packet_send(struct port *port, const struct mad_address *to, const union mad *mad)

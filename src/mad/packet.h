@@ -18,7 +18,7 @@ static inline union mad *packet_mad(struct mad_packet *packet)
 	return (union mad *)packet->datagram.mad;
 }
 
-/* Whether @port can send this to that address: 0 or -EINVAL. */
+/* Whether @port can send this to that address: 0 or -errno. */
 int packet_check(const struct port *port, const struct mad_address *to, const union mad *mad);
 
 /* Queues a packet that packet_check() would pass. Without memory, it is lost. */

@@ -4,7 +4,7 @@
 #include "mad/firmware.h"
 #include "mad/packet.h"
 #include "net/counters.h"
-#include "net/names.h"
+#include "net/link_layer.h"
 
 DECLARE_TABLE(mad_firmware);
 
@@ -26,7 +26,7 @@ static void explain_violation(const struct mad_packet *packet, bool is_qkey)
 	else
 		cause_set(&failure.cause, "pkey-mismatch",
 			  "no P_Key of %s admits 0x%04x, which a MAD from LID %u carried",
-			  port_name(port).text, datagram->pkey, datagram->slid);
+			  port_name(port).text, datagram->pkey, datagram->net.src.lid);
 	failure_record(&failure, "MAD", "dropped");
 }
 
@@ -38,9 +38,9 @@ static bool violate(const struct mad_packet *packet, bool is_qkey)
 		.key = is_qkey ? datagram->qkey : datagram->pkey,
 		.source_qpn = datagram->source_qpn,
 		.dest_qpn = datagram->dest_qpn,
-		.slid = datagram->slid,
-		.dlid = datagram->dlid,
-		.sl = datagram->sl,
+		.slid = datagram->net.src.lid,
+		.dlid = datagram->net.dst.lid,
+		.sl = datagram->net.sl,
 		.is_qkey = is_qkey,
 	};
 
@@ -55,9 +55,9 @@ static bool violate(const struct mad_packet *packet, bool is_qkey)
 static bool admit_to_gsi(const struct mad_packet *packet, struct mad_message *message)
 {
 	const struct datagram *datagram = &packet->datagram;
-	u32 class_flow = be32_to_cpu(datagram->grh.version_class_flow);
 	int index = port_match_pkey(message->port, datagram->pkey);
 	struct mad_address *from = &message->from;
+	struct cause unused;
 
 	if (index < 0)
 		return violate(packet, false);
@@ -65,16 +65,17 @@ static bool admit_to_gsi(const struct mad_packet *packet, struct mad_message *me
 		return violate(packet, true);
 	from->pkey_index = index;
 	from->qkey = IB_QKEY_GSI;
-	if (!datagram->has_grh)
+	if (!datagram->net.has_grh)
 		return true;
 
-	index = port_find_gid(message->port, &datagram->grh.dgid);
+	index = link_layer_of(message->port)
+			->find_destination(&datagram->net, message->port, &unused);
 	from->has_grh = true;
-	from->gid = datagram->grh.sgid;
+	from->gid = datagram->net.src.gid;
 	from->gid_index = index;
 	from->hop_limit = 0xff;
-	from->traffic_class = class_flow >> 20;
-	from->flow_label = class_flow & 0xfffff;
+	from->traffic_class = datagram->net.traffic_class;
+	from->flow_label = datagram->net.flow_label;
 	return index >= 0;
 }
 
@@ -157,10 +158,10 @@ void packet_receive(struct mad_packet *packet)
 	struct mad_message message = {
 		.port = port,
 		.from = {
-			.lid = datagram->slid,
+			.lid = datagram->net.src.lid,
 			.qpn = datagram->source_qpn,
-			.sl = datagram->sl,
-			.path_bits = datagram->dlid & (BIT(port->lmc) - 1),
+			.sl = datagram->net.sl,
+			.path_bits = datagram->net.dst.lid & (BIT(port->lmc) - 1),
 		},
 		.mad = mad,
 		.length = sizeof(*mad),

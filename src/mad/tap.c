@@ -28,7 +28,7 @@ void packet_tap(const struct mad_packet *packet, const struct route *route)
 {
 	static u32 psn;
 	const struct datagram *datagram = &packet->datagram;
-	struct net_header net = gsi_net_header(datagram);
+	struct net_header net = datagram->net;
 	struct headers hdr = gsi_headers(datagram);
 	u32 to = route->end == ROUTE_ARRIVED ? port_node(port_at(route->last))->host : NO_HOST;
 	struct audience audience;
@@ -40,7 +40,7 @@ void packet_tap(const struct mad_packet *packet, const struct route *route)
 				   port_node(packet->from)->host, to))
 		return;
 	if (mad.hdr.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE &&
-	    datagram->dlid == IB_LID_PERMISSIVE)
+	    datagram->net.dst.lid == IB_LID_PERMISSIVE)
 		mad.smp.hop_ptr = hop_pointer(&mad.smp, route);
 
 	net.vl = datagram->source_qpn ? 0 : IB_VL_MANAGEMENT;

@@ -88,7 +88,17 @@ bool send_queue_has_begun_next(const struct qp *qp)
 	return index_of(wqebb_at(qp, index)) == index;
 }
 
-static bool decode_address(struct wqe *wqe, struct segments *rest)
+/* On Ethernet there is always a GRH, and other fields stand where the LID and the SL would. */
+static void decode_roce_address(struct path *path, const struct mlx5_wqe_av *av)
+{
+	path->udp_sport = path->dlid;
+	path->dlid = 0;
+	path->sl >>= 1;
+	path->is_global = true;
+	memcpy(path->dmac, av->rmac, sizeof(path->dmac));
+}
+
+static bool decode_address(const struct qp *qp, struct wqe *wqe, struct segments *rest)
 {
 	const struct mlx5_wqe_av *av = take(rest, SHORT_AV_BYTES);
 	u32 global;
@@ -115,6 +125,8 @@ static bool decode_address(struct wqe *wqe, struct segments *rest)
 	wqe->av.traffic_class = av->tclass;
 	wqe->av.hop_limit = av->hop_limit;
 	memcpy(&wqe->av.dgid, av->rgid, sizeof(wqe->av.dgid));
+	if (port_is_ethernet(port_at(qp->path.port)))
+		decode_roce_address(&wqe->av, av);
 	return true;
 }
 
@@ -123,7 +135,7 @@ static bool decode_destination(const struct qp *qp, struct wqe *wqe, struct segm
 	const __be32 *srqn;
 
 	if (qp->type == QP_UD || qp->type == QP_DCI)
-		return decode_address(wqe, rest);
+		return decode_address(qp, wqe, rest);
 	if (qp->type != QP_XRC_INI)
 		return true;
 	srqn = take(rest, DS_BYTES);

@@ -29,7 +29,7 @@ int fabric_alloc(u32 hosts, u32 nodes, u32 ports)
 	f->ports = heap_alloc(f->num_ports * sizeof(struct port));
 	f->counters = heap_alloc(f->num_ports * sizeof(struct port_counters));
 	f->num_netdevs = 1;
-	f->netdevs = heap_alloc(f->num_ports * sizeof(struct netdev));
+	f->netdevs = heap_alloc((f->num_ports + NETDEV_VLANS) * sizeof(struct netdev));
 	return f->hosts && f->nodes && f->ports && f->counters && f->netdevs ? 0 : -ENOMEM;
 }
 

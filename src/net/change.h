@@ -26,6 +26,7 @@ enum port_change {
 	PORT_CHANGED_CAP_MASK = BIT(6),
 	PORT_CHANGED_REREGISTER = BIT(7), /* the SM asked clients to register again */
 	PORT_CHANGED_OTHER = BIT(8),
+	PORT_CHANGED_NETDEVS = BIT(9),	    /* its interfaces, or their addresses or MTUs */
 	PORT_CHANGED_DESCRIPTION = BIT(16), /* of its node */
 };
 
@@ -61,7 +62,8 @@ struct link_limit {
 	static const struct link_limit function##_entry = { function }; \
 	REGISTER(link_limits, function##_entry)
 
-/* Takes the link down at both ends. If it can, it then trains again, to INIT. */
+/* Takes the link down at both ends. If it can, it then trains again: to INIT, or on Ethernet to
+ * ACTIVE. */
 void link_reset(struct port *port);
 /* Pulls the cable, or puts it back. */
 void link_set_plugged(struct port *port, bool plugged);

@@ -14,6 +14,7 @@
 struct directory {
 	struct ip_plan ip;
 	u32 num_hosts, num_netdevs;
+	u32 room; /* for interfaces, since VLANs come later */
 	bool private_ports;
 	struct host hosts[]; /* and then the interfaces */
 };
@@ -23,8 +24,8 @@ static inline struct netdev *directory_netdevs(const struct directory *directory
 	return (struct netdev *)&directory->hosts[directory->num_hosts];
 }
 
-static inline size_t directory_bytes(u32 num_hosts, u32 num_netdevs)
+static inline size_t directory_bytes(u32 num_hosts, u32 room)
 {
 	return sizeof(struct directory) + num_hosts * sizeof(struct host) +
-	       num_netdevs * sizeof(struct netdev);
+	       room * sizeof(struct netdev);
 }

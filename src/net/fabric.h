@@ -50,6 +50,7 @@ struct node {
 	/* Forwarding, for a switch: see net/ib/forwarding.h. */
 	arena_ref lft, mft;
 	u16 lft_top, mft_top;
+	arena_ref distances; /* on Ethernet: see net/eth/forwarding.h */
 	bool enhanced_port0;
 	bool description_repeats; /* of a switch or a router: see net/names.h */
 	char description[NODE_DESCRIPTION_BYTES + 1];
@@ -96,9 +97,22 @@ enum gid_type {
 
 struct gid_entry {
 	struct ib_gid gid;
-	u32 netdev; /* the interface whose address it is; or NO_NETDEV */
+	u32 netdev;  /* the interface whose address it is; or NO_NETDEV */
+	u32 holders; /* see net/eth/gid_table.h */
+	u16 vlan;
 	u8 type;
 	bool valid;
+};
+
+/* An object's hold on an entry, or zeros. */
+struct gid_hold {
+	u32 port;
+	u8 index;
+};
+
+enum link_layer_type {
+	LINK_LAYER_INFINIBAND,
+	LINK_LAYER_ETHERNET
 };
 
 struct port {
@@ -137,6 +151,8 @@ struct port {
 struct fabric_options {
 	u64 seed;
 	u64 memlock; /* bytes that a process may lock, or UINT64_MAX */
+	u16 mtu;     /* of Ethernet interfaces, at first */
+	bool roce;
 	bool builtin_sm;
 	bool private_ports;
 	bool strict;
@@ -153,6 +169,7 @@ enum {
 struct ip_plan {
 	u32 network;	 /* the fabric's /16 within 127.0.0.0/8, in host byte order */
 	u8 host_bits;	 /* of an IPv4 address. Those above them number the rail */
+	bool has_rails;	 /* more than one */
 	bool is_altered; /* `ibweave net` has added addresses, which may be any */
 };
 
@@ -243,6 +260,23 @@ static inline u32 host_address(u32 host)
 #define for_each_port(it, node) \
 	for (struct port *it = node_port(node, 1); it <= node_port(node, (node)->num_ports); it++)
 /* NOLINTEND(bugprone-macro-parentheses) */
+
+static inline bool port_is_ethernet(const struct port *port)
+{
+	return port->link_layer == LINK_LAYER_ETHERNET;
+}
+
+static inline unsigned int port_pkey_table_len(const struct port *port)
+{
+	return port_is_ethernet(port) ? 1 : PORT_PKEYS;
+}
+
+/* As programs are told it: mlx5 calls an Ethernet port without a link disabled. */
+static inline enum port_phys_state port_phys_state(const struct port *port)
+{
+	return port_is_ethernet(port) && port->state == PORT_DOWN ? PHYS_DISABLED :
+								    port->phys_state;
+}
 
 static inline bool port_owns_lid(const struct port *port, u16 lid)
 {

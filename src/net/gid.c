@@ -17,7 +17,9 @@ struct gid_entry port_gid_entry(const struct port *port, unsigned int index)
 
 struct ib_gid port_gid(const struct port *port, unsigned int index)
 {
-	return port_gid_entry(port, index).gid;
+	struct gid_entry entry = port_gid_entry(port, index);
+
+	return entry.valid ? entry.gid : (struct ib_gid){};
 }
 
 /*

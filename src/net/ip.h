@@ -9,6 +9,7 @@
 struct ip_prefix {
 	struct in6_addr ip;
 	u8 length;
+	u8 routed_length; /* of the wider network that this one's gateway leads to; or 0 */
 };
 
 static inline struct in6_addr ip_from_v4(struct in_addr v4)
@@ -24,6 +25,12 @@ static inline struct in_addr ip_to_v4(const struct in6_addr *ip)
 static inline int ip_family(const struct in6_addr *ip)
 {
 	return IN6_IS_ADDR_V4MAPPED(ip) ? AF_INET : AF_INET6;
+}
+
+static inline bool ip_is_multicast(const struct in6_addr *ip)
+{
+	return ip_family(ip) == AF_INET ? IN_MULTICAST(ntohl(ip_to_v4(ip).s_addr)) :
+					  IN6_IS_ADDR_MULTICAST(ip);
 }
 
 /* An IPv4 prefix's mask is in the last four bytes, after ones. */

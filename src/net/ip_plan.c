@@ -4,6 +4,7 @@
 /* A subnet's own address, its gateway's and its broadcast address. */
 #define RESERVED_ADDRESSES 3
 #define UNIQUE_LOCAL_PREFIX 0xfd1b0000
+#define UNIQUE_LOCAL_BITS 48
 
 static unsigned int bits_for(u32 count)
 {
@@ -25,6 +26,7 @@ void ip_plan_make(void)
 
 	for (u32 host = 0; host < fabric()->num_hosts; host++)
 		rails = max(rails, count_ports(host_at(host)));
+	fabric()->ip.has_rails = rails > 1;
 	fabric()->ip.host_bits = max(NETWORK_HOST_BITS - bits_for(rails),
 				     bits_for(fabric()->num_hosts + RESERVED_ADDRESSES));
 }
@@ -48,6 +50,24 @@ bool ip_plan_address(struct ip_prefix *address, int family, u32 host, u32 rail)
 	}
 	*address = (struct ip_prefix){ .ip = ip_from_v4(ipv4), .length = 32 - plan->host_bits };
 	return rail < BIT(NETWORK_HOST_BITS - plan->host_bits);
+}
+
+u8 ip_plan_routed_length(const struct ip_prefix *address, u32 rail)
+{
+	int family = ip_family(&address->ip);
+	struct ip_prefix subnet;
+
+	if (!fabric()->ip.has_rails || !ip_plan_address(&subnet, family, 0, rail) ||
+	    subnet.length != address->length || !ip_prefix_contains(&subnet, &address->ip))
+		return 0;
+	return family == AF_INET ? FABRIC_NETWORK_BITS : UNIQUE_LOCAL_BITS;
+}
+
+struct in6_addr ip_plan_gateway(const struct ip_prefix *address)
+{
+	if (ip_family(&address->ip) == AF_INET6)
+		return (struct in6_addr){ .s6_addr = { 0xfe, 0x80, [15] = 1 } };
+	return ip_from_v4((struct in_addr){ htonl(ntohl(ip_v4_broadcast(address).s_addr) - 1) });
 }
 
 u32 ip_plan_host(const struct ip_plan *plan, const struct in6_addr *ip)

@@ -20,20 +20,22 @@ static void train_end(struct port *port, const struct port *peer)
 	for_each_registered(struct link_limit, limit, link_limits)
 		limit->apply(port);
 	port->phys_state = PHYS_LINK_UP;
-	port->state = PORT_INIT;
+	port->state = port_is_ethernet(port) ? PORT_ACTIVE : PORT_INIT;
 }
 
 /* Observers hear of either end only once both have changed. */
 static void train(struct port *port)
 {
+	unsigned int changes =
+		PORT_CHANGED_LINK | (port_is_ethernet(port) ? PORT_CHANGED_ACTIVE : 0);
 	struct port *peer = port_at(port->peer);
 
 	if (!can_train(port) || !can_train(peer))
 		return;
 	train_end(port, peer);
 	train_end(peer, port);
-	port_changed(port, PORT_CHANGED_LINK);
-	port_changed(peer, PORT_CHANGED_LINK);
+	port_changed(port, changes);
+	port_changed(peer, changes);
 }
 
 static unsigned int drop_end(struct port *port)

@@ -7,6 +7,9 @@
 /* Far above a machine's own interfaces, yet within the 15 bits that Open MPI keeps. */
 #define FIRST_INDEX 0x6962
 
+/* The daemon's: the id after those of the ports' own interfaces. */
+static u32 first_added;
+
 const struct ip_prefix *netdev_address(const struct netdev *netdev, int family)
 {
 	for_each_netdev_address(address, netdev)
@@ -17,7 +20,7 @@ const struct ip_prefix *netdev_address(const struct netdev *netdev, int family)
 
 unsigned int netdev_flags(const struct netdev *netdev)
 {
-	return IFF_UP | IFF_BROADCAST | IFF_MULTICAST |
+	return (netdev->is_down ? 0 : IFF_UP) | IFF_BROADCAST | IFF_MULTICAST |
 	       (load_relaxed(&netdev->carrier) ? IFF_RUNNING | IFF_LOWER_UP : 0);
 }
 
@@ -73,6 +76,28 @@ const struct ip_prefix *netdev_route(const struct netdev *netdev, const struct i
 	return NULL;
 }
 
+const struct ip_prefix *netdev_gateway_route(const struct netdev *netdev, const struct in6_addr *ip)
+{
+	for_each_netdev_address(address, netdev) {
+		const struct ip_prefix routed = { .ip = address->ip,
+						  .length = address->routed_length };
+
+		if (routed.length && ip_prefix_contains(&routed, ip))
+			return address;
+	}
+	return NULL;
+}
+
+const struct ip_prefix *netdev_source(const struct netdev *netdev, const struct in6_addr *ip)
+{
+	for_each_netdev_address(address, netdev)
+		if (IN6_ARE_ADDR_EQUAL(&address->ip, ip))
+			return address;
+	return netdev_route(netdev, ip)			?:
+		       netdev_gateway_route(netdev, ip) ?:
+							  netdev_address(netdev, ip_family(ip));
+}
+
 static struct netdev *create(u32 id, const struct port *port, u32 rail)
 {
 	struct netdev *netdev = netdev_at(id);
@@ -115,4 +140,35 @@ void netdevs_create(void (*set_up)(struct netdev *netdev))
 	fabric()->num_netdevs = fabric()->num_hosts + 1;
 	for (u32 host = 0; host < fabric()->num_hosts; host++)
 		create_on_host(host, set_up);
+	first_added = fabric()->num_netdevs;
+}
+
+struct netdev *netdev_add(const struct netdev *new)
+{
+	struct netdev *netdev, *last = host_netdev(new->host);
+	u32 id = first_added;
+
+	while (id < fabric()->num_netdevs && netdev_at(id)->port)
+		id++;
+	if (id == first_added + NETDEV_VLANS)
+		return NULL;
+	while (last->next)
+		last = netdev_at(last->next);
+	netdev = netdev_at(id);
+	*netdev = *new;
+	netdev->index = last->index + 1;
+	netdev->next = NO_NETDEV;
+	fabric()->num_netdevs = max(fabric()->num_netdevs, id + 1);
+	store_release(&last->next, id);
+	return netdev;
+}
+
+/* It keeps its link to the next, for those who are looking at it. */
+void netdev_remove(struct netdev *netdev)
+{
+	for_each_netdev(other, netdev->host)
+		if (other->next == netdev_id(netdev))
+			store_release(&other->next, netdev->next);
+	netdev->num_addresses = 0;
+	netdev->port = NO_PORT;
 }

@@ -10,13 +10,15 @@
 
 #define NETDEV_NAME_BYTES 16
 #define NETDEV_HARDWARE_BYTES 20
-#define NETDEV_ADDRESSES 8
+#define NETDEV_ADDRESSES 16
+/* In the whole fabric. */
+#define NETDEV_VLANS 1024
 
 struct netdev {
 	char name[NETDEV_NAME_BYTES];
-	u32 index; /* ifindex: unique within the host */
-	u32 host, port;
-	u32 next; /* of the same host; or NO_NETDEV */
+	u32 index;	/* ifindex: unique within the host */
+	u32 host, port; /* NO_PORT once it has been removed */
+	u32 next;	/* of the same host; or NO_NETDEV */
 	/* The loopback address at which the kernel carries its sockets, whatever they were bound
 	 * to. */
 	struct in_addr carried_at;
@@ -25,6 +27,8 @@ struct netdev {
 	u16 mtu;
 	u16 tx_queue_len;
 	u16 pkey;
+	u16 vlan;     /* its id, on a VLAN interface; else 0 */
+	bool is_down; /* by order: its addresses then do not count */
 	bool carrier;
 	u8 hardware_len;
 	u8 hardware[NETDEV_HARDWARE_BYTES], broadcast[NETDEV_HARDWARE_BYTES];
@@ -35,7 +39,7 @@ struct netdev {
 /* NOLINTBEGIN(bugprone-macro-parentheses): @it is declared here. */
 #define for_each_netdev_address(it, netdev)                    \
 	for (const struct ip_prefix *it = (netdev)->addresses; \
-	     it < (netdev)->addresses + (netdev)->num_addresses; it++)
+	     !(netdev)->is_down && it < (netdev)->addresses + (netdev)->num_addresses; it++)
 
 #define for_each_netdev(it, host) \
 	for (struct netdev *it = host_netdev(host); it; it = netdev_at(it->next))
@@ -50,6 +54,11 @@ unsigned int netdev_flags(const struct netdev *netdev);
 bool netdev_has_address(const struct netdev *netdev, const struct in6_addr *ip);
 /* The first of @netdev's addresses whose network contains @ip, or NULL. */
 const struct ip_prefix *netdev_route(const struct netdev *netdev, const struct in6_addr *ip);
+/* The first whose gateway leads to @ip, or NULL. */
+const struct ip_prefix *netdev_gateway_route(const struct netdev *netdev,
+					     const struct in6_addr *ip);
+/* The address that a packet for @ip would come from; or NULL if it has none of that family. */
+const struct ip_prefix *netdev_source(const struct netdev *netdev, const struct in6_addr *ip);
 /* The interface that has @ip, among @count records from id 0 on; or NULL. */
 const struct netdev *netdev_search(const struct netdev *all, u32 count, const struct ip_plan *plan,
 				   const struct in6_addr *ip);
@@ -76,6 +85,7 @@ static inline struct netdev *host_netdev(u32 host)
 /* The interface, of any host, that has @ip. */
 const struct netdev *netdev_with_address(const struct in6_addr *ip);
 const struct netdev *netdev_with_index(u32 host, u32 index);
+/* The port's own, and no VLAN. */
 const struct netdev *netdev_of_port(const struct port *port);
 
 /*
@@ -83,3 +93,8 @@ const struct netdev *netdev_of_port(const struct port *port);
  * that @set_up adds, which is the link layer's. Host N's first interface has the id N + 1.
  */
 void netdevs_create(void (*set_up)(struct netdev *netdev));
+
+/* For the daemon, and for VLANs. Gives a copy of @new an id and an index; NULL if there is no room.
+ */
+struct netdev *netdev_add(const struct netdev *new);
+void netdev_remove(struct netdev *netdev);

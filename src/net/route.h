@@ -15,6 +15,12 @@ enum route_end {
 	ROUTE_FILTERED_INBOUND, /* by partition enforcement at @last */
 	ROUTE_FILTERED_OUTBOUND,
 	ROUTE_NO_DATA_VL, /* @last maps its service level to no virtual lane for data */
+	/* The rest are Ethernet's. */
+	ROUTE_NO_SOURCE,  /* the sender's entry in the GID table is empty */
+	ROUTE_OTHER_RAIL, /* its MAC is not on this link */
+	ROUTE_V1_AT_ROUTER,
+	ROUTE_LINK_LOCAL_AT_ROUTER,
+	ROUTE_HOP_LIMIT,
 };
 
 struct route {
@@ -30,3 +36,6 @@ struct route {
 
 /* Adds packets to the counters along a route, and to the error counter where it ends early. */
 void route_count(const struct route *route, u64 packets, u64 bytes);
+
+/* The rule that a packet which did not arrive has broken, for an explanation. */
+const char *route_rule(const struct route *route);

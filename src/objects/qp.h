@@ -64,6 +64,7 @@ struct qp {
 	u8 retry_count, rnr_retry, min_rnr_timer;
 	u8 max_rd_atomic, max_dest_rd_atomic;
 	struct qp_path path, alt_path;
+	struct gid_hold source; /* of @path */
 
 	/* The send queue, in the owner's memory, which alone reads it. */
 	u64 sq_address, sq_doorbell;

@@ -1,6 +1,7 @@
 /* From a topology to the fabric's records: adapters first, host by host, then the other nodes. */
 #include "base/log.h"
 #include "net/change.h"
+#include "net/eth/interface.h"
 #include "net/ib/ipoib.h"
 #include "net/names.h"
 #include "topology/build.h"
@@ -73,7 +74,10 @@ static int install(const struct topology *t, const struct host_plan *plan, u32 *
 			host_adapter(host_at(i), n)->host = i;
 		host_name_adapters(host_at(i));
 	}
-	netdevs_create(ipoib_set_up);
+	if (!fabric()->options.roce)
+		netdevs_create(ipoib_set_up);
+	else if (eth_install(fabric()->options.mtu))
+		return -ENOMEM;
 	return names_find_repeats() ?: ibsim_install(t, ids);
 }
 

@@ -3,5 +3,6 @@
 
 #include "wire/packet.h"
 
-/* Adds the ICRC and the VCRC to a packet that has been ended. For one thread only. */
+/* Adds the ICRC, and on InfiniBand the VCRC, to a packet that has been ended. For one thread only.
+ */
 void wire_add_crcs(struct wire_packet *packet);

@@ -86,6 +86,7 @@ enum ib_syndrome {
 enum {
 	IB_XRCETH_BYTES = 4,
 	IB_VCRC_BYTES = 2,
-	IB_PACKET_MAX_BYTES = IB_PACKET_OVERHEAD + IB_GRH_BYTES + IB_XRCETH_BYTES + IB_RETH_BYTES +
-			      IB_IMMDT_BYTES + IB_MTU_MAX_BYTES + IB_VCRC_BYTES,
+	/* Room for a tagged Ethernet header, and for IPv6 and UDP: more than an LRH and a GRH. */
+	IB_PACKET_MAX_BYTES = 20 + 48 + IB_BTH_BYTES + IB_XRCETH_BYTES + IB_RETH_BYTES +
+			      IB_IMMDT_BYTES + IB_MTU_MAX_BYTES + IB_ICRC_BYTES + IB_VCRC_BYTES,
 };

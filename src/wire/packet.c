@@ -1,5 +1,7 @@
 #include "wire/packet.h"
 
+#include "wire/roce.h"
+
 #define SERVICE_MASK 0xe0
 
 enum {
@@ -86,7 +88,13 @@ struct ib_grh net_header_to_grh(const struct net_header *net, u16 payload_length
 	};
 }
 
-void net_header_from_grh(struct net_header *net, const struct ib_grh *grh)
+struct ib_grh net_header_as_received(const struct net_header *net, u16 payload_length)
+{
+	return net->network == NETWORK_IB ? net_header_to_grh(net, payload_length) :
+					    roce_received_header(net, payload_length);
+}
+
+static void net_header_from_grh(struct net_header *net, const struct ib_grh *grh)
 {
 	net->has_grh = true;
 	net->traffic_class = be32_to_cpu(grh->version_class_flow) >> 20;
@@ -128,7 +136,7 @@ static void add_extended_headers(struct wire_packet *packet, const struct header
 		wire_add(packet, &hdr->immediate, sizeof(hdr->immediate));
 }
 
-void wire_begin(struct wire_packet *packet, const struct net_header *net, const struct headers *hdr)
+static void ib_begin(struct wire_packet *packet, const struct net_header *net)
 {
 	struct ib_grh grh = net_header_to_grh(net, 0);
 	struct ib_lrh lrh = {
@@ -137,6 +145,14 @@ void wire_begin(struct wire_packet *packet, const struct net_header *net, const 
 		.dlid = cpu_to_be16(net->dst.lid),
 		.slid = cpu_to_be16(net->src.lid),
 	};
+
+	wire_add(packet, &lrh, sizeof(lrh));
+	if (net->has_grh)
+		wire_add(packet, &grh, sizeof(grh));
+}
+
+void wire_begin(struct wire_packet *packet, const struct net_header *net, const struct headers *hdr)
+{
 	struct ib_bth bth = {
 		.opcode = opcode_of(hdr),
 		.flags = (hdr->solicited && hdr->last ? IB_BTH_SOLICITED : 0) |
@@ -148,20 +164,39 @@ void wire_begin(struct wire_packet *packet, const struct net_header *net, const 
 	};
 
 	packet->length = 0;
-	wire_add(packet, &lrh, sizeof(lrh));
-	if (net->has_grh)
-		wire_add(packet, &grh, sizeof(grh));
+	packet->is_ethernet = net->network != NETWORK_IB;
+	if (packet->is_ethernet)
+		roce_begin(packet, net);
+	else
+		ib_begin(packet, net);
 	wire_add(packet, &bth, sizeof(bth));
 	add_extended_headers(packet, hdr);
+}
+
+size_t wire_bth_offset(const struct wire_packet *packet)
+{
+	const struct ib_lrh *lrh = (const void *)packet->bytes;
+	enum network_type network;
+	size_t offset;
+
+	if (!packet->is_ethernet)
+		return IB_LRH_BYTES +
+		       ((lrh->sl_next & IB_LNH_MASK) == IB_LNH_GRH ? IB_GRH_BYTES : 0);
+	network = roce_network_of(packet, &offset);
+	return offset + roce_network_bytes(network);
 }
 
 void wire_end(struct wire_packet *packet)
 {
 	u32 pad = -packet->length % 4, length = packet->length + pad + IB_ICRC_BYTES;
-	size_t bth = wire_bth_offset(packet->bytes);
+	size_t bth = wire_bth_offset(packet);
 
 	memset(wire_extend(packet, pad), 0, pad);
 	((struct ib_bth *)(packet->bytes + bth))->flags |= pad << IB_BTH_PAD_SHIFT;
+	if (packet->is_ethernet) {
+		roce_end(packet);
+		return;
+	}
 	((struct ib_lrh *)packet->bytes)->words = cpu_to_be16(length / 4);
 	if (bth > IB_LRH_BYTES)
 		((struct ib_grh *)(packet->bytes + IB_LRH_BYTES))->payload_length =
@@ -244,11 +279,11 @@ int wire_parse(const struct wire_packet *packet, struct net_header *net, struct 
 	       const u8 **payload)
 {
 	const struct ib_lrh *lrh = (const void *)packet->bytes;
-	const struct ib_bth *bth = (const void *)(packet->bytes + wire_bth_offset(packet->bytes));
+	const struct ib_bth *bth = (const void *)(packet->bytes + wire_bth_offset(packet));
 	size_t start = (const u8 *)(bth + 1) - packet->bytes, pad;
 
-	if (packet->length < start || packet->length > sizeof(packet->bytes) ||
-	    (lrh->sl_next & IB_LNH_MASK) < IB_LNH_BTH ||
+	if (packet->is_ethernet || packet->length < start ||
+	    packet->length > sizeof(packet->bytes) || (lrh->sl_next & IB_LNH_MASK) < IB_LNH_BTH ||
 	    4U * be16_to_cpu(lrh->words) != packet->length + IB_ICRC_BYTES || !parse_bth(bth, hdr))
 		return -EBADMSG;
 	start += extended_header_bytes(hdr, 1);

@@ -5,19 +5,34 @@
 
 #include <string.h>
 
+#define ETH_MAC_BYTES 6
+
 /* One end of a packet's way. Its link layer says which of these count (net/link_layer.h). */
 struct net_addr {
 	struct ib_gid gid;
 	u16 lid;
+	u8 mac[ETH_MAC_BYTES];
 };
 
-/* What the LRH and the GRH say. */
+/* What comes before the BTH. */
+enum network_type {
+	NETWORK_IB,
+	NETWORK_ROCE_V1,
+	NETWORK_IPV6, /* these two are RoCE v2 */
+	NETWORK_IPV4,
+};
+
+/* What the LRH and the GRH say; or the Ethernet, IP and UDP headers that stand for them. */
 struct net_header {
 	struct net_addr src, dst;
 	u32 flow_label;
 	u8 sl, vl;
 	u8 traffic_class, hop_limit;
 	bool has_grh;
+	u8 network;	    /* enum network_type. The rest is RoCE's */
+	bool is_routed;	    /* one of its MACs is a gateway's */
+	bool has_no_source; /* its entry in the GID table is empty, so it is never sent */
+	u16 vlan, udp_sport;
 };
 
 enum operation {
@@ -117,10 +132,12 @@ static inline u64 extended_header_bytes(const struct headers *hdr, u32 packets)
 
 /* @payload_length counts from the BTH to the ICRC. */
 struct ib_grh net_header_to_grh(const struct net_header *net, u16 payload_length);
-void net_header_from_grh(struct net_header *net, const struct ib_grh *grh);
+/* The 40 bytes that a UD receive starts with, on either link layer. */
+struct ib_grh net_header_as_received(const struct net_header *net, u16 payload_length);
 
 struct wire_packet {
 	u32 length;
+	bool is_ethernet; /* see wire/roce.h */
 	u8 bytes[IB_PACKET_MAX_BYTES] __attribute__((aligned(8)));
 };
 
@@ -151,16 +168,11 @@ static inline void wire_add_word(struct wire_packet *packet, u32 word)
 void wire_end(struct wire_packet *packet);
 
 /*
- * Reads the headers of a packet that has been ended, and has no CRCs. Returns the length of its
- * payload, which is at *@payload; or -EBADMSG.
+ * Reads the headers of an InfiniBand packet that has been ended, and has no CRCs. Returns the
+ * length of its payload, which is at *@payload; or -EBADMSG.
  */
 int wire_parse(const struct wire_packet *packet, struct net_header *net, struct headers *hdr,
 	       const u8 **payload);
 
 /* The offset of a packet's BTH. */
-static inline size_t wire_bth_offset(const u8 *bytes)
-{
-	bool has_grh = (((const struct ib_lrh *)bytes)->sl_next & IB_LNH_MASK) == IB_LNH_GRH;
-
-	return IB_LRH_BYTES + (has_grh ? IB_GRH_BYTES : 0);
-}
+size_t wire_bth_offset(const struct wire_packet *packet);

@@ -35,6 +35,7 @@ static void post(u32 writer, u32 number, bool may_wait)
 	struct wire_packet packet;
 
 	packet.length = 0;
+	packet.is_ethernet = false;
 	for (u32 i = 0; i <= number * 37 % 256; i++)
 		wire_add_word(&packet, writer << 24 | number);
 	capture_ring_post(ring, &packet, may_wait);

@@ -116,7 +116,7 @@ static union cma_address address_of(u32 host, u16 port)
 {
 	union cma_address address = { .ib.sib_family = AF_INET };
 
-	cma_address_set_netdev(&address, host_netdev(host));
+	cma_address_set_netdev(&address, host_netdev(host), &address);
 	cma_address_set_port(&address, port);
 	return address;
 }

@@ -134,8 +134,7 @@ static void a_datagram_needs_the_qkey_of_qp1(void **state)
 		.source_qpn = 77,
 		.dest_qpn = IB_QPN_GSI,
 		.qkey = 0x1234,
-		.slid = 1,
-		.dlid = 2,
+		.net = { .src.lid = 1, .dst.lid = 2 },
 		.pkey = IB_PKEY_DEFAULT,
 	};
 

@@ -58,7 +58,7 @@ static void a_second_interface_has_its_own_name_index_and_subnet(void **state)
 
 static void a_prefix_may_end_within_a_byte(void **state)
 {
-	const struct ip_prefix prefix = { ip("::ffff:10.0.17.5"), 20 };
+	const struct ip_prefix prefix = { .ip = ip("::ffff:10.0.17.5"), .length = 20 };
 	const struct in6_addr inside = ip("::ffff:10.0.31.9"), outside = ip("::ffff:10.0.32.9");
 
 	assert_true(ip_prefix_contains(&prefix, &inside));

@@ -175,8 +175,7 @@ static void a_packet_parses_as_it_was_built(void **state)
 		assert_memory_equal(&parsed_net, &net, sizeof(net));
 		assert_memory_equal(&parsed_hdr, &hdr, sizeof(hdr));
 		assert_true(!memcmp(parsed, payload, length));
-		assert_int_equal(parsed - packet.bytes, wire_bth_offset(packet.bytes) +
-								IB_BTH_BYTES +
+		assert_int_equal(parsed - packet.bytes, wire_bth_offset(&packet) + IB_BTH_BYTES +
 								extended_header_bytes(&hdr, 1));
 	}
 }

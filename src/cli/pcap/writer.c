@@ -1,7 +1,7 @@
 #include "cli/pcap/writer.h"
 
 #include "base/clock.h"
-#include "wire/headers.h"
+#include "wire/roce.h"
 
 #include <pcap/pcap.h>
 #include <string.h>
@@ -22,9 +22,10 @@ struct erf_record {
 #define ERF_HEADER_BYTES offsetof(struct erf_record, packet)
 _Static_assert(ERF_HEADER_BYTES == 16, "ERF header");
 
-static pcap_dumper_t *open_file(FILE *file)
+static pcap_dumper_t *open_file(FILE *file, bool is_ethernet)
 {
-	pcap_t *format = pcap_open_dead_with_tstamp_precision(DLT_ERF, sizeof(struct erf_record),
+	pcap_t *format = pcap_open_dead_with_tstamp_precision(is_ethernet ? DLT_EN10MB : DLT_ERF,
+							      sizeof(struct erf_record),
 							      PCAP_TSTAMP_PRECISION_NANO);
 	pcap_dumper_t *dumper;
 
@@ -35,7 +36,7 @@ static pcap_dumper_t *open_file(FILE *file)
 	return dumper;
 }
 
-static void write_packet(pcap_dumper_t *dumper, u64 time, const u8 *bytes, u32 length)
+static void write_erf(pcap_dumper_t *dumper, u64 time, const u8 *bytes, u32 length)
 {
 	u64 seconds = time / NS_PER_S, ns = time % NS_PER_S;
 	struct pcap_pkthdr header = { { seconds, ns },
@@ -51,6 +52,17 @@ static void write_packet(pcap_dumper_t *dumper, u64 time, const u8 *bytes, u32 l
 	record.wire_length = cpu_to_be16(length);
 	memcpy(record.packet, bytes, length);
 	pcap_dump((u_char *)dumper, &header, (const u_char *)&record);
+}
+
+static void write_packet(pcap_dumper_t *dumper, u64 time, const struct wire_packet *packet)
+{
+	u32 length = packet->length - ETH_FRAME_OFFSET;
+	struct pcap_pkthdr header = { { time / NS_PER_S, time % NS_PER_S }, length, length };
+
+	if (packet->is_ethernet)
+		pcap_dump((u_char *)dumper, &header, packet->bytes + ETH_FRAME_OFFSET);
+	else
+		write_erf(dumper, time, packet->bytes, packet->length);
 }
 
 const struct pcap_writer pcap_writer = { open_file, write_packet };

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/util.h"
+#include "wire/packet.h"
 
 #include <stdio.h>
 
@@ -15,9 +15,9 @@ struct pcap_dumper;
 
 struct pcap_writer {
 	/* Writes the file's header. Returns NULL if it cannot. */
-	struct pcap_dumper *(*open)(FILE *file);
+	struct pcap_dumper *(*open)(FILE *file, bool is_ethernet);
 	/* Errors show in ferror() of the file. */
-	void (*write)(struct pcap_dumper *dumper, u64 time, const u8 *bytes, u32 length);
+	void (*write)(struct pcap_dumper *dumper, u64 time, const struct wire_packet *packet);
 };
 
 extern const struct pcap_writer pcap_writer;

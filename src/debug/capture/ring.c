@@ -59,6 +59,7 @@ static void copy_packet(struct wire_packet *to, const struct wire_packet *from)
 	u32 length = load_relaxed(&from->length);
 
 	to->length = min(length, IB_PACKET_MAX_BYTES - IB_ICRC_BYTES - IB_VCRC_BYTES);
+	to->is_ethernet = from->is_ethernet;
 	memcpy(to->bytes, from->bytes, to->length);
 }
 

@@ -3,6 +3,7 @@
 
 #include "net/ib/route.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 static u8 lmc_mask(const struct port *port)
@@ -30,6 +31,19 @@ static void address(struct net_header *net, const struct port *from, const struc
 static u32 overhead(const struct net_header *net)
 {
 	return IB_PACKET_OVERHEAD + (net->has_grh ? IB_GRH_BYTES : 0);
+}
+
+static int find_destination(const struct net_header *net, const struct port *at, struct cause *why)
+{
+	int index = port_find_gid(at, &net->dst.gid);
+
+	if (index < 0)
+		cause_set(why, "wrong-gid",
+			  "the GRH is for GID %016" PRIx64 ":%016" PRIx64
+			  ", which %s does not have",
+			  be64_to_cpu(net->dst.gid.prefix), be64_to_cpu(net->dst.gid.guid),
+			  port_name(at).text);
+	return index;
 }
 
 static bool is_from(const struct net_header *net, const struct port *at, const struct path *av)
@@ -68,6 +82,20 @@ static struct name name(const struct net_addr *addr)
 	return text;
 }
 
+static void explain_stranger(const struct net_header *net, const struct port *at,
+			     const struct path *av, const char *qp, struct cause *why)
+{
+	cause_set(why, "wrong-lid", "%s is connected to %s, but this side has %s", qp,
+		  name(&(struct net_addr){ .lid = av->dlid }).text, name(&net->src).text);
+}
+
+static void explain_mtu(const struct route *route, u32 mtu, struct cause *why)
+{
+	cause_set(why, "mtu-too-large",
+		  "the path MTU is %u, but a link on the route to %s carries only %u", mtu,
+		  name(&route->to).text, ib_mtu_bytes(route->mtu));
+}
+
 static const struct port *owner(const struct net_addr *addr)
 {
 	return lid_owner(addr->lid);
@@ -78,12 +106,16 @@ extern const struct link_layer ib_link_layer;
 
 const struct link_layer ib_link_layer = {
 	.type = LINK_LAYER_INFINIBAND,
+	.wrong_address_rule = "wrong-lid",
 	.address = address,
 	.overhead = overhead,
+	.find_destination = find_destination,
 	.is_from = is_from,
+	.explain_stranger = explain_stranger,
 	.path_bits = path_bits,
 	.find_route = find_route,
 	.describe_end = route_describe_end,
+	.explain_mtu = explain_mtu,
 	.is_multicast = is_multicast,
 	.multicast = multicast,
 	.name = name,

@@ -24,9 +24,8 @@ static const struct directory *map_directory(const char *folder)
 	sys_close(fd);
 
 	/* Another thread may have been quicker. */
-	if (found &&
-	    (directory_bytes(found->num_hosts, found->num_netdevs) != (size_t)status.st_size ||
-	     !compare_exchange(&mapped, NULL, found)))
+	if (found && (directory_bytes(found->num_hosts, found->room) != (size_t)status.st_size ||
+		      !compare_exchange(&mapped, NULL, found)))
 		sys_call(munmap, found, status.st_size);
 	return load_acquire(&mapped);
 }

@@ -45,12 +45,16 @@ static int resolve_host(const struct host *host, const char *service, const stru
 {
 	struct addrinfo numeric = *hints;
 	const struct netdev *netdev = host_interface(host);
+	const struct ip_prefix *ipv6 = netdev_address(netdev, AF_INET6);
 	char text[SCOPED_ADDRESS_BYTES];
 	int err;
 
 	if (numeric.ai_family == AF_INET6 && !(numeric.ai_flags & AI_V4MAPPED)) {
-		inet_ntop(AF_INET6, &netdev_address(netdev, AF_INET6)->ip, text, sizeof(text));
-		sprintf(text + strlen(text), "%%%u", netdev->index);
+		if (!ipv6)
+			return EAI_ADDRFAMILY;
+		inet_ntop(AF_INET6, &ipv6->ip, text, sizeof(text));
+		if (IN6_IS_ADDR_LINKLOCAL(&ipv6->ip))
+			sprintf(text + strlen(text), "%%%u", netdev->index);
 	} else {
 		inet_ntop(AF_INET, &netdev->carried_at, text, sizeof(text));
 	}
@@ -145,10 +149,12 @@ struct hostent_data {
 static struct hostent *fill_hostent(const struct netdev *netdev, int family, struct hostent *entry,
 				    struct hostent_data *data)
 {
+	const struct ip_prefix *ipv6 = netdev_address(netdev, AF_INET6);
+
 	*data = (struct hostent_data){ .addresses = { (char *)&data->ipv6 } };
 	stpcpy(data->name, interface_host(netdev)->name);
 	if (family == AF_INET6)
-		data->ipv6 = netdev_address(netdev, AF_INET6)->ip;
+		data->ipv6 = ipv6 ? ipv6->ip : in6addr_any;
 	else
 		data->ipv4 = netdev->carried_at;
 	*entry = (struct hostent){
@@ -206,14 +212,22 @@ EXPORT struct hostent *gethostbyname(const char *name)
 	return netdev ? static_hostent(netdev, AF_INET) : REAL(gethostbyname)(name);
 }
 
-/* A name has no IPv6 address here: a link-local one needs a scope, which a hostent cannot give. */
+/* A link-local address does not count: it needs a scope, which a hostent cannot give. */
+static bool has_hostent(const struct netdev *netdev, int family)
+{
+	const struct ip_prefix *ipv6 = netdev_address(netdev, AF_INET6);
+
+	return family == AF_INET ||
+	       (family == AF_INET6 && ipv6 && !IN6_IS_ADDR_LINKLOCAL(&ipv6->ip));
+}
+
 EXPORT struct hostent *gethostbyname2(const char *name, int family)
 {
 	const struct netdev *netdev = interface_of_name(name);
 
 	if (!netdev)
 		return REAL(gethostbyname2)(name, family);
-	if (family == AF_INET)
+	if (has_hostent(netdev, family))
 		return static_hostent(netdev, family);
 	h_errno = NO_DATA;
 	return NULL;
@@ -244,7 +258,7 @@ EXPORT int gethostbyname2_r(const char *name, int family, struct hostent *entry,
 
 	if (!netdev)
 		return REAL(gethostbyname2_r)(name, family, entry, buffer, size, found, h_error);
-	if (family == AF_INET)
+	if (has_hostent(netdev, family))
 		return buffered_hostent(netdev, family, entry, buffer, size, found, h_error);
 	*found = NULL;
 	*h_error = NO_DATA;

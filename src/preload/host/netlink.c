@@ -7,15 +7,19 @@
  * about a single route takes the place of the kernel's, which would name the loopback interface.
  */
 #include "base/sys.h"
+#include "net/ip_plan.h"
 #include "preload/host/host.h"
 
 #include <linux/if.h>
+#include <linux/if_ether.h>
 #include <linux/rtnetlink.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define FOREVER UINT32_MAX
 #define LOOPBACK_INDEX 1
+/* Each rail has a route to the others. Their metrics differ, as they must. */
+#define FIRST_GATEWAY_METRIC 100
 
 /* What `ip route get` asks. */
 struct route_query {
@@ -24,7 +28,10 @@ struct route_query {
 	u32 oif;
 };
 
-/* The calling thread's latest query that they have a part in. */
+/*
+ * The calling thread's query that they have a part in, and one on another socket: `ip route` asks
+ * for an interface's name in the middle of a dump.
+ */
 static THREAD_LOCAL struct query {
 	enum {
 		QUERY_NONE,
@@ -37,7 +44,7 @@ static THREAD_LOCAL struct query {
 	const struct netdev *next; /* the interface to tell of next, or NULL */
 	bool just_one;
 	struct route_query route;
-} query;
+} query, other_query;
 
 static bool uses_rtnetlink;
 
@@ -46,7 +53,7 @@ struct datagram {
 	size_t size;
 	struct nlmsghdr *message;
 	u32 port;
-	u8 bytes[256 + 128 * NETDEV_ADDRESSES];
+	u8 bytes[256 + 192 * NETDEV_ADDRESSES];
 };
 
 static bool is_dump(const struct nlmsghdr *request)
@@ -100,6 +107,34 @@ static void put_ip(struct datagram *to, u16 type, const struct in6_addr *ip)
 		put(to, type, *ip);
 }
 
+/* Attributes that are put between these two are nested. */
+static struct rtattr *begin_nest(struct datagram *to, u16 type)
+{
+	struct rtattr *nest = (struct rtattr *)(to->bytes + to->size);
+
+	append(to, &(struct rtattr){ .rta_type = type }, sizeof(*nest));
+	return nest;
+}
+
+static void end_nest(const struct datagram *to, struct rtattr *nest)
+{
+	nest->rta_len = to->bytes + to->size - (u8 *)nest;
+}
+
+static void put_vlan(struct datagram *to, const struct netdev *netdev)
+{
+	struct rtattr *info, *data;
+
+	put(to, IFLA_LINK, own_interface_towards(netdev)->index);
+	info = begin_nest(to, IFLA_LINKINFO);
+	put_bytes(to, IFLA_INFO_KIND, "vlan", sizeof("vlan"));
+	data = begin_nest(to, IFLA_INFO_DATA);
+	put(to, IFLA_VLAN_PROTOCOL, htons(ETH_P_8021Q));
+	put(to, IFLA_VLAN_ID, netdev->vlan);
+	end_nest(to, data);
+	end_nest(to, info);
+}
+
 static void put_link(struct datagram *to, const struct netdev *netdev)
 {
 	const struct ifinfomsg link = {
@@ -120,6 +155,8 @@ static void put_link(struct datagram *to, const struct netdev *netdev)
 	put_bytes(to, IFLA_QDISC, "mq", sizeof("mq"));
 	put_bytes(to, IFLA_ADDRESS, netdev->hardware, netdev->hardware_len);
 	put_bytes(to, IFLA_BROADCAST, netdev->broadcast, netdev->hardware_len);
+	if (netdev->vlan)
+		put_vlan(to, netdev);
 }
 
 static void put_address(struct datagram *to, const struct netdev *netdev,
@@ -147,17 +184,29 @@ static void put_address(struct datagram *to, const struct netdev *netdev,
 	put_bytes(to, IFA_LABEL, netdev->name, strlen(netdev->name) + 1);
 }
 
-static void put_route(struct datagram *to, const struct netdev *netdev,
-		      const struct ip_prefix *address)
+static void put_gateway(struct datagram *to, const struct ip_prefix *address)
 {
-	const struct in6_addr network = ip_network(address);
+	const struct in6_addr gateway = ip_plan_gateway(address);
+
+	put_ip(to, RTA_GATEWAY, &gateway);
+}
+
+/* To the network of @address, or with @is_routed to the wider one beyond its gateway. */
+static void put_route(struct datagram *to, const struct netdev *netdev,
+		      const struct ip_prefix *address, bool is_routed)
+{
+	const struct ip_prefix prefix = {
+		.ip = address->ip,
+		.length = is_routed ? address->routed_length : address->length,
+	};
+	const struct in6_addr network = ip_network(&prefix);
 	const bool is_ipv4 = ip_family(&address->ip) == AF_INET;
 	const struct rtmsg route = {
 		.rtm_family = ip_family(&address->ip),
-		.rtm_dst_len = address->length,
+		.rtm_dst_len = prefix.length,
 		.rtm_table = RT_TABLE_MAIN,
-		.rtm_protocol = RTPROT_KERNEL,
-		.rtm_scope = is_ipv4 ? RT_SCOPE_LINK : RT_SCOPE_UNIVERSE,
+		.rtm_protocol = is_routed ? RTPROT_STATIC : RTPROT_KERNEL,
+		.rtm_scope = is_ipv4 && !is_routed ? RT_SCOPE_LINK : RT_SCOPE_UNIVERSE,
 		.rtm_type = RTN_UNICAST,
 	};
 
@@ -167,12 +216,16 @@ static void put_route(struct datagram *to, const struct netdev *netdev,
 	if (is_ipv4)
 		put_ip(to, RTA_PREFSRC, &address->ip);
 	put(to, RTA_OIF, netdev->index);
+	if (is_routed) {
+		put_gateway(to, address);
+		put(to, RTA_PRIORITY, (u32)FIRST_GATEWAY_METRIC + netdev->rail);
+	}
 }
 
 static void put_single_route(struct datagram *to, const struct netdev *netdev)
 {
 	const struct route_query *asked = &query.route;
-	const struct ip_prefix *source = netdev_route(netdev, &asked->dst);
+	const struct ip_prefix *source = netdev_source(netdev, &asked->dst);
 	const bool is_local = netdev_has_address(netdev, &asked->dst);
 	const u8 bits = query.family == AF_INET ? 32 : 128;
 	const struct rtmsg route = {
@@ -189,6 +242,8 @@ static void put_single_route(struct datagram *to, const struct netdev *netdev)
 	put(to, RTA_TABLE, (u32)RT_TABLE_MAIN);
 	put_ip(to, RTA_DST, &asked->dst);
 	put(to, RTA_OIF, is_local ? LOOPBACK_INDEX : netdev->index);
+	if (!netdev_route(netdev, &asked->dst) && netdev_gateway_route(netdev, &asked->dst))
+		put_gateway(to, source);
 	if (asked->has_src)
 		put_ip(to, RTA_SRC, &asked->src);
 	else if (source)
@@ -208,10 +263,13 @@ static void put_answer(struct datagram *to, const struct netdev *netdev)
 	for_each_netdev_address(address, netdev) {
 		if (query.family && query.family != ip_family(&address->ip))
 			continue;
-		if (query.request.nlmsg_type == RTM_GETADDR)
+		if (query.request.nlmsg_type == RTM_GETADDR) {
 			put_address(to, netdev, address);
-		else
-			put_route(to, netdev, address);
+			continue;
+		}
+		put_route(to, netdev, address, false);
+		if (address->routed_length)
+			put_route(to, netdev, address, true);
 	}
 }
 
@@ -290,8 +348,17 @@ static const struct netdev *route_asked_for(const struct route_query *asked)
 		return owner;
 	if (IN6_IS_ADDR_LINKLOCAL(&asked->dst))
 		return owner && host_self() ? own_interface_towards(owner) : NULL;
+	/* As on a cluster with routed rails, what comes from a rail's address leaves by that rail.
+	 */
+	for_each_own_interface(netdev)
+		if (asked->has_src && netdev_has_address(netdev, &asked->src) &&
+		    netdev_gateway_route(netdev, &asked->dst))
+			return netdev;
 	for_each_own_interface(netdev)
 		if (netdev_route(netdev, &asked->dst))
+			return netdev;
+	for_each_own_interface(netdev)
+		if (netdev_gateway_route(netdev, &asked->dst))
 			return netdev;
 	return NULL;
 }
@@ -325,6 +392,17 @@ static const struct netdev *first_involved(const struct nlmsghdr *request, struc
 	}
 }
 
+/* Makes @query the one of this socket, if it has one; or else one that may be replaced. */
+static void turn_to(int fd)
+{
+	struct query was = query;
+
+	if (fd == query.fd || (!query.stage && fd != other_query.fd))
+		return;
+	query = other_query;
+	other_query = was;
+}
+
 void netlink_socket_opened(void)
 {
 	store_relaxed(&uses_rtnetlink, true);
@@ -345,14 +423,19 @@ void netlink_sent(int fd, const void *data, size_t size)
 		.family = ((const struct rtgenmsg *)NLMSG_DATA(request))->rtgen_family,
 	};
 	new.next = first_involved(request, &new);
-	if (new.next && is_rtnetlink(fd))
+	if (new.next && is_rtnetlink(fd)) {
+		turn_to(fd);
 		query = new;
-	else if (fd == query.fd)
+	} else if (fd == query.fd || fd == other_query.fd) {
+		turn_to(fd);
 		query.stage = QUERY_NONE;
+	}
 }
 
 bool netlink_awaits_reply(int fd)
 {
+	if (unlikely(other_query.stage) && fd == other_query.fd)
+		turn_to(fd);
 	if (likely(query.stage == QUERY_NONE) || fd != query.fd)
 		return false;
 	/* The socket may have been closed, and its number reused. */

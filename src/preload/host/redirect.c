@@ -46,7 +46,8 @@ static const char *skip_prefix(const char *path, const char *prefix)
 
 static bool is_own_interface(const char *path)
 {
-	const char *name = skip_prefix(path, "/sys/class/net/");
+	const char *name = skip_prefix(path, "/sys/class/net/") ?:
+				   skip_prefix(path, "/sys/devices/virtual/net/");
 
 	return name && own_interface_named(name, strcspn(name, "/"));
 }

@@ -1,6 +1,6 @@
 /*
- * Interposers: the functions that make queues and are not reached through a context's table. They
- * only explain a failure (engine/creation.h).
+ * Interposers: the functions that make queues and AHs, and are not reached through a context's
+ * table. They only explain a failure (engine/creation.h).
  */
 #include "engine/creation.h"
 #include "preload/fds.h"
@@ -78,6 +78,16 @@ EXPORT struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *
 	if (!qp && is_ours(pd->context))
 		creation_explain_qp(&asked);
 	return qp;
+}
+
+EXPORT struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
+{
+	__auto_type real = IN_LIBIBVERBS(ibv_create_ah, pd->context);
+	struct ibv_ah *ah = real ? real(pd, attr) : unsupported();
+
+	if (!ah && is_ours(pd->context))
+		creation_explain_ah(pd->context->device, attr);
+	return ah;
 }
 
 EXPORT struct ibv_qp *mlx5dv_create_qp(struct ibv_context *context,

@@ -4,7 +4,6 @@
 #include "net/counters.h"
 #include "transport/migration.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 static enum qp_type responder_type(enum ib_service service, enum qp_type *requester_type)
@@ -61,7 +60,8 @@ static __cold struct verdict no_such_qp(struct responder *responder, const struc
 	struct name to = addr_name(responder, &req->net->dst);
 
 	if (intended)
-		return drop(responder->cause, "wrong-lid", "%s is %s, but qp %#x is on %s", to.text,
+		return drop(responder->cause, link_layer_of(responder->port)->wrong_address_rule,
+			    "%s is %s, but qp %#x is on %s", to.text,
 			    port_name(responder->port).text, intended->number,
 			    node_name(node_at(intended->node)).text);
 	return drop(
@@ -106,12 +106,8 @@ static struct verdict check_addr(struct responder *responder, const struct reque
 			    qp_name(qp).text, port_at(qp->path.port)->num,
 			    addr_name(responder, dst).text, port->num);
 	if (req->net->has_grh && !link_layer_of(port)->is_multicast(dst) &&
-	    port_find_gid(port, &dst->gid) < 0)
-		return drop(responder->cause, "wrong-gid",
-			    "the GRH is for GID %016" PRIx64 ":%016" PRIx64
-			    ", which %s does not have",
-			    be64_to_cpu(dst->gid.prefix), be64_to_cpu(dst->gid.guid),
-			    port_name(port).text);
+	    link_layer_of(port)->find_destination(req->net, port, responder->cause) < 0)
+		return VERDICT(VERDICT_DROP, 0);
 	return verdict_ok();
 }
 
@@ -163,13 +159,12 @@ static struct verdict check_source(struct responder *responder, const struct req
 				   const struct qp *qp)
 {
 	const struct link_layer *layer = link_layer_of(responder->port);
-	struct net_header own;
 
 	if (likely(layer->is_from(req->net, responder->port, &qp->path.av)))
 		return verdict_ok();
-	layer->address(&own, responder->port, &qp->path.av);
-	return drop(responder->cause, "wrong-lid", "%s is connected to %s, but this side has %s",
-		    qp_name(qp).text, layer->name(&own.dst).text, layer->name(&req->net->src).text);
+	layer->explain_stranger(req->net, responder->port, &qp->path.av, qp_name(qp).text,
+				responder->cause);
+	return VERDICT(VERDICT_DROP, 0);
 }
 
 static struct verdict check_header(struct responder *responder, const struct request *req,
@@ -220,7 +215,8 @@ static void describe(struct responder *responder, const struct request *req, str
 		.immediate = cpu_to_be32(qp->path.pkey_index),
 		.source_qpn = peer,
 		.slid = req->net->src.lid,
-		.sl = req->net->sl,
+		/* On Ethernet a ConnectX tells the kind of header where the SL would be. */
+		.sl = req->net->network ? req->net->network - NETWORK_ROCE_V1 : req->net->sl,
 		.path_bits = link_layer_of(responder->port)->path_bits(req->net, responder->port),
 		.has_grh = req->net->has_grh && !is_connected,
 	};

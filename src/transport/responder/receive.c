@@ -383,9 +383,9 @@ static __noinline struct verdict deliver_datagram(struct delivery *delivery)
 	if (!req->net->has_grh)
 		return delivery_to_queue(delivery, req->payload);
 
-	grh = net_header_to_grh(req->net, IB_BTH_BYTES + extended_header_bytes(&req->hdr, 1) +
-						  align_up(req->payload->length, 4) +
-						  IB_ICRC_BYTES);
+	grh = net_header_as_received(req->net, IB_BTH_BYTES + extended_header_bytes(&req->hdr, 1) +
+						       align_up(req->payload->length, 4) +
+						       IB_ICRC_BYTES);
 	spans_of_buffer(&payload, &grh, sizeof(grh));
 	for (u32 i = 0; i < req->payload->count; i++)
 		spans_add(&payload, req->payload->span[i]);

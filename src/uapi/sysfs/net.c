@@ -1,17 +1,24 @@
 /* A host's identity in /sys and /proc: its interfaces, its name and its boot id. */
+#include "net/change.h"
 #include "net/netdev.h"
 #include "uapi/sysfs/sysfs.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <net/if.h>
 #include <net/if_arp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <unistd.h>
+
+#define VIRTUAL_DEVICES "sys/devices/virtual"
 
 static struct sysfs_path device_path(const struct netdev *netdev)
 {
-	return sysfs_pci_path(port_node(port_at(netdev->port)));
+	return netdev->vlan ? (struct sysfs_path){ VIRTUAL_DEVICES } :
+			      sysfs_pci_path(port_node(port_at(netdev->port)));
 }
 
 static struct sysfs_dir open_interface(struct sysfs_dir root, const struct netdev *netdev)
@@ -48,15 +55,17 @@ static void build_statistics(struct sysfs_dir interface)
 
 static void build_interface(struct sysfs_dir root, const struct netdev *netdev)
 {
+	const struct netdev *lower = netdev_of_port(port_at(netdev->port));
 	struct sysfs_dir dir = open_interface(root, netdev);
 
-	sysfs_link(dir, "device", "../../../%s", strrchr(device_path(netdev).text, '/') + 1);
+	if (!netdev->vlan)
+		sysfs_link(dir, "device", "../../../%s",
+			   strrchr(device_path(netdev).text, '/') + 1);
 	sysfs_put(dir, "type", "%u", netdev->type);
 	sysfs_put(dir, "ifindex", "%u", netdev->index);
-	sysfs_put(dir, "iflink", "%u", netdev->index);
-	sysfs_put(dir, "uevent", "INTERFACE=%s\nIFINDEX=%u", netdev->name, netdev->index);
-	sysfs_put(dir, "flags", "%#x", IFF_UP | IFF_BROADCAST | IFF_MULTICAST);
-	sysfs_put(dir, "mtu", "%u", netdev->mtu);
+	sysfs_put(dir, "iflink", "%u", lower->index);
+	sysfs_put(dir, "uevent", "%sINTERFACE=%s\nIFINDEX=%u", netdev->vlan ? "DEVTYPE=vlan\n" : "",
+		  netdev->name, netdev->index);
 	sysfs_put(dir, "tx_queue_len", "%u", netdev->tx_queue_len);
 	sysfs_put(dir, "addr_len", "%u", netdev->hardware_len);
 	put_link_address(dir, "broadcast", netdev->broadcast, netdev->hardware_len);
@@ -117,6 +126,9 @@ static void update_interface(struct sysfs_dir root, const struct netdev *netdev)
 	struct sysfs_dir dir = open_interface(root, netdev);
 
 	put_link_address(dir, "address", netdev->hardware, netdev->hardware_len);
+	sysfs_put(dir, "flags", "%#x",
+		  (netdev->is_down ? 0 : IFF_UP) | IFF_BROADCAST | IFF_MULTICAST);
+	sysfs_put(dir, "mtu", "%u", netdev->mtu);
 	sysfs_put(dir, "operstate", "%s", netdev->carrier ? "up" : "down");
 	sysfs_put(dir, "carrier", "%d", netdev->carrier);
 	sysfs_put(dir, "speed", "%d",
@@ -124,8 +136,37 @@ static void update_interface(struct sysfs_dir root, const struct netdev *netdev)
 	sysfs_close(dir);
 }
 
+static bool has_interface(u32 host, const char *name)
+{
+	for_each_netdev(netdev, host)
+		if (!strcmp(netdev->name, name))
+			return true;
+	return false;
+}
+
+/* A deleted VLAN leaves the list. Its folder stays, where no program is led any more. */
+static void update_vlans(struct sysfs_dir root, u32 host)
+{
+	struct sysfs_dir list = sysfs_open(root, "sys/class/net");
+	DIR *known = fdopendir(openat(root.fd, VIRTUAL_DEVICES "/net", O_RDONLY | O_CLOEXEC));
+	const struct dirent *entry;
+
+	while (known && (entry = readdir(known)))
+		if (!has_interface(host, entry->d_name))
+			unlinkat(list.fd, entry->d_name, 0);
+	if (known)
+		closedir(known);
+	sysfs_close(list);
+	for_each_netdev(netdev, host)
+		if (netdev->vlan)
+			build_interface(root, netdev);
+	build_interface_list(root, host);
+}
+
 static void update_port(struct sysfs_dir root, const struct port *port, unsigned int changes)
 {
+	if (changes & PORT_CHANGED_NETDEVS && port_is_ethernet(port))
+		update_vlans(root, port_node(port)->host);
 	for_each_netdev(netdev, port_node(port)->host)
 		if (netdev->port == port_id(port))
 			update_interface(root, netdev);

@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define HW_COUNTERS_LIFESPAN_MS 10
 
@@ -74,8 +75,12 @@ static void put_gid_attributes(struct sysfs_dir parent, const struct port *port)
 		if (entry.valid)
 			sysfs_put(types, name, "%s",
 				  entry.type == GID_TYPE_ROCE_V2 ? "RoCE v2" : "IB/RoCE v1");
+		else
+			unlinkat(types.fd, name, 0);
 		if (entry.netdev)
 			sysfs_put(ndevs, name, "%s", netdev_at(entry.netdev)->name);
+		else
+			unlinkat(ndevs.fd, name, 0);
 	}
 	sysfs_close(ndevs);
 	sysfs_close(types);
@@ -86,8 +91,8 @@ static void put_pkeys(struct sysfs_dir parent, const struct port *port)
 	struct sysfs_dir dir = sysfs_open(parent, "pkeys");
 	char name[12];
 
-	for (int i = 0; i < PORT_PKEYS; i++) {
-		snprintf(name, sizeof(name), "%d", i);
+	for (unsigned int i = 0; i < port_pkey_table_len(port); i++) {
+		snprintf(name, sizeof(name), "%u", i);
 		sysfs_put(dir, name, "0x%04x", port_pkey(port, i));
 	}
 	sysfs_close(dir);
@@ -103,11 +108,11 @@ static void put_attributes(struct sysfs_dir dir, const struct port *port)
 	sysfs_put(dir, "sm_lid", "0x%x", port->sm_lid);
 	sysfs_put(dir, "sm_sl", "%u", port->sm_sl);
 	sysfs_put(dir, "cap_mask", "0x%08x", port->cap_mask);
-	sysfs_put(dir, "link_layer", "InfiniBand");
+	sysfs_put(dir, "link_layer", "%s", port_is_ethernet(port) ? "Ethernet" : "InfiniBand");
 	sysfs_put(dir, "rate", "%u%s Gb/sec (%uX %s)", rate / 10, rate % 10 ? ".5" : "",
 		  port->width, link_speed_name(port->speed));
-	sysfs_put(dir, "phys_state", "%u: %s", port->phys_state,
-		  port_phys_state_name(port->phys_state));
+	sysfs_put(dir, "phys_state", "%u: %s", port_phys_state(port),
+		  port_phys_state_name(port_phys_state(port)));
 	sysfs_put(dir, "state", "%u: %s", port->state, states[port->state - PORT_DOWN]);
 }
 

@@ -43,6 +43,10 @@ static int add_agent(struct umad_file *umad, struct call *call,
 
 	if (err)
 		return err;
+	if (!request->qpn && port_is_ethernet(umad->port))
+		return call_refuse(
+			call, "umad_register", -EPROTONOSUPPORT, "no-qp0",
+			"an Ethernet port has no QP0, and its fabric no subnet management");
 	while (index < UMAD_MAX_AGENTS && umad->agents[index])
 		index++;
 	if (index == UMAD_MAX_AGENTS)

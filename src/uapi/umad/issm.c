@@ -34,7 +34,7 @@ struct port *issm_file_port(const struct file *file)
 static const struct device_type issm_type = {
 	.name = "issm",
 	.first_minor = ISSM_FIRST_MINOR,
-	.count = umad_count,
+	.count = issm_count,
 	.open = issm_open,
 	.ops = &issm_ops,
 };

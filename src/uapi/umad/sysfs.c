@@ -13,6 +13,11 @@ unsigned int umad_count(u32 host)
 	return count;
 }
 
+unsigned int issm_count(u32 host)
+{
+	return port_is_ethernet(umad_port(host, 0)) ? 0 : umad_count(host);
+}
+
 struct port *umad_port(u32 host, unsigned int index)
 {
 	const struct node *adapter = host_adapter(host_at(host), 0);
@@ -45,7 +50,8 @@ static void build(struct sysfs_dir root, u32 host)
 	sysfs_close(class);
 	for (unsigned int i = 0; i < umad_count(host); i++) {
 		build_device(root, umad_port(host, i), "umad", i, UMAD_FIRST_MINOR);
-		build_device(root, umad_port(host, i), "issm", i, ISSM_FIRST_MINOR);
+		if (issm_count(host))
+			build_device(root, umad_port(host, i), "issm", i, ISSM_FIRST_MINOR);
 	}
 }
 

@@ -9,6 +9,7 @@
 #define ISSM_FIRST_MINOR 64
 
 unsigned int umad_count(u32 host);
+unsigned int issm_count(u32 host);
 struct port *umad_port(u32 host, unsigned int index);
 /* The port of an open file; or NULL if it is another kind of file. */
 struct port *umad_file_port(const struct file *file);

@@ -1,10 +1,18 @@
 /* Queries of the device, its ports and their GIDs. P_Keys are read from sysfs. */
 #include "hca/identity.h"
 #include "net/counters.h"
+#include "net/netdev.h"
 #include "uapi/uverbs/uverbs.h"
 
 #include <rdma/mlx5_user_ioctl_verbs.h>
 #include <string.h>
+
+/* Linux has no alternate paths on Ethernet. */
+static u32 device_flags(const struct node *adapter)
+{
+	return hca_caps.device_flags &
+	       ~(port_is_ethernet(node_port(adapter, 1)) ? IBV_DEVICE_AUTO_PATH_MIG : 0);
+}
 
 static struct ib_uverbs_query_device_resp describe_device(const struct node *adapter)
 {
@@ -19,7 +27,7 @@ static struct ib_uverbs_query_device_resp describe_device(const struct node *ada
 		.page_size_cap = ~(PAGE_BYTES - 1),
 		.vendor_id = MELLANOX_OUI,
 		.vendor_part_id = identity->device_id,
-		.device_cap_flags = hca_caps.device_flags,
+		.device_cap_flags = device_flags(adapter),
 		.max_qp = hca_caps.max_objects[HCA_QP],
 		.max_qp_wr = hca_caps.max_qp_wr,
 		.max_sge = hca_caps.max_sge,
@@ -36,7 +44,7 @@ static struct ib_uverbs_query_device_resp describe_device(const struct node *ada
 		.max_mcast_grp = hca_caps.max_mcast_grp,
 		.max_mcast_qp_attach = hca_caps.max_mcast_qp_attach,
 		.max_total_mcast_qp_attach = hca_caps.max_mcast_grp * hca_caps.max_mcast_qp_attach,
-		.max_ah = INT32_MAX,
+		.max_ah = hca_caps.max_objects[HCA_AH],
 		.max_srq = hca_caps.max_objects[HCA_SRQ],
 		.max_srq_wr = hca_caps.max_wqes - 1,
 		.max_srq_sge = hca_caps.max_srq_sge,
@@ -71,7 +79,7 @@ static int query_device_ex(struct uverbs_call *cmd)
 		.xrc_odp_caps = hca_caps.odp.xrc,
 		.timestamp_mask = INT64_MAX,
 		.hca_core_clock = hca_caps.core_clock_khz,
-		.device_cap_flags_ex = hca_caps.device_flags,
+		.device_cap_flags_ex = device_flags(cmd->context->adapter),
 		.tm_caps = { hca_caps.max_rndv_hdr_size, hca_caps.max_tags, IBV_TM_CAP_RC,
 			     hca_caps.max_wqes, hca_caps.max_tm_sge, 0 },
 		.cq_moderation_caps = { hca_caps.max_cq_count, hca_caps.max_cq_period, 0 },
@@ -95,20 +103,21 @@ static struct ib_uverbs_query_port_resp describe_port(const struct port *port)
 		.bad_pkey_cntr = min(counter_read(port, COUNTER_PKEY_VIOLATIONS), UINT16_MAX),
 		.qkey_viol_cntr = min(counter_read(port, COUNTER_QKEY_VIOLATIONS), UINT16_MAX),
 		.gid_tbl_len = port->gid_table_len,
-		.pkey_tbl_len = PORT_PKEYS,
+		.pkey_tbl_len = port_pkey_table_len(port),
 		.lid = port->lid,
 		.sm_lid = port->sm_lid,
 		.state = port->state,
 		.max_mtu = IBV_MTU_4096,
 		.active_mtu = port->mtu,
 		.lmc = port->lmc,
-		.max_vl_num = 3,
+		.max_vl_num = port_is_ethernet(port) ? 0 : 3,
 		.sm_sl = port->sm_sl,
 		.subnet_timeout = port->subnet_timeout,
 		.active_width = link_width_code(port->width),
 		.active_speed = BIT(min(port->speed, SPEED_NDR)),
-		.phys_state = port->phys_state,
-		.link_layer = IBV_LINK_LAYER_INFINIBAND,
+		.phys_state = port_phys_state(port),
+		.link_layer = port_is_ethernet(port) ? IBV_LINK_LAYER_ETHERNET :
+						       IBV_LINK_LAYER_INFINIBAND,
 	};
 }
 
@@ -172,7 +181,8 @@ static bool describe_gid(const struct port *port, u32 index, struct ib_uverbs_gi
 	*entry = (struct ib_uverbs_gid_entry){
 		.gid_index = index,
 		.port_num = port->num,
-		.gid_type = IB_UVERBS_GID_TYPE_IB,
+		.gid_type = found.type,
+		.netdev_ifindex = found.netdev ? netdev_at(found.netdev)->index : 0,
 	};
 	memcpy(entry->gid, &found.gid, sizeof(found.gid));
 	return found.valid;
