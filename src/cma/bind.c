@@ -256,7 +256,7 @@ int cma_bind(struct cma_id *id, const union cma_address *address, struct cause *
 		id->af_only = address->family == AF_INET;
 	if (!cma_address_is_any(address))
 		err = address->family == AF_IB ? attach_by_gid(id, why) : attach_by_ip(id, why);
-	err = err ?: take_port(id, why);
+	err = err ?: cma_check_adapter(id, why) ?: take_port(id, why);
 	if (err) {
 		id->src = (union cma_address){ .ib = { 0 } };
 		cma_detach(id);

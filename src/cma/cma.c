@@ -2,6 +2,8 @@
 #include "cma/private.h"
 #include "net/eth/gid_table.h"
 
+#include "hca/hotplug.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -11,9 +13,11 @@ struct cma_id *cma_create(u32 host, s32 pid, enum rdma_ucm_port_space port_space
 			  enum ibv_qp_type qp_type)
 {
 	struct cma_id *id = calloc(1, sizeof(*id));
+	static u32 next_number;
 
 	if (!id)
 		return NULL;
+	id->number = next_number++;
 	id->host = host;
 	id->pid = pid;
 	id->port_space = port_space;
@@ -60,6 +64,16 @@ void cma_remove_adapter(const struct node *adapter)
 		cause_set(&id->cause, "device-removed", "%s was removed", node_name(adapter).text);
 		cma_fail(id, "rdma_cm id", CMA_EVENT(CMA_DEVICE_REMOVAL, 0));
 	}
+}
+ON_UNPLUG(cma_remove_adapter);
+
+int cma_check_adapter(const struct cma_id *id, struct cause *why)
+{
+	if (!id->port || !port_node(id->port)->removed)
+		return 0;
+	return cma_refuse(why, -ENODEV, "device-removed",
+			  "%s was removed, and has yet to come back",
+			  node_name(port_node(id->port)).text);
 }
 
 void cma_attach(struct cma_id *id, struct port *port, const struct ib_gid *sgid, u16 pkey)

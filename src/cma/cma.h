@@ -71,6 +71,7 @@ struct cma_id {
 	u8 tos;
 
 	struct list link;
+	u32 number; /* what netlink calls it */
 	u32 host;
 	s32 pid;
 	enum cma_state state;

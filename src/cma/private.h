@@ -12,6 +12,8 @@ void cma_attach(struct cma_id *id, struct port *port, const struct ib_gid *sgid,
 /* The id has its source address by now. */
 int cma_attach_netdev(struct cma_id *id, const struct netdev *netdev, struct cause *why);
 void cma_detach(struct cma_id *id);
+/* An interface outlasts its adapter. If the id has been attached to such a one: -ENODEV. */
+int cma_check_adapter(const struct cma_id *id, struct cause *why);
 void cma_tell(struct cma_id *id, enum cma_event_type type);
 /* Delivers an event, and leaves a failure record of id->cause if the program will hear of it. */
 void cma_fail(struct cma_id *id, const char *verb, const struct cma_event *event);

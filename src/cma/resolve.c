@@ -4,8 +4,19 @@
 
 #define NEIGHBOUR_RETRY_MS 50
 
+static void address_not_found(struct cma_id *id, int err)
+{
+	id->state = CMA_BOUND;
+	cma_fail(id, "rdma_resolve_addr", CMA_EVENT(CMA_ADDR_ERROR, err));
+}
+
 static void address_found(struct cma_id *id)
 {
+	if (cma_check_adapter(id, &id->cause)) {
+		cma_detach(id);
+		address_not_found(id, -ENODEV);
+		return;
+	}
 	id->state = CMA_HAS_ADDRESS;
 	cma_tell(id, CMA_ADDR_RESOLVED);
 }
@@ -13,12 +24,6 @@ static void address_found(struct cma_id *id)
 static void address_found_later(struct cma_later *later)
 {
 	address_found(container_of(later, struct cma_id, later));
-}
-
-static void address_not_found(struct cma_id *id, int err)
-{
-	id->state = CMA_BOUND;
-	cma_fail(id, "rdma_resolve_addr", CMA_EVENT(CMA_ADDR_ERROR, err));
 }
 
 /* ARP or neighbour discovery would get an answer. No packets stand for them. */

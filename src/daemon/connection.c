@@ -11,6 +11,7 @@
 #include "net/names.h"
 #include "shm/thread_state.h"
 #include "uapi/file.h"
+#include "uapi/nldev/nldev.h"
 #include "uapi/sysfs/sysfs.h"
 
 #include <stdio.h>
@@ -165,11 +166,31 @@ static long serve_client(struct call *call)
 	}
 }
 
+/* The descriptor is missing if there was no room to receive it. */
+static long take_over(const struct connection *connection, const struct call *call,
+		      struct message *in)
+{
+	const struct rpc_request *request = &call->request;
+	int err;
+
+	if (!in->num_fds)
+		return -ENFILE;
+	if (request->op == OP_NETLINK)
+		err = nldev_accept(connection->host, connection->pid, in->fds[0]);
+	else
+		err = sysfs_accept_writer(connection->host, request->address, request->argument,
+					  in->fds[0]);
+	if (!err)
+		in->fds[0] = -1;
+	return err;
+}
+
 static long serve(struct connection *connection, struct call *call, struct message *in,
 		  struct message *out, int *extra_fd)
 {
 	if (call->request.op != OP_GROW_REPORTS)
 		clients_read_reports();
+	sysfs_take_stores();
 	if (!connection->greeted)
 		return call->request.op == OP_HELLO ? greet(connection, call) : -EPROTO;
 
@@ -185,6 +206,9 @@ static long serve(struct connection *connection, struct call *call, struct messa
 	case OP_SYSFS:
 		return call->request.argument ? sysfs_update_counters(connection->host) :
 						sysfs_build(connection->host);
+	case OP_SYSFS_STORE:
+	case OP_NETLINK:
+		return take_over(connection, call, in);
 	default:
 		return call->client ? serve_client(call) : -EINVAL;
 	}

@@ -1,9 +1,9 @@
 /* What the daemon does for a fault: to cables, to adapters and to processes. */
 #include "base/clock.h"
-#include "cma/cma.h"
 #include "daemon/faults.h"
 #include "debug/fault/inject.h"
 #include "hca/context.h"
+#include "hca/hotplug.h"
 #include "mad/mad.h"
 #include "mgmt/sm/sm.h"
 #include "mgmt/sma/sma.h"
@@ -19,6 +19,7 @@
 #include <uv.h>
 
 struct effects {
+	struct list link;
 	uv_timer_t timer;
 	struct fault fault; /* a copy, which outlasts its slot */
 	u64 flaps;
@@ -29,6 +30,8 @@ struct effects {
 		bool pulled; /* by us, so that no cable is put back which another pulled */
 	} cables[];
 };
+
+static LIST(in_effect);
 
 /* A cable counts once: at the end that the fault names. */
 static bool is_own_end(const struct fault *fault, const struct port *port)
@@ -64,7 +67,7 @@ static void set_down(struct effects *effects, bool down)
 		struct cable *cable = &effects->cables[i];
 
 		if (down)
-			cable->pulled = !cable->port->unplugged;
+			cable->pulled |= !cable->port->unplugged;
 		if (cable->pulled)
 			link_set_plugged(cable->port, !down);
 		cable->pulled &= down;
@@ -158,13 +161,25 @@ static void record_on_processes(const struct fault *fault)
 		record_on_host(fault, fault->host, 0);
 }
 
-static void remove_adapters(const struct fault *fault)
+static bool is_to_be_removed(const struct node *adapter)
+{
+	list_for_each(const struct effects, effects, &in_effect, link)
+		if (effects->fault.kind == FAULT_DEVICE_FATAL &&
+		    fault_covers_node(&effects->fault, adapter))
+			return true;
+	return false;
+}
+
+/* An adapter comes back when the last fault that removed it ends. */
+static void hotplug_adapters(const struct fault *fault)
 {
 	for_each_node(node) {
-		if (!fault_covers_node(fault, node))
+		if (node->host == NO_HOST || !fault_covers_node(fault, node))
 			continue;
-		hca_remove_adapter(node);
-		cma_remove_adapter(node);
+		if (is_to_be_removed(node))
+			hca_unplug(node);
+		else
+			hca_plug(node);
 	}
 }
 
@@ -186,6 +201,7 @@ struct effects *effects_begin(const struct fault *fault)
 	effects->fault = *fault;
 	effects->num_cables = find_cables(fault, effects->cables);
 	uv_timer_init(uv_default_loop(), &effects->timer);
+	list_add_tail(&in_effect, &effects->link);
 
 	if (fault->kind == FAULT_FLAP) {
 		flap(&effects->timer);
@@ -196,7 +212,7 @@ struct effects *effects_begin(const struct fault *fault)
 		if (fault->kind == FAULT_HOST_CRASH)
 			kill_processes(fault->host);
 		else
-			remove_adapters(fault);
+			hotplug_adapters(fault);
 		set_down(effects, true);
 	}
 	return effects;
@@ -223,10 +239,17 @@ static void free_effects(uv_handle_t *timer)
 
 void effects_end(struct effects *effects)
 {
+	list_del(&effects->link);
+	if (effects->fault.kind == FAULT_DEVICE_FATAL)
+		hotplug_adapters(&effects->fault);
 	if (effects->fault.kind == FAULT_DEGRADE)
 		retrain(effects);
 	else
 		set_down(effects, false);
+	/* A cable that this fault pulled must stay out for one that found it so. */
+	list_for_each(struct effects, other, &in_effect, link)
+		if (other->down)
+			set_down(other, true);
 	uv_close((uv_handle_t *)&effects->timer, free_effects);
 }
 

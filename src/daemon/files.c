@@ -12,7 +12,6 @@
 #include "net/directory.h"
 #include "uapi/sysfs/sysfs.h"
 
-#include <dirent.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -168,29 +167,6 @@ int fabric_claim(const char *name)
 int fabric_check_journal(const char *name)
 {
 	return check_path(name, FAILURES_SUFFIX, journal_is_foreign);
-}
-
-/* It follows no link, and enters no mount point: removing one fails with EBUSY. */
-static void remove_tree(int parent, const char *name)
-{
-	const struct dirent *entry;
-	DIR *listing;
-	int fd;
-
-	if (sys_call(unlinkat, parent, name, 0) != -EISDIR ||
-	    sys_call(unlinkat, parent, name, AT_REMOVEDIR) != -ENOTEMPTY)
-		return;
-	fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	listing = fd < 0 ? NULL : fdopendir(fd);
-	if (!listing) {
-		close(fd);
-		return;
-	}
-	while ((entry = readdir(listing)))
-		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-			remove_tree(fd, entry->d_name);
-	closedir(listing);
-	unlinkat(parent, name, AT_REMOVEDIR);
 }
 
 static int mark(int folder)

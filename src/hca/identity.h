@@ -1,7 +1,7 @@
 /* What kind of ConnectX an adapter claims to be. */
 #pragma once
 
-#include "net/fabric.h"
+#include "net/names.h"
 
 #define MELLANOX_OUI 0x02c9
 #define MELLANOX_PCI_VENDOR 0x15b3
@@ -20,3 +20,5 @@ struct identity {
  * a ConnectX-3, shows verbs programs a ConnectX-5.
  */
 const struct identity *adapter_identity(const struct node *adapter);
+/* "16.35.4030". */
+struct name adapter_firmware(const struct node *adapter);

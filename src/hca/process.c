@@ -37,9 +37,9 @@ static s32 pid_of(const struct hca_process *process)
 	return process_find(process->number)->pid;
 }
 
-bool hca_process_is_capable(const struct hca_process *process, int capability)
+bool pid_is_capable(s32 pid, int capability)
 {
-	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, pid_of(process) };
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, pid };
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
 	struct stat namespace;
 	char path[32];
@@ -48,6 +48,11 @@ bool hca_process_is_capable(const struct hca_process *process, int capability)
 	return !sys_call(capget, &header, sets) &&
 	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability) &&
 	       !stat(path, &namespace) && namespace.st_ino == INITIAL_USER_NAMESPACE;
+}
+
+bool hca_process_is_capable(const struct hca_process *process, int capability)
+{
+	return pid_is_capable(pid_of(process), capability);
 }
 
 /* A laptop's limit is not a cluster's, so only one below it says something about the program. */

@@ -16,6 +16,7 @@ struct hca_process *hca_process_get(u32 number);
 /* NULL if it has gone. */
 struct hca_process *hca_process_find(u32 number);
 /* As Linux's capable(): a capability in a user namespace of its own does not count. */
+bool pid_is_capable(s32 pid, int capability);
 bool hca_process_is_capable(const struct hca_process *process, int capability);
 /* Its RLIMIT_MEMLOCK if it has lowered that, or else UINT64_MAX. */
 u64 hca_process_memlock(const struct hca_process *process);

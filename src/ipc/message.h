@@ -27,7 +27,10 @@ enum request_op {
 	OP_COMMAND,
 	/* Brings the host's sysfs tree into being; with @argument, its counters up to date. */
 	OP_SYSFS,
-	/* data: the path of an attribute in that tree; fd: a pipe, which is to bring its values. */
+	/*
+	 * fd: a socket, which is to bring values for node_desc. @address and @argument: the device
+	 * and inode numbers of the folder that has it.
+	 */
 	OP_SYSFS_STORE,
 	/* fd: the far end of a socket that stands in for NETLINK_RDMA (ipc/netlink.h). */
 	OP_NETLINK,

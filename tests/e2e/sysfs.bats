@@ -50,3 +50,63 @@ load common
 	run ! on a ibv_devinfo -d mlx5_5
 	on a ibv_devinfo -d mlx5_9
 }
+
+@test "what is written to node_desc is what the SMA serves, however it is written" {
+	ibweave up --hosts 2 --adapters 2
+	folder=/sys/class/infiniband/mlx5_1
+	lid=$(on host2 cat $folder/ports/1/lid)
+	served() { on host1 smpquery nodedesc "$lid" | sed 's/^Node Description:\.*//'; }
+
+	on host2 sh -c "printf 'by write' >$folder/node_desc"
+	[[ $(served) == 'by write' ]]
+	[[ $(on host2 bash -c "cd $folder && echo relative >node_desc && read -r text <node_desc && echo \$text") == relative ]]
+	printf '%070d' 7 | on host2 tee $folder/node_desc
+	[[ $(served) == "$(printf '%064d' 0)" ]]
+	on host2 sh -c "{ printf first; printf '\"last\"\033'; } >$folder/node_desc"
+	status_holds '[.hosts[1].adapters[].description] == ["host2 mlx5_0", "\"last\"\u001b"]'
+
+	on host2 sh -c 'echo mine >node_desc'
+	[[ $(<node_desc) == mine ]]
+}
+
+@test "a writer of node_desc outlives the fabric" {
+	run -0 ibweave up
+	run -0 on host1 bash -c 'exec 5>/sys/class/infiniband/mlx5_0/node_desc; ibweave down
+		echo late >&5; echo "alive $?"'
+	[[ $output == *'alive 1' ]]
+}
+
+@test "no other attribute can be written, even by root" {
+	ibweave up
+	for file in ports/1/lid node_guid new; do
+		run ! on host1 sh -c "echo 7 >/sys/class/infiniband/mlx5_0/$file"
+		[[ $output == *'Permission denied' ]]
+	done
+	[[ $(on host1 cat /sys/class/infiniband/mlx5_0/ports/1/lid) == 0x1 ]]
+}
+
+@test "a port has a ConnectX's counters, and every GID attribute, even without a value" {
+	ibweave up
+	port=/sys/class/infiniband/mlx5_0/ports/1
+	[[ $(on host1 sh -c "cat $port/hw_counters/* | wc -l") == 32 ]]
+	[[ $(on host1 sh -c 'cat /sys/class/net/ib0/statistics/* | wc -l') == 24 ]]
+	[[ $(on host1 ls $port/gid_attrs/ndevs) == "$(on host1 ls $port/gids)" ]]
+	LC_ALL=C run -1 on host1 cat $port/gid_attrs/ndevs/0
+	[[ $output == *'Invalid argument' ]]
+}
+
+@test "a RoCE adapter is an Ethernet controller, whose GID attributes follow its VLANs" {
+	ibweave up --roce
+	adapter=/sys/class/infiniband/mlx5_0
+	[[ $(on host1 cat $adapter/device/class) == 0x020000 ]]
+	in_use() { on host1 sh -c "cat $adapter/ports/1/gid_attrs/$1/* 2>/dev/null" | LC_ALL=C sort -u | xargs; }
+
+	ibweave net host1 vlan add 7
+	ibweave net host1 addr add 10.7.0.1/24 dev roce0.7
+	[[ $(in_use ndevs) == 'roce0 roce0.7' && $(in_use types) == 'IB/RoCE v1 RoCE v2' ]]
+	[[ $(on host1 realpath /sys/class/net/roce0.7) == /sys/devices/virtual/net/roce0.7 ]]
+	on host1 test -d /sys/class/net/roce0.7/lower_roce0/device/infiniband/mlx5_0
+	ibweave net host1 vlan del 7
+	[[ $(in_use ndevs) == roce0 && $(on host1 ls /sys/class/net) != *roce0.7* ]]
+	[[ $(on host1 ls $adapter/ports/1/gid_attrs/types) == "$(on host1 ls $adapter/ports/1/gids)" ]]
+}

@@ -12,6 +12,9 @@
 #include <string.h>
 
 #define REPEAT_MS 1000
+/* Trap 144's. */
+#define OTHER_LOCAL_CHANGES BIT(0)
+#define NODE_DESCRIPTION_CHANGE BIT(0)
 #define KEY_TRAP_GAP_NS NS_PER_S
 
 struct trap {
@@ -93,7 +96,11 @@ static void trap_port_changes(struct port *port, unsigned int changes)
 	if ((changes & PORT_CHANGED_LINK) && end != port) {
 		notice.link_change.lid = cpu_to_be16(end->lid);
 		trap_send(end, NOTICE_URGENT, UMAD_SM_LINK_STATE_CHANGED_TRAP, &notice);
-	} else if (changes & PORT_CHANGED_CAP_MASK) {
+	} else if (changes & (PORT_CHANGED_CAP_MASK | PORT_CHANGED_DESCRIPTION)) {
+		if (changes & PORT_CHANGED_DESCRIPTION) {
+			notice.local_change.other_changes = OTHER_LOCAL_CHANGES;
+			notice.local_change.change_flags = cpu_to_be16(NODE_DESCRIPTION_CHANGE);
+		}
 		notice.local_change.lid = cpu_to_be16(end->lid);
 		notice.local_change.cap_mask = cpu_to_be32(end->cap_mask);
 		notice.local_change.cap_mask2 = cpu_to_be16(end->cap_mask2);

@@ -132,21 +132,26 @@ static int connect_as_host(void)
 	return place() ? daemon_connect(place()->folder, place()->host) : -ENODEV;
 }
 
+int link_hand_over(struct rpc_request request, int fd)
+{
+	struct reply reply;
+	struct message out = { &request, sizeof(request), NULL, 0, { fd }, fd >= 0 };
+	struct message in = { &reply, sizeof(reply), NULL, 0, {}, 0 };
+	int socket = connect_as_host(), err;
+
+	if (socket < 0)
+		return socket;
+	err = message_exchange(socket, &out, &in) ?: reply.result;
+	sys_close(socket);
+	return err;
+}
+
 static int ask_for_sysfs(bool counters)
 {
 	struct rpc rpc = { .request = { .op = OP_SYSFS, .argument = counters } };
-	struct message out = { &rpc.request, sizeof(rpc.request), NULL, 0, {}, 0 };
-	struct message in = { &rpc.reply, sizeof(rpc.reply), NULL, 0, {}, 0 };
-	int socket, err;
 
-	if (link_is_attached() && fds_are_ours())
-		return link_exchange(&rpc);
-	socket = connect_as_host();
-	if (socket < 0)
-		return socket;
-	err = message_exchange(socket, &out, &in) ?: rpc.reply.result;
-	sys_close(socket);
-	return err;
+	return link_is_attached() && fds_are_ours() ? link_exchange(&rpc) :
+						      link_hand_over(rpc.request, -1);
 }
 
 /* The program would otherwise see only that files are missing. */

@@ -33,6 +33,10 @@ struct rpc {
  */
 long link_exchange(struct rpc *rpc);
 
+/* One request on a connection of its own, with a copy of @fd unless that is -1. It does not attach.
+ */
+int link_hand_over(struct rpc_request request, int fd);
+
 /*
  * Has the daemon build this host's sysfs, or update its counters. It does not attach. It fails only
  * if the daemon lacks space or descriptors, when a later call may succeed.

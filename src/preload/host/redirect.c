@@ -17,6 +17,8 @@ static const struct redirect {
 	bool listing_only; /* the folder itself, and nothing below it */
 } redirects[] = {
 	{ .prefix = DEVICES },
+	/* rdma-core looks here for a node that is missing, and must not find a real adapter's. */
+	{ .prefix = "/dev/char/231:" },
 	{ .prefix = "/sys/class/infiniband" },
 	{ .prefix = "/sys/class/misc/rdma_cm" },
 	{ .prefix = "/sys/devices/pci001b:" },

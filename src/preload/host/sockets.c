@@ -4,6 +4,7 @@
  */
 #include "base/sys.h"
 #include "preload/host/host.h"
+#include "preload/host/rdma_netlink.h"
 
 #include <linux/netlink.h>
 #include <string.h>
@@ -145,13 +146,18 @@ static bool port_is_taken(int fd, const union ip_socket_address *address)
 EXPORT int socket(int domain, int type, int protocol)
 {
 	if (domain == AF_NETLINK && place()) {
-		/* As in a kernel without RDMA netlink, which sends rdma-core to sysfs. */
 		if (protocol == NETLINK_RDMA)
-			return libc_result(-EPROTONOSUPPORT);
+			return libc_result(rdma_netlink_open(type));
 		if (protocol == NETLINK_ROUTE)
 			netlink_socket_opened();
 	}
 	return REAL(socket)(domain, type, protocol);
+}
+
+static bool is_for_rdma_netlink(int fd, const struct sockaddr *address, socklen_t length)
+{
+	return address && length >= sizeof(address->sa_family) &&
+	       address->sa_family == AF_NETLINK && is_rdma_netlink(fd);
 }
 
 EXPORT int bind(int fd, __CONST_SOCKADDR_ARG argument, socklen_t length)
@@ -160,6 +166,8 @@ EXPORT int bind(int fd, __CONST_SOCKADDR_ARG argument, socklen_t length)
 	union ip_socket_address real;
 	const struct netdev *netdev = translate(address, length, &real);
 
+	if (is_for_rdma_netlink(fd, address, length))
+		return libc_result(rdma_netlink_bind(fd, address, length));
 	/* Any address and any port collide with nobody, and may be meant for the world outside. */
 	if (!netdev || (is_wildcard(address) && !real.v4.sin_port))
 		return REAL(bind)(fd, argument, length);
@@ -175,6 +183,8 @@ EXPORT int connect(int fd, __CONST_SOCKADDR_ARG argument, socklen_t length)
 	union ip_socket_address real, local;
 	const struct netdev *peer = translate(argument.__sockaddr__, length, &real);
 
+	if (is_for_rdma_netlink(fd, argument.__sockaddr__, length))
+		return 0;
 	if (!peer)
 		return REAL(connect)(fd, argument, length);
 
@@ -191,6 +201,8 @@ EXPORT int connect(int fd, __CONST_SOCKADDR_ARG argument, socklen_t length)
 
 EXPORT int setsockopt(int fd, int level, int name, const void *value, socklen_t length)
 {
+	if (level == SOL_NETLINK && is_rdma_netlink(fd))
+		return 0;
 	if (level == SOL_SOCKET && name == SO_BINDTODEVICE && value &&
 	    own_interface_named(value, length))
 		return REAL(setsockopt)(fd, level, name, "lo", sizeof("lo"));
@@ -291,16 +303,28 @@ EXPORT ssize_t recv(int fd, void *buffer, size_t size, int flags)
 EXPORT ssize_t recvfrom(int fd, void *buffer, size_t size, int flags, __SOCKADDR_ARG from,
 			socklen_t *length)
 {
+	socklen_t room = from.__sockaddr__ ? *length : 0;
+	ssize_t received;
+
 	if (netlink_awaits_reply(fd))
 		return receive_reply(fd, buffer, size, flags, from.__sockaddr__, length);
-	return REAL(recvfrom)(fd, buffer, size, flags, from, length);
+	received = REAL(recvfrom)(fd, buffer, size, flags, from, length);
+	if (room && received > 0)
+		rdma_netlink_fix_sender(from.__sockaddr__, room, *length);
+	return received;
 }
 
 EXPORT ssize_t recvmsg(int fd, struct msghdr *message, int flags)
 {
+	socklen_t room = message && message->msg_name ? message->msg_namelen : 0;
+	ssize_t received;
+
 	if (netlink_awaits_reply(fd))
 		return netlink_receive(fd, message, flags);
-	return REAL(recvmsg)(fd, message, flags);
+	received = REAL(recvmsg)(fd, message, flags);
+	if (room && received > 0)
+		rdma_netlink_fix_sender(message->msg_name, room, message->msg_namelen);
+	return received;
 }
 
 EXPORT ssize_t __recv_chk(int fd, void *buffer, size_t size, size_t room, int flags)
@@ -313,7 +337,7 @@ EXPORT ssize_t __recv_chk(int fd, void *buffer, size_t size, size_t room, int fl
 EXPORT ssize_t __recvfrom_chk(int fd, void *buffer, size_t size, size_t room, int flags,
 			      struct sockaddr *from, socklen_t *length)
 {
-	if (size <= room && netlink_awaits_reply(fd))
-		return receive_reply(fd, buffer, size, flags, from, length);
+	if (size <= room)
+		return recvfrom(fd, buffer, size, flags, from, length);
 	return REAL(__recvfrom_chk)(fd, buffer, size, room, flags, from, length);
 }

@@ -1,6 +1,8 @@
 /* Interposers: the calls that open or resolve a path. */
+#include "base/sys.h"
 #include "preload/device/device.h"
 #include "preload/host/redirect.h"
+#include "preload/host/store.h"
 #include "preload/preload.h"
 
 #include <dirent.h>
@@ -9,6 +11,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -30,48 +33,91 @@ ssize_t __readlink_chk(const char *path, char *target, size_t size, size_t room)
 		mode;                                                    \
 	})
 
-static const char *device_opened(const char *path, int flags)
+/* Returns true with what libc would in @result, or false with what to open in @path. */
+static bool open_special(int folder, const char **path, char buffer[REDIRECTED_BYTES], int flags,
+			 int *result)
 {
-	return flags & (O_PATH | O_DIRECTORY) ? NULL : redirect_device_name(path);
+	const char *given = *path;
+	const char *device = flags & (O_PATH | O_DIRECTORY) ? NULL : redirect_device_name(given);
+
+	if (device) {
+		*result = device_open(device, flags);
+	} else {
+		*path = redirect_path(given, buffer);
+		if (likely(!store_open(folder, given, *path, flags, result)))
+			return false;
+	}
+	*result = libc_result(*result);
+	return true;
 }
 
 EXPORT int open(const char *path, int flags, ...)
 {
-	const char *device = device_opened(path, flags);
+	char buffer[REDIRECTED_BYTES];
+	int result;
 
-	if (device)
-		return libc_result(device_open(device, flags));
-	return REAL(open)(REDIRECTED(path), flags, MODE_AFTER(flags));
+	if (open_special(AT_FDCWD, &path, buffer, flags, &result))
+		return result;
+	return REAL(open)(path, flags, MODE_AFTER(flags));
 }
 EXPORT_ALIAS(open64, open);
 
 EXPORT int openat(int folder, const char *path, int flags, ...)
 {
-	const char *device = device_opened(path, flags);
+	char buffer[REDIRECTED_BYTES];
+	int result;
 
-	if (device)
-		return libc_result(device_open(device, flags));
-	return REAL(openat)(folder, REDIRECTED(path), flags, MODE_AFTER(flags));
+	if (open_special(folder, &path, buffer, flags, &result))
+		return result;
+	return REAL(openat)(folder, path, flags, MODE_AFTER(flags));
 }
 EXPORT_ALIAS(openat64, openat);
 
 EXPORT int __open_2(const char *path, int flags)
 {
-	return device_opened(path, flags) ? open(path, flags, 0) :
-					    REAL(__open_2)(REDIRECTED(path), flags);
+	char buffer[REDIRECTED_BYTES];
+	int result;
+
+	if (open_special(AT_FDCWD, &path, buffer, flags, &result))
+		return result;
+	return REAL(__open_2)(path, flags);
 }
 EXPORT_ALIAS(__open64_2, __open_2);
 
 EXPORT int __openat_2(int folder, const char *path, int flags)
 {
-	return device_opened(path, flags) ? open(path, flags, 0) :
-					    REAL(__openat_2)(folder, REDIRECTED(path), flags);
+	char buffer[REDIRECTED_BYTES];
+	int result;
+
+	if (open_special(folder, &path, buffer, flags, &result))
+		return result;
+	return REAL(__openat_2)(folder, path, flags);
 }
 EXPORT_ALIAS(__openat64_2, __openat_2);
 
+static int flags_of_mode(const char *mode)
+{
+	int flags = strchr(mode, 'e') ? O_CLOEXEC : 0;
+
+	if (*mode != 'r')
+		return flags | O_WRONLY | O_CREAT;
+	return flags | (strchr(mode, '+') ? O_RDWR : O_RDONLY);
+}
+
 EXPORT FILE *fopen(const char *path, const char *mode)
 {
-	return REAL(fopen)(REDIRECTED(path), mode);
+	const char *actual = REDIRECTED(path);
+	FILE *file;
+	int fd;
+
+	if (likely(!store_open(AT_FDCWD, path, actual, flags_of_mode(mode), &fd)))
+		return REAL(fopen)(actual, mode);
+	if (libc_result(fd) < 0)
+		return NULL;
+	file = fdopen(fd, mode);
+	if (!file)
+		sys_close(fd);
+	return file;
 }
 EXPORT_ALIAS(fopen64, fopen);
 

@@ -3,15 +3,12 @@
 #include "net/netdev.h"
 #include "uapi/sysfs/sysfs.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <net/if.h>
 #include <net/if_arp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
-#include <unistd.h>
 
 #define VIRTUAL_DEVICES "sys/devices/virtual"
 
@@ -53,14 +50,29 @@ static void build_statistics(struct sysfs_dir interface)
 	sysfs_close(dir);
 }
 
+static void link_to_parent(struct sysfs_dir dir, const struct netdev *netdev,
+			   const struct netdev *lower)
+{
+	char name[sizeof("lower_") + NETDEV_NAME_BYTES];
+
+	if (netdev->vlan) {
+		snprintf(name, sizeof(name), "lower_%s", lower->name);
+		sysfs_link(dir, name, "../../../../../%s/net/%s", device_path(lower).text,
+			   lower->name);
+		sysfs_link(dir, "subsystem", "../../../../class/net");
+	} else {
+		sysfs_link(dir, "device", "../../../%s",
+			   strrchr(device_path(netdev).text, '/') + 1);
+		sysfs_link(dir, "subsystem", "../../../../../../class/net");
+	}
+}
+
 static void build_interface(struct sysfs_dir root, const struct netdev *netdev)
 {
 	const struct netdev *lower = netdev_of_port(port_at(netdev->port));
 	struct sysfs_dir dir = open_interface(root, netdev);
 
-	if (!netdev->vlan)
-		sysfs_link(dir, "device", "../../../%s",
-			   strrchr(device_path(netdev).text, '/') + 1);
+	link_to_parent(dir, netdev, lower);
 	sysfs_put(dir, "type", "%u", netdev->type);
 	sysfs_put(dir, "ifindex", "%u", netdev->index);
 	sysfs_put(dir, "iflink", "%u", lower->index);
@@ -89,8 +101,8 @@ static void build_interface_list(struct sysfs_dir root, u32 host)
 	struct sysfs_dir dir = sysfs_open(root, "sys/class/net");
 
 	for_each_netdev(netdev, host)
-		sysfs_link(dir, netdev->name, "../../../%s/net/%s", device_path(netdev).text,
-			   netdev->name);
+		sysfs_link(dir, netdev->name, "../../%s/net/%s",
+			   device_path(netdev).text + strlen("sys/"), netdev->name);
 	sysfs_link_machine(dir, "/sys/class/net");
 	sysfs_close(dir);
 }
@@ -100,13 +112,15 @@ static void build_identity(struct sysfs_dir root, u32 host)
 {
 	struct sysfs_dir kernel = sysfs_open(root, "proc/sys/kernel");
 	struct sysfs_dir dir = sysfs_open(kernel, "random");
+	char text[sizeof("01234567-89ab-cdef-0123-456789abcdef\n")];
 	u16 id[8] = { 0 };
 
 	if (getrandom(id, sizeof(id), 0) < 0)
 		*root.err = -errno;
 	/* A UUID of version 4, variant 1. */
-	sysfs_put(dir, "boot_id", "%04x%04x-%04x-4%03x-%04x-%04x%04x%04x", id[0], id[1], id[2],
-		  id[3] >> 4, 0x8000 | id[4] >> 2, id[5], id[6], id[7]);
+	snprintf(text, sizeof(text), "%04x%04x-%04x-4%03x-%04x-%04x%04x%04x\n", id[0], id[1], id[2],
+		 id[3] >> 4, 0x8000 | id[4] >> 2, id[5], id[6], id[7]);
+	sysfs_put_bytes(dir, "boot_id", text, strlen(text));
 	sysfs_put(kernel, "hostname", "%s", host_at(host)->name);
 	sysfs_close(dir);
 	sysfs_close(kernel);
@@ -144,19 +158,19 @@ static bool has_interface(u32 host, const char *name)
 	return false;
 }
 
-/* A deleted VLAN leaves the list. Its folder stays, where no program is led any more. */
 static void update_vlans(struct sysfs_dir root, u32 host)
 {
-	struct sysfs_dir list = sysfs_open(root, "sys/class/net");
-	DIR *known = fdopendir(openat(root.fd, VIRTUAL_DEVICES "/net", O_RDONLY | O_CLOEXEC));
+	DIR *known = sysfs_list(root, VIRTUAL_DEVICES "/net");
 	const struct dirent *entry;
 
-	while (known && (entry = readdir(known)))
-		if (!has_interface(host, entry->d_name))
-			unlinkat(list.fd, entry->d_name, 0);
+	while (known && (entry = readdir(known))) {
+		if (entry->d_name[0] == '.' || has_interface(host, entry->d_name))
+			continue;
+		sysfs_remove(root, "sys/class/net/%s", entry->d_name);
+		sysfs_remove(root, VIRTUAL_DEVICES "/net/%s", entry->d_name);
+	}
 	if (known)
 		closedir(known);
-	sysfs_close(list);
 	for_each_netdev(netdev, host)
 		if (netdev->vlan)
 			build_interface(root, netdev);
@@ -172,5 +186,7 @@ static void update_port(struct sysfs_dir root, const struct port *port, unsigned
 			update_interface(root, netdev);
 }
 
-static const struct sysfs_part net = { build, update_port };
+static const struct sysfs_part net = { .build = build,
+				       .update_port = update_port,
+				       .outlasts_adapter = true };
 SYSFS_PART(net);

@@ -12,6 +12,7 @@
 #define DOMAIN "001b"
 #define MOST_CPUS 1024
 
+#define CLASS_ETHERNET 0x020000
 #define CLASS_INFINIBAND 0x020700
 #define CLASS_PCI_BRIDGE 0x060400
 #define INTEL_VENDOR 0x8086
@@ -57,7 +58,8 @@ static struct pci_function function_of(const struct node *adapter)
 	struct pci_function function = {
 		.vendor = MELLANOX_PCI_VENDOR,
 		.device = identity->device_id,
-		.class = CLASS_INFINIBAND,
+		.class =
+			port_is_ethernet(node_port(adapter, 1)) ? CLASS_ETHERNET : CLASS_INFINIBAND,
 		.driver = "mlx5_core",
 		.generation = identity->pcie_generation,
 		.bus = adapter_index(adapter) + 1,

@@ -1,4 +1,5 @@
 /* An adapter's ports in sysfs: their attributes, tables and counters. */
+#include "hca/hw_counters.h"
 #include "net/change.h"
 #include "net/counters.h"
 #include "net/netdev.h"
@@ -6,7 +7,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #define HW_COUNTERS_LIFESPAN_MS 10
 
@@ -35,10 +35,8 @@ static void put_counters(struct sysfs_dir parent, const struct port *port)
 	sysfs_close(dir);
 
 	dir = sysfs_open(parent, "hw_counters");
-	for (enum counter i = COUNTER_RX_WRITE_REQUESTS; i < COUNTER_COUNT; i++)
-		sysfs_put(dir, counter_types[i].name, "%u", (u32)counter_read(port, i));
-	/* A responder here answers each read before it acknowledges anything later. */
-	sysfs_put(dir, "implied_nak_seq_err", "0");
+	for (unsigned int i = 0; i < num_hw_counters; i++)
+		sysfs_put(dir, hw_counter_name(i), "%" PRIu64, hw_counter_read(port, i));
 	sysfs_put(dir, "lifespan", "%d", HW_COUNTERS_LIFESPAN_MS);
 	sysfs_close(dir);
 }
@@ -60,8 +58,6 @@ static void put_gids(struct sysfs_dir parent, const struct port *port)
 	sysfs_close(dir);
 }
 
-/* Linux has a file for every index, and fails the read of one without a value. Here it is absent.
- */
 static void put_gid_attributes(struct sysfs_dir parent, const struct port *port)
 {
 	struct sysfs_dir types = sysfs_open(parent, "gid_attrs/types");
@@ -76,11 +72,11 @@ static void put_gid_attributes(struct sysfs_dir parent, const struct port *port)
 			sysfs_put(types, name, "%s",
 				  entry.type == GID_TYPE_ROCE_V2 ? "RoCE v2" : "IB/RoCE v1");
 		else
-			unlinkat(types.fd, name, 0);
-		if (entry.netdev)
+			sysfs_put_unreadable(types, name);
+		if (entry.valid && entry.netdev)
 			sysfs_put(ndevs, name, "%s", netdev_at(entry.netdev)->name);
 		else
-			unlinkat(ndevs.fd, name, 0);
+			sysfs_put_unreadable(ndevs, name);
 	}
 	sysfs_close(ndevs);
 	sysfs_close(types);
@@ -118,8 +114,9 @@ static void put_attributes(struct sysfs_dir dir, const struct port *port)
 
 static void update_port(struct sysfs_dir root, const struct port *port, unsigned int changes)
 {
-	struct sysfs_dir dir = sysfs_open(root, "sys/class/infiniband/%s/ports/%u",
-					  port_node(port)->name, port->num);
+	struct sysfs_dir dir =
+		sysfs_open(root, "%s/infiniband/%s/ports/%u", sysfs_pci_path(port_node(port)).text,
+			   port_node(port)->name, port->num);
 
 	if (changes & SYSFS_COUNTERS)
 		put_counters(dir, port);

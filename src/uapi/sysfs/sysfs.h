@@ -8,28 +8,10 @@
 
 #include "base/registry.h"
 #include "net/fabric.h"
+#include "uapi/sysfs/folder.h"
 
-/* In the daemon's working folder. No program lists that, so none sees the scratch file. */
+/* In the daemon's working folder. */
 #define SYSFS_FOLDER "hosts"
-#define SYSFS_SCRATCH_FILE "sysfs.new"
-
-/* A folder being filled. The first error sticks, and makes later calls do nothing. */
-struct sysfs_dir {
-	int fd;
-	int *err;
-};
-
-/* Opens a folder below @parent, creating it and its parents as needed. */
-struct sysfs_dir sysfs_open(struct sysfs_dir parent, const char *format, ...) __printf(2, 3);
-void sysfs_close(struct sysfs_dir dir);
-/* Writes a file of one line. A reader sees the old contents or the new, never a mixture. */
-void sysfs_put(struct sysfs_dir dir, const char *name, const char *format, ...) __printf(3, 4);
-/* The same for a binary file, which never changes. */
-void sysfs_put_bytes(struct sysfs_dir dir, const char *name, const void *bytes, size_t size);
-/* Makes @name a symbolic link. */
-void sysfs_link(struct sysfs_dir dir, const char *name, const char *format, ...) __printf(3, 4);
-/* Links to all that the machine has in its folder @path, but for names that @dir has already. */
-void sysfs_link_machine(struct sysfs_dir dir, const char *path);
 
 /* An adapter's PCI function, from the root: "sys/devices/pci001b:00/001b:00:01.0/001b:01:00.0". */
 struct sysfs_path {
@@ -37,15 +19,23 @@ struct sysfs_path {
 };
 
 struct sysfs_path sysfs_pci_path(const struct node *adapter);
-/* Makes PATH/CLASS/NAME, as the driver core does, with its links in both directions. */
-struct sysfs_dir sysfs_open_class_device(struct sysfs_dir root, const char *path, const char *class,
-					 const char *name);
+/* Makes CLASS/NAME below that. sysfs_update_classes() then lists it, and makes its node. */
+struct sysfs_dir sysfs_open_class_device(struct sysfs_dir root, const struct node *adapter,
+					 const char *class, const char *name);
+/* Or, if the adapter has been removed, it takes all that away. */
+void sysfs_update_classes(struct sysfs_dir root, const struct node *adapter);
+/* The attributes of a class device that has the node /dev/infiniband/@name; and that node. */
+void sysfs_put_char_device(struct sysfs_dir dir, const char *name, unsigned int minor);
+void sysfs_put_node(struct sysfs_dir root, const char *name);
 
-/* A part of the tree. @root holds "sys" and "dev". Either function may be NULL. */
+/* A part of the tree. @root holds "sys" and "dev". Any function may be NULL, or be called again. */
 struct sysfs_part {
 	void (*build)(struct sysfs_dir root, u32 host);
-	/* After build(), and after each change of one of the host's ports (enum port_change). */
+	/* After build(), and whenever the adapter comes back. */
+	void (*build_adapter)(struct sysfs_dir root, const struct node *adapter);
+	/* After those, and after each change of one of the host's ports (enum port_change). */
 	void (*update_port)(struct sysfs_dir root, const struct port *port, unsigned int changes);
+	bool outlasts_adapter; /* update_port() is called for a removed adapter too */
 };
 
 /* Beside enum port_change: someone is about to read the counters. */
@@ -56,6 +46,14 @@ struct sysfs_part {
 /* Builds the host's tree unless it has one, in hosts/NAME under the daemon's working folder. */
 int sysfs_build(u32 host);
 int sysfs_update_counters(u32 host);
+
+/*
+ * Takes what comes on @fd for the node_desc that is in the folder with these numbers, and owns @fd
+ * if it returns 0. -ENOENT: that is no adapter's folder.
+ */
+int sysfs_accept_writer(u32 host, u64 device, u64 inode, int fd);
+/* Carries out now what has been written, so that whoever asks next finds it done. */
+void sysfs_take_stores(void);
 
 /* Has a tree missed a change, for want of space or descriptors? sysfs_catch_up() tries again. */
 bool sysfs_is_stale(void);

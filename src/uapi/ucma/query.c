@@ -4,9 +4,6 @@
 #include <infiniband/umad_sa.h>
 #include <string.h>
 
-/* Device indexes come from RDMA netlink. Without one, librdmacm goes by the node GUID. */
-#define NO_DEVICE_INDEX UINT32_MAX
-
 /* What comes before the records in a response that has a list. */
 struct list_header {
 	u32 count;
@@ -16,6 +13,12 @@ struct list_header {
 static u64 wire_node_guid(const struct cma_id *id)
 {
 	return id->port ? (__force u64)cpu_to_be64(port_node(id->port)->guid) : 0;
+}
+
+/* By this, librdmacm tells an adapter that has come back from the one that it had open. */
+static u32 device_index(const struct cma_id *id)
+{
+	return id->port ? port_node(id->port)->device_index : 0;
 }
 
 static int respond_addresses(struct ucma_call *c, const union cma_address *src,
@@ -28,7 +31,7 @@ static int respond_addresses(struct ucma_call *c, const union cma_address *src,
 		.pkey = id->port ? (__force u16)cpu_to_be16(id->pkey) : 0,
 		.src_size = cma_address_size(src->family),
 		.dst_size = cma_address_size(dst->family),
-		.ibdev_index = NO_DEVICE_INDEX,
+		.ibdev_index = device_index(id),
 	};
 
 	if (c->room < offsetof(struct rdma_ucm_query_addr_resp, ibdev_index))
@@ -148,7 +151,7 @@ int ucma_query_route(struct ucma_call *c)
 		.node_guid = wire_node_guid(id),
 		.num_paths = id->has_path,
 		.port_num = id->port ? id->port->num : 0,
-		.ibdev_index = NO_DEVICE_INDEX,
+		.ibdev_index = device_index(id),
 	};
 
 	memcpy(&resp.src_addr, &id->src, sizeof(resp.src_addr));

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define UCMA_MINOR 255
 #define MAX_BACKLOG 1024
 #define MAX_OPTION_BYTES 4096
 
@@ -349,8 +348,9 @@ static void build_sysfs(struct sysfs_dir root, u32 host)
 	struct sysfs_dir dir = sysfs_open(root, "sys/class/misc/rdma_cm");
 
 	sysfs_put(dir, "abi_version", "%d", RDMA_USER_CM_ABI_VERSION);
-	sysfs_put(dir, "dev", "%d:%d", INFINIBAND_MAJOR, UCMA_MINOR);
+	sysfs_put_char_device(dir, ucma_device.name, UCMA_MINOR);
 	sysfs_close(dir);
+	sysfs_put_node(root, ucma_device.name);
 }
 
 static const struct sysfs_part ucma_sysfs = { .build = build_sysfs };

@@ -4,6 +4,8 @@
 #include "cma/cma.h"
 #include "uapi/file.h"
 
+#define UCMA_MINOR 255
+
 struct ucma_channel {
 	struct file *file;
 	struct list ids;

@@ -8,6 +8,8 @@ static int issm_open(struct file *file, struct call *call, unsigned int index)
 {
 	struct port *port = umad_port(file->host, index);
 
+	if (port_node(port)->removed)
+		return -ENOENT;
 	if (port->cap_mask & IBV_PORT_SM)
 		return -EAGAIN;
 	file->private = port;

@@ -34,11 +34,10 @@ static void build_device(struct sysfs_dir root, const struct port *port, const c
 	char name[24];
 
 	snprintf(name, sizeof(name), "%s%u", type, index);
-	dir = sysfs_open_class_device(root, sysfs_pci_path(port_node(port)).text, "infiniband_mad",
-				      name);
+	dir = sysfs_open_class_device(root, port_node(port), "infiniband_mad", name);
 	sysfs_put(dir, "ibdev", "%s", port_node(port)->name);
 	sysfs_put(dir, "port", "%u", port->num);
-	sysfs_put(dir, "dev", "%u:%u", INFINIBAND_MAJOR, first_minor + index);
+	sysfs_put_char_device(dir, name, first_minor + index);
 	sysfs_close(dir);
 }
 
@@ -48,12 +47,20 @@ static void build(struct sysfs_dir root, u32 host)
 
 	sysfs_put(class, "abi_version", "%u", IB_USER_MAD_ABI_VERSION);
 	sysfs_close(class);
+}
+
+static void build_adapter(struct sysfs_dir root, const struct node *adapter)
+{
+	u32 host = adapter->host;
+
 	for (unsigned int i = 0; i < umad_count(host); i++) {
+		if (port_node(umad_port(host, i)) != adapter)
+			continue;
 		build_device(root, umad_port(host, i), "umad", i, UMAD_FIRST_MINOR);
 		if (issm_count(host))
 			build_device(root, umad_port(host, i), "issm", i, ISSM_FIRST_MINOR);
 	}
 }
 
-static const struct sysfs_part umad_part = { .build = build };
+static const struct sysfs_part umad_part = { .build = build, .build_adapter = build_adapter };
 SYSFS_PART(umad_part);

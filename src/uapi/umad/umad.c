@@ -1,12 +1,17 @@
 /* umadN: each write() sends one message, and each read() yields one that has come or timed out. */
 #include "uapi/umad/umad.h"
 
+#include "hca/hotplug.h"
+
 #include <stdlib.h>
 
 static int umad_open(struct file *file, struct call *call, unsigned int index)
 {
-	struct umad_file *umad = calloc(1, sizeof(*umad));
+	struct umad_file *umad;
 
+	if (port_node(umad_port(file->host, index))->removed)
+		return -ENOENT;
+	umad = calloc(1, sizeof(*umad));
 	if (!umad)
 		return -ENOMEM;
 	umad->file = file;
@@ -40,6 +45,17 @@ struct port *umad_file_port(const struct file *file)
 {
 	return file->ops == &umad_ops ? ((struct umad_file *)file->private)->port : NULL;
 }
+
+static void disconnect_files(const struct node *adapter)
+{
+	list_for_each(struct file, file, &open_files, link) {
+		const struct port *port = umad_file_port(file) ?: issm_file_port(file);
+
+		if (port && port_node(port) == adapter)
+			file_disconnect(file);
+	}
+}
+ON_UNPLUG(disconnect_files);
 
 static const struct device_type umad_type = {
 	.name = "umad",
