@@ -94,7 +94,8 @@ for that host's first adapter.
 	A full fat tree: *36,2* has 648 hosts.
 
 *--topology* _FILE_
-	The output of *ibnetdiscover*(8), or an ibsim net file.
+	The output of *ibnetdiscover*(8) or *iblinkinfo*(8), ibdiagnet's _.lst_ or
+	_.ibnetdiscover_ file, Slurm's *topology.conf*(5), or an ibsim net file.
 
 *--adapters* _N_
 	Adapters in each generated host, from *mlx5_0* up. The default is 1.

@@ -47,7 +47,7 @@ enum {
 	"SHAPE:\n" \
 	"  --hosts N                hosts host1 to hostN (2)\n" \
 	"  --fat-tree RADIX,LEVELS  a full fat tree\n" \
-	"  --topology FILE          ibnetdiscover's output, or an ibsim net file\n" \
+	"  --topology FILE          from ibnetdiscover, iblinkinfo, ibdiagnet, Slurm or ibsim\n" \
 	"  --adapters N             adapters in each generated host (1)\n" \
 	"  --roce                   Ethernet with RoCE v1 and v2, in place of InfiniBand\n" \
 	"  --mtu BYTES              the interfaces' MTU under --roce (1500)\n" \

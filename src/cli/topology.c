@@ -78,7 +78,8 @@ static const struct subcommand topology_subcommand = {
 	.name = "topology",
 	.usage = "check [--json] FILE\ndump [--fabric NAME]",
 	.summary = "Check a topology file, or write the live fabric as one",
-	.help = "FILE is the output of ibnetdiscover (plain, -g or -p) or an ibsim net file;\n"
+	.help = "FILE is the output of ibnetdiscover or iblinkinfo, ibdiagnet's .lst or\n"
+		".ibnetdiscover file, Slurm's topology.conf, or an ibsim net file;\n"
 		"\"-\" is standard input.\n",
 	.main = topology_main,
 };

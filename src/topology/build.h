@@ -8,6 +8,7 @@
 #define DEVICE_SWITCH_IB2 0xcf08
 /* GUIDs that we make up are locally administered EUI-64s, so that they are nobody's hardware. */
 #define GUID_BASE 0x0200000000000000ULL
+#define GUID_STRIDE 16ULL
 
 /*
  * Makes room for element @count of an array that only this function has sized. Returns the array,

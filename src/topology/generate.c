@@ -13,7 +13,6 @@
 #include <stdlib.h>
 
 #define DEFAULT_RADIX 36
-#define GUID_STRIDE 16ULL
 
 struct tree {
 	unsigned int radix, levels;

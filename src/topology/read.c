@@ -40,6 +40,7 @@ static int read_stream(struct reader *r, FILE *stream, const char *name, line_re
 	while (result >= 0 && (result = text_next_line(text)) > 0) {
 		r->bytes += text->bytes - counted;
 		counted = text->bytes;
+		r->at = text->at;
 		result = r->bytes <= MAX_BYTES ?
 				 read_line(r, text->line) :
 				 reader_error(r, "a topology has at most %u MiB", MAX_BYTES >> 20);
@@ -65,7 +66,7 @@ static FILE *open_regular(const char *path)
 /* ibsim looks in the working folder. Failing that, we look beside the file that names it. */
 static int read_nested(struct reader *r, const char *name, line_reader *read_line)
 {
-	const char *outer = r->text->at.file, *slash = strrchr(outer, '/');
+	const char *outer = r->at.file, *slash = strrchr(outer, '/');
 	char beside[PATH_MAX];
 	FILE *stream;
 
@@ -106,7 +107,7 @@ static int keep_command(struct reader *r, struct console_command command)
 	if (!commands)
 		return topology_no_memory();
 	t->commands = commands;
-	commands[t->num_commands++] = (struct topology_command){ command, r->text->at };
+	commands[t->num_commands++] = (struct topology_command){ command, r->at };
 	return 0;
 }
 
@@ -136,9 +137,15 @@ static int read_module(struct reader *r, char *s)
 
 static int read_topology_line(struct reader *r, char *s)
 {
-	int result = read_record_line(r, s) ?: read_listing_line(r, s);
+	/* Slurm's is first, since a continued line may start with anything. */
+	static line_reader *const readers[] = { read_slurm_line, read_record_line,
+						read_listing_line, read_linkinfo_line,
+						read_lst_line };
+	int result = LINE_NOT_MINE;
 	char *name;
 
+	for (size_t i = 0; i < ARRAY_SIZE(readers) && result == LINE_NOT_MINE; i++)
+		result = readers[i](r, s);
 	if (result != LINE_NOT_MINE)
 		return result;
 	if (scan_word(&s, "module"))
@@ -167,12 +174,17 @@ static int read_topology(struct reader *r, const char *path)
 		return err;
 	}
 	err = read_stream(r, stream, name, read_topology_line);
+	if (!err && r->format == FORMAT_LINKINFO)
+		err = read_linkinfo_finish(r);
+	if (!err && r->format == FORMAT_SLURM)
+		err = read_slurm_finish(r);
 	if (err)
 		return err;
 	if (!r->t->num_nodes) {
 		log_error(
-			"%s: no node was found; expected the output of `ibnetdiscover` (plain, -g "
-			"or -p), or an ibsim net file",
+			"%s: no node was found; expected the output of `ibnetdiscover` or `iblinkinfo`, "
+			"ibdiagnet's .lst or .ibnetdiscover file, Slurm's topology.conf, or an ibsim "
+			"net file",
 			name);
 		return -EINVAL;
 	}
@@ -195,6 +207,8 @@ int topology_read(struct topology **t, const char *path)
 	for (u32 i = 0; i < r.num_ends; i++)
 		free(r.ends[i].peer_id);
 	free(r.ends);
+	free(r.link_lines);
+	free(r.statement);
 	tree_free(r.names);
 	if (err)
 		topology_free(r.t);

@@ -19,13 +19,7 @@ struct listed_port {
 
 static bool scan_listed_port(char **s, struct listed_port *port)
 {
-	if (scan_word(s, "SW"))
-		port->type = NODE_SWITCH;
-	else if (scan_word(s, "CA"))
-		port->type = NODE_CA;
-	else if (scan_word(s, "RT"))
-		port->type = NODE_ROUTER;
-	else
+	if (!scan_short_type(s, &port->type))
 		return false;
 	if (!scan_number(s, &port->lid) || !scan_number(s, &port->num) || scan_end(s) ||
 	    strncasecmp(*s, "0x", 2) != 0 || !scan_hex(s, &port->guid))
@@ -57,33 +51,18 @@ static int read_description(struct reader *r, char *s, struct topology_node *nod
 	return 0;
 }
 
-static int find_or_add(struct reader *r, const struct listed_port *own, struct topology_node **node)
-{
-	const struct topology_name *name = r->has_records ? NULL : reader_find(r, own->id);
-	int err;
-
-	r->has_listing = true;
-	if (name) {
-		*node = r->t->nodes[name->node];
-		return reader_add_ports(r, node, own->num);
-	}
-	err = reader_add_node(r, own->type, own->id, own->num, node);
-	if (!err)
-		(*node)->guid = own->guid;
-	return err;
-}
-
 static int read_port(struct reader *r, char *s, const struct listed_port *own)
 {
 	struct topology_port *addressed;
 	struct topology_node *node;
 	struct listed_port peer;
 	struct cable_end end;
-	int err = find_or_add(r, own, &node) ?: reader_claim_port(r, node, own->num);
+	int err = reader_node_with_guid(r, own->type, own->guid, own->num, &node);
 
+	err = err ?: reader_claim_port(r, node, own->num);
 	if (err)
 		return err;
-	addressed = &node->ports[own->type == NODE_SWITCH ? 0 : own->num];
+	addressed = addressed_port(node, own->num);
 	addressed->guid = own->guid;
 	err = reader_set_lid(r, addressed, own->lid, 0);
 	if (err)
@@ -105,5 +84,5 @@ int read_listing_line(struct reader *r, char *s)
 
 	if (!scan_listed_port(&s, &own))
 		return LINE_NOT_MINE;
-	return read_port(r, s, &own) ?: LINE_TAKEN;
+	return reader_set_format(r, FORMAT_LISTING) ?: read_port(r, s, &own) ?: LINE_TAKEN;
 }

@@ -37,16 +37,6 @@ static enum node_type scan_keyword(char **s, const struct keyword *words, size_t
 	return 0;
 }
 
-static bool scan_key(char **s, const char *key)
-{
-	char *at = *s;
-
-	if (!scan_word(&at, key) || !scan_char(&at, '='))
-		return false;
-	*s = at;
-	return true;
-}
-
 static bool scan_port_guid(char **s, u64 *guid)
 {
 	return !scan_char(s, '(') || (scan_hex(s, guid) && scan_char(s, ')'));
@@ -184,12 +174,16 @@ static int read_node_comment(struct reader *r, char *s, struct topology_node *no
 	return s ? read_lid(r, &s, &node->ports[0]) : 0;
 }
 
-/* Without a GUID line, an ID such as "H-0002c90300080e84" tells it. Else they count up. */
+/*
+ * Without a GUID line, an ID such as "H-0002c90300080e84" tells it. Else they count up. ibdiagnet2
+ * puts the system's GUID on that line, which the chips of a director share.
+ */
 static void assign_guid(struct reader *r, struct topology_node *node, const char *id)
 {
 	bool is_switch = node->type == NODE_SWITCH;
+	bool is_given = r->guid_given && r->next_guid[node->type] != r->system_guid;
 
-	if (r->guid_given || !topology_id_guid(id, &node->guid)) {
+	if (is_given || !topology_id_guid(id, &node->guid)) {
 		node->guid = r->next_guid[node->type];
 		r->next_guid[node->type] += is_switch ? 1 : node->num_ports + 1;
 	}
@@ -206,8 +200,8 @@ static int open_record(struct reader *r, enum node_type type, u64 num_ports, con
 	struct topology_node *node;
 	int err;
 
-	r->has_records = true;
-	err = reader_expand(r, id, own_id) ?: reader_add_node(r, type, id, num_ports, &r->node);
+	err = reader_set_format(r, FORMAT_RECORDS) ?: reader_expand(r, id, own_id);
+	err = err ?: reader_add_node(r, type, id, num_ports, &r->node);
 	if (err)
 		return err;
 	node = r->node;
@@ -368,7 +362,8 @@ static int read_port(struct reader *r, char *s)
 	err = reader_claim_port(r, r->node, num);
 	if (err)
 		return err;
-	r->node->ports[num].guid = guid;
+	/* ibdiagnet2 repeats the number of a switch's port there. */
+	r->node->ports[num].guid = r->node->type == NODE_SWITCH ? 0 : guid;
 	return (is_alias ? read_alias : read_cable)(r, s, num, name) ?: LINE_TAKEN;
 }
 

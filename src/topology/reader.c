@@ -1,4 +1,4 @@
-/* What the readers of records and of listings share. */
+/* What the readers of all formats share. */
 #include "topology/reader.h"
 
 #include <inttypes.h>
@@ -6,7 +6,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_PORTS_IN_ALL (1U << 20)
+int reader_set_format(struct reader *r, enum format format)
+{
+	static const char *const names[] = {
+		[FORMAT_RECORDS] = "node records",
+		[FORMAT_LISTING] = "an `ibnetdiscover -p` listing",
+		[FORMAT_LINKINFO] = "the output of `iblinkinfo`",
+		[FORMAT_LST] = "a subnet list",
+		[FORMAT_SLURM] = "Slurm's switches",
+	};
+
+	if (r->format && r->format != format)
+		return reader_error(r, "the file has both %s and %s; keep one of them",
+				    names[min(r->format, format)], names[max(r->format, format)]);
+	r->format = format;
+	return 0;
+}
 
 static int compare_names(const void *a, const void *b)
 {
@@ -40,7 +55,7 @@ int reader_add_name(struct reader *r, const char *text, u32 node, int port)
 	name = topology_new_name(text, node, port);
 	if (!name)
 		return topology_no_memory();
-	name->at = r->text->at;
+	name->at = r->at;
 	names[t->num_names++] = name;
 	return tsearch(name, &r->names, compare_names) ? 0 : topology_no_memory();
 }
@@ -85,9 +100,6 @@ int reader_add_node(struct reader *r, enum node_type type, const char *id, u64 n
 {
 	int err;
 
-	if (r->has_records && r->has_listing)
-		return reader_error(r, "the file has both node records and an `ibnetdiscover -p` "
-				       "listing; keep one of them");
 	if (r->t->num_nodes == TOPOLOGY_MAX_NODES)
 		return reader_error(r, "there are more nodes than a subnet's %u unicast LIDs",
 				    IB_LID_UNICAST_MAX);
@@ -98,23 +110,54 @@ int reader_add_node(struct reader *r, enum node_type type, const char *id, u64 n
 	if (!*node)
 		return topology_no_memory();
 	(*node)->id = r->t->names[r->t->num_names - 1]->text;
-	(*node)->at = r->text->at;
+	(*node)->at = r->at;
 	return reader_add_ports(r, node, num_ports);
+}
+
+int reader_node_with_guid(struct reader *r, enum node_type type, u64 guid, u64 num_ports,
+			  struct topology_node **node)
+{
+	const struct topology_name *name;
+	char id[TOPOLOGY_ID_BYTES];
+	int err;
+
+	topology_standard_id(id, type, guid);
+	name = reader_find(r, id);
+	if (name) {
+		*node = r->t->nodes[name->node];
+		return reader_add_ports(r, node, num_ports);
+	}
+	err = reader_add_node(r, type, id, num_ports, node);
+	if (!err)
+		r->t->nodes[r->t->num_nodes - 1]->guid = guid;
+	return err;
+}
+
+u64 reader_made_up_guid(const struct reader *r)
+{
+	return GUID_BASE + GUID_STRIDE * (r->t->num_nodes + 1);
+}
+
+int reader_check_port(struct reader *r, const struct topology_node *node, u64 num)
+{
+	if (num && num <= node->num_ports)
+		return 0;
+	return reader_error(r, "\"%s\" has no port %" PRIu64 "; its ports are 1 to %u", node->id,
+			    num, node->num_ports);
 }
 
 int reader_claim_port(struct reader *r, struct topology_node *node, u64 num)
 {
 	struct source *at;
 
-	if (!num || num > node->num_ports)
-		return reader_error(r, "\"%s\" has no port %" PRIu64 "; its ports are 1 to %u",
-				    node->id, num, node->num_ports);
+	if (reader_check_port(r, node, num))
+		return -EINVAL;
 	at = &node->ports[num].at;
 	if (at->file)
 		return reader_error(r,
 				    "port %" PRIu64 " of \"%s\" is cabled twice: here and at %s:%u",
 				    num, node->id, at->file, at->line);
-	*at = r->text->at;
+	*at = r->at;
 	return 0;
 }
 
@@ -129,7 +172,7 @@ int reader_add_end(struct reader *r, struct cable_end end, const char *peer_id, 
 	if (!ends)
 		return topology_no_memory();
 	r->ends = ends;
-	end.at = r->text->at;
+	end.at = r->at;
 	end.peer_num = peer_num;
 	end.peer_id = strdup(peer_id);
 	ends[r->num_ends++] = end;
@@ -173,21 +216,56 @@ static bool scan_speed(char **s, u8 *speed)
 	return scan_word(s, "???");
 }
 
+bool scan_lane_speed(char **s, u8 *speed)
+{
+	static const struct {
+		const char *text;
+		u8 speed;
+	} rates[] = {
+		{ "2.5", SPEED_SDR },	  { "5", SPEED_DDR },	   { "5.0", SPEED_DDR },
+		{ "10", SPEED_QDR },	  { "10.0", SPEED_QDR },   { "14", SPEED_FDR },
+		{ "14.0625", SPEED_FDR }, { "25", SPEED_EDR },	   { "25.78125", SPEED_EDR },
+		{ "50", SPEED_HDR },	  { "53.125", SPEED_HDR }, { "100", SPEED_NDR },
+		{ "106.25", SPEED_NDR },  { "200", SPEED_XDR },	   { "212.5", SPEED_XDR },
+	};
+	size_t length = scan_end(s) ? 0 : strspn(*s, "0123456789.");
+
+	for (size_t i = 0; i < ARRAY_SIZE(rates); i++) {
+		if (length == strlen(rates[i].text) && scan_word(s, rates[i].text)) {
+			*speed = rates[i].speed;
+			return true;
+		}
+	}
+	return scan_speed(s, speed);
+}
+
+int reader_bad_lane_speed(struct reader *r, const char *text)
+{
+	return reader_error(r, "'%.12s' is no speed of a lane, such as 2.5, 25 or 106.25", text);
+}
+
+bool scan_width(char **s, u8 *width)
+{
+	char *at = *s;
+	u64 lanes;
+
+	if (!scan_number(&at, &lanes) || lanes > 12 || !link_width_code(lanes) ||
+	    !(scan_char(&at, 'x') || scan_char(&at, 'X')))
+		return false;
+	*width = lanes;
+	*s = at;
+	return true;
+}
+
 bool scan_rate(char **s, struct topology_port *port)
 {
-	u64 width = UNKNOWN_WIDTH;
+	u8 width = UNKNOWN_WIDTH, speed;
 	char *at = *s;
-	u8 speed;
 
-	if (scan_number(&at, &width)) {
-		if (width > 12 || !link_width_code(width) ||
-		    !(scan_char(&at, 'x') || scan_char(&at, 'X')))
-			return false;
-	} else if (!strncmp(at, "??", 2)) {
+	if (!scan_end(&at) && !strncmp(at, "??", 2))
 		at += 2;
-	} else {
+	else if (!scan_width(&at, &width))
 		return false;
-	}
 	if (!scan_speed(&at, &speed) || (*at && !strchr(" \t", *at)))
 		return false;
 	port->width = width;
@@ -202,4 +280,17 @@ int reader_bad_rate(struct reader *r, const char *text)
 			    "'%.12s' is no link rate: expected 1x, 2x, 4x, 8x or 12x, then SDR, "
 			    "DDR, QDR, FDR10, FDR, EDR, HDR, NDR or XDR",
 			    text);
+}
+
+bool scan_short_type(char **s, enum node_type *type)
+{
+	if (scan_word(s, "SW"))
+		*type = NODE_SWITCH;
+	else if (scan_word(s, "CA"))
+		*type = NODE_CA;
+	else if (scan_word(s, "RT"))
+		*type = NODE_ROUTER;
+	else
+		return false;
+	return true;
 }

@@ -113,7 +113,7 @@ static void complete_rates(struct topology_node *node)
 
 static int compare_guids(const void *a, const void *b)
 {
-	return (*(const u64 *)a > *(const u64 *)b) - (*(const u64 *)a < *(const u64 *)b);
+	return compare_u64(*(const u64 *)a, *(const u64 *)b);
 }
 
 static int claim_node_guid(void **taken, const struct topology_node *node)

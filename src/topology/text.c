@@ -125,6 +125,16 @@ bool scan_word(char **s, const char *word)
 	return true;
 }
 
+bool scan_key(char **s, const char *key)
+{
+	char *at = *s;
+
+	if (!scan_word(&at, key) || !scan_char(&at, '='))
+		return false;
+	*s = at;
+	return true;
+}
+
 static bool scan_digits(char **s, int base, u64 *value)
 {
 	char *end;

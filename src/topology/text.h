@@ -43,6 +43,8 @@ bool scan_end(char **s);
 bool scan_char(char **s, char c);
 /* In any case, and not followed by another letter. */
 bool scan_word(char **s, const char *word);
+/* A word and '='. */
+bool scan_key(char **s, const char *key);
 /* Decimal, or hexadecimal after "0x". */
 bool scan_number(char **s, u64 *value);
 bool scan_hex(char **s, u64 *value);

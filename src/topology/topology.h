@@ -67,7 +67,7 @@ int topology_generate_hosts(struct topology **t, unsigned int hosts, unsigned in
 /* A full fat tree. Each host takes @adapters of its leaf ports. */
 int topology_generate_fat_tree(struct topology **t, unsigned int radix, unsigned int levels,
 			       unsigned int adapters);
-/* Reads ibnetdiscover's output or an ibsim net file. "-" is standard input. */
+/* Reads a file in any of the formats of reader.h. "-" is standard input. */
 int topology_read(struct topology **t, const char *path);
 
 /* Creates the fabric's hosts, nodes and cables in the arena. Links stay down. */

@@ -56,6 +56,34 @@ rediscover() {
 	rediscover "$FILES/lab.ports"
 }
 
+# Each cabled port of a fabric, with its LID, rate and peer.
+links_in() {
+	timeout 120 ibweave run --topology "$1" iblinkinfo -l | grep LinkUp | sort
+}
+
+@test "iblinkinfo's two forms and OpenSM's subnet list give the same fabric again" {
+	local file form
+	for file in "$FILES"/lab.{topo,links,lst} "$SAMPLES"/{mixed-2021-lab,ndr-2025-dgx}.topo; do
+		[[ -f $file ]] || continue
+		links_in "$file" >expected
+		[[ -s expected ]]
+		for form in '' -l; do
+			ibweave run --topology "$file" iblinkinfo $form >links
+			links_in links | diff expected -
+		done
+	done
+	OSM_CACHE_DIR=$PWD OSM_TMP_DIR=$PWD ibweave run --fat-tree 4,3 --sm none \
+		sh -c 'opensm --once -D 0x43 -f log --dump_files_dir . >&2; iblinkinfo -l' | sort >expected
+	links_in opensm-subnet.lst | diff expected -
+}
+
+@test "Slurm's hosts have their names, and their rails" {
+	run -0 ibweave topology check "$FILES/lab.conf"
+	[[ $output == '4 switches, 12 adapters in 9 hosts, 15 links' ]]
+	run -0 ibweave run --topology "$FILES/lab.conf" --host gpu09 sh -c 'hostname; ls /sys/class/infiniband'
+	[[ $output == $'gpu09\nmlx5_0\nmlx5_1' ]]
+}
+
 @test "dump writes what ibnetdiscover does, without the links that are down" {
 	ibweave up --topology "$FILES/lab.topo"
 	ibweave link down lid:9:7
