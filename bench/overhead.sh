@@ -23,4 +23,4 @@ overhead() {
 ibweave up
 cd "$SCRATCH"
 overhead "find, with a stat of each file" find /usr/include /usr/lib /usr/share -size +1G
-overhead "a build" cc -O2 -D_GNU_SOURCE -I"$SOURCE/src" -c "$SOURCE"/src/{base,fabric}/*.c
+overhead "a build" cc -O2 -D_GNU_SOURCE -I"$SOURCE/src" -c "$SOURCE"/src/{base,wire}/*.c
