@@ -10,6 +10,31 @@
 /* Loopback has no speed, so reading this fails with EINVAL, as no plain file can. */
 #define UNREADABLE_FILE "/sys/class/net/lo/speed"
 
+/*
+ * The file that was made last, while its folder is open. Most of a tree is tables of equal entries,
+ * and a hard link costs far less time and space than a file. No file is changed in place.
+ */
+static struct twin {
+	int folder;
+	char name[48];
+	char text[48]; /* empty for an unreadable one */
+} twin = { .folder = -1 };
+
+static bool link_to_twin(struct sysfs_dir dir, const char *name, const char *text)
+{
+	return twin.folder >= 0 && !strcmp(twin.text, text) &&
+	       !linkat(twin.folder, twin.name, dir.fd, name, 0);
+}
+
+static void remember_twin(struct sysfs_dir dir, const char *name, const char *text)
+{
+	if (strlen(name) >= sizeof(twin.name) || strlen(text) >= sizeof(twin.text))
+		return;
+	twin.folder = dir.fd;
+	stpcpy(twin.name, name);
+	stpcpy(twin.text, text);
+}
+
 static void note_error(struct sysfs_dir dir, bool failed)
 {
 	if (failed && !*dir.err)
@@ -59,6 +84,7 @@ struct sysfs_dir sysfs_open(struct sysfs_dir parent, const char *format, ...)
 
 void sysfs_close(struct sysfs_dir dir)
 {
+	twin.folder = -1;
 	if (dir.fd >= 0)
 		close(dir.fd);
 }
@@ -75,7 +101,7 @@ static void write_new(struct sysfs_dir dir, int at, const char *name, const void
 		unlinkat(at, name, 0);
 }
 
-/* Nobody looks at a tree until it is built, so a new file needs no rename. */
+/* Nobody looks at a folder until it is built, so a new file needs no rename. */
 void sysfs_put(struct sysfs_dir dir, const char *name, const char *format, ...)
 {
 	char text[1024], old[sizeof(text)] = "";
@@ -86,11 +112,15 @@ void sysfs_put(struct sysfs_dir dir, const char *name, const char *format, ...)
 	FORMAT(text, format);
 	memcpy(text + strlen(text), "\n", 2);
 
+	if (link_to_twin(dir, name, text))
+		return;
+	twin.folder = -1;
 	fd = openat(dir.fd, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
 	if (fd < 0 && errno != ELOOP) {
 		note_error(dir, errno != ENOENT);
 		if (!*dir.err)
 			write_new(dir, dir.fd, name, text, strlen(text));
+		remember_twin(dir, name, text);
 		return;
 	}
 	if (fd >= 0) {
@@ -108,8 +138,13 @@ void sysfs_put_unreadable(struct sysfs_dir dir, const char *name)
 {
 	char target;
 
-	if (*dir.err || !symlinkat(UNREADABLE_FILE, dir.fd, name))
+	if (*dir.err || link_to_twin(dir, name, ""))
 		return;
+	twin.folder = -1;
+	if (!symlinkat(UNREADABLE_FILE, dir.fd, name)) {
+		remember_twin(dir, name, "");
+		return;
+	}
 	note_error(dir, errno != EEXIST);
 	if (*dir.err || readlinkat(dir.fd, name, &target, 1) > 0)
 		return;
