@@ -26,8 +26,8 @@ A subcommand acts on the fabric that *--fabric* names, else on
 Only *run*, *rsh* and *capture* start *default* by themselves; for the others,
 start a fabric with *up*.
 
-A _NODE_ is a node description, a GUID, *lid:*_N_, or a host name, which stands
-for that host's first adapter.
+A _NODE_ is a node description, a host and its adapter (*'host1 mlx5_0'*), a
+GUID, *lid:*_N_, or a host name, which stands for that host's first adapter.
 
 # RUNNING PROGRAMS
 
@@ -157,7 +157,8 @@ A _TIME_ is such as *50us*, *10ms* or *2s*.
 	Fails a verb such as *reg_mr* with an error such as *ENOMEM*.
 
 *cq-overrun*, *qp-fatal*, *device-fatal*
-	Breaks CQs, QPs or the adapter, with the event that hardware gives.
+	Breaks CQs, QPs or the adapter, with the event that hardware gives. The
+	adapter is gone until the fault is cleared, and then a new one comes.
 
 *host-crash*
 	Kills a host's RDMA processes, and takes its links down.

@@ -30,8 +30,8 @@ static const struct subcommand link_subcommand = {
 	.name = "link",
 	.usage = "down|up [--fabric NAME] NODE[:PORT]",
 	.summary = "Pull a cable, or put it back",
-	.help = "NODE is a host name, a node description, a GUID or lid:N. Without a port, it means\n"
-		"every cable of the host or node.\n",
+	.help = "NODE is a host name, a node description, 'HOST ADAPTER', a GUID or lid:N.\n"
+		"Without a port, it means every cable of the host or node.\n",
 	.main = link_main,
 };
 SUBCOMMAND(link_subcommand);

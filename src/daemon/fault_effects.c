@@ -11,7 +11,7 @@
 #include "net/counters.h"
 #include "net/names.h"
 #include "objects/cq.h"
-#include "uapi/file.h"
+#include "uapi/umad/umad.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -273,6 +273,10 @@ static bool is_in_use(const struct fault *fault)
 {
 	for_each_node(node)
 		if (fault_covers_node(fault, node) && hca_adapter_is_open(node))
+			return true;
+	list_for_each(const struct file, file, &open_files, link)
+		if (umad_file_port(file) &&
+		    fault_covers_node(fault, port_node(umad_file_port(file))))
 			return true;
 	return false;
 }

@@ -115,6 +115,18 @@ static unsigned int find_by_description(const char *text, struct endpoint *found
 	return matches;
 }
 
+/* "host1 mlx5_0", whatever its description is by now. */
+static unsigned int find_by_name(const char *text, struct endpoint *found)
+{
+	for_each_node(node) {
+		if (node->host != NO_HOST && !strcmp(node_name(node).text, text)) {
+			found->node = node;
+			return 1;
+		}
+	}
+	return 0;
+}
+
 static unsigned int find_by_address(const char *text, struct endpoint *found)
 {
 	bool by_lid = !strncasecmp(text, "lid:", 4);
@@ -152,7 +164,9 @@ static unsigned int find_node(const char *text, struct endpoint *found)
 		found->node = host_adapter(host_at(host), 0);
 		return 1;
 	}
-	return find_by_description(text, found) ?: find_by_address(text, found);
+	return find_by_description(text, found)	 ?:
+		       find_by_name(text, found) ?:
+						   find_by_address(text, found);
 }
 
 static void list_choices(const char *text, char *why, size_t size)

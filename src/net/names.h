@@ -35,7 +35,8 @@ struct endpoint {
 };
 
 /*
- * Reads NODE[:PORT], where NODE is a host name (its first adapter), a node description, a GUID or
- * lid:N. On failure it says in @why what is wrong and what the choices are.
+ * Reads NODE[:PORT], where NODE is a host name (its first adapter), a node description,
+ * "HOST ADAPTER", a GUID or lid:N. On failure it says in @why what is wrong and what the choices
+ * are.
  */
 int endpoint_parse(const char *text, struct endpoint *found, char *why, size_t why_size);

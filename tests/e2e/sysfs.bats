@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016
 
 load common
+load management
 
 @test "lspci lists each adapter with its link and its driver, beside the machine's devices" {
 	require lspci
@@ -20,8 +21,9 @@ load common
 @test "hwloc finds each adapter in the PCI tree, with libpciaccess and without" {
 	require lstopo-no-graphics
 	ibweave up --adapters 2
-	for components in '' -pci; do
-		HWLOC_COMPONENTS=$components run -0 on host1 lstopo-no-graphics
+	# With a root of its own it opens relative paths, as hwloc 2.0 always does.
+	for setting in HWLOC_COMPONENTS= HWLOC_COMPONENTS=-pci HWLOC_FSROOT=/.; do
+		run -0 on host1 env "$setting" lstopo-no-graphics
 		[[ $output == *PCIBridge*'001b:01:00.0 (InfiniBand)'*'"ib0"'*'OpenFabrics "mlx5_0"'*PCIBridge*'001b:02:00.0 (InfiniBand)'*'OpenFabrics "mlx5_1"'* ]]
 	done
 }
@@ -64,9 +66,20 @@ load common
 	[[ $(served) == "$(printf '%064d' 0)" ]]
 	on host2 sh -c "{ printf first; printf '\"last\"\033'; } >$folder/node_desc"
 	status_holds '[.hosts[1].adapters[].description] == ["host2 mlx5_0", "\"last\"\u001b"]'
+	ibweave link down 'host2 mlx5_1'
+	on host2 grep -q DOWN $folder/ports/1/state
 
 	on host2 sh -c 'echo mine >node_desc'
 	[[ $(<node_desc) == mine ]]
+}
+
+@test "OpenSM hears of a new description by a trap, and its SA then has it" {
+	require opensm
+	ibweave up --sm none
+	manage host1 -s 0
+	on host2 sh -c 'printf renamed >/sys/class/infiniband/mlx5_0/node_desc'
+	has_record() { on host1 saquery NR | grep -q 'NodeDescription\.*renamed'; }
+	eventually has_record
 }
 
 @test "a writer of node_desc outlives the fabric" {

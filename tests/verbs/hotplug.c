@@ -115,9 +115,10 @@ static void a_mad_file_is_cut_off_for_good(void **state)
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
+		/* First, while nothing else has the adapter open. */
+		cmocka_unit_test(a_mad_file_is_cut_off_for_good),
 		cmocka_unit_test(a_listener_can_listen_again_on_the_new_device),
 		cmocka_unit_test(a_wildcard_listener_hears_nothing_and_serves_the_new_device),
-		cmocka_unit_test(a_mad_file_is_cut_off_for_good),
 	};
 
 	must(argc != 2);

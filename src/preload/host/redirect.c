@@ -1,5 +1,6 @@
 #include "preload/host/redirect.h"
 
+#include "base/sys.h"
 #include "ipc/sim_host.h"
 #include "preload/device/link.h"
 #include "preload/host/host.h"
@@ -81,6 +82,28 @@ const char *redirect_path(const char *path, char buffer[REDIRECTED_BYTES])
 		store_release(&tree_exists, true);
 	stpcpy(stpcpy(buffer, place()->root), path);
 	return buffer;
+}
+
+static __cold const char *redirect_from_root(int folder, const char *path,
+					     char buffer[REDIRECTED_BYTES])
+{
+	char absolute[REDIRECTED_BYTES];
+	struct stat opened, root;
+
+	if (strlen(path) + sizeof("/") > sizeof(absolute) || sys_fstat(folder, &opened) ||
+	    sys_call(newfstatat, AT_FDCWD, "/", &root, 0) || opened.st_dev != root.st_dev ||
+	    opened.st_ino != root.st_ino)
+		return path;
+	stpcpy(stpcpy(absolute, "/"), path);
+	return redirect_path(absolute, buffer) == buffer ? buffer : path;
+}
+
+/* hwloc 2.0, which Open MPI 4 brings along, opens "/" and names everything from there. */
+const char *redirect_at(int folder, const char *path, char buffer[REDIRECTED_BYTES])
+{
+	if (path && unlikely(*path == 's') && folder >= 0 && skip_prefix(path, "sys/"))
+		return redirect_from_root(folder, path, buffer);
+	return redirect_path(path, buffer);
 }
 
 /* libibumad takes the first adapter that it finds, so under SIM_HOST it must find only one. */

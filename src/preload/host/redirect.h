@@ -10,6 +10,11 @@ const char *redirect_path(const char *path, char buffer[REDIRECTED_BYTES]);
 
 #define REDIRECTED(path) redirect_path(path, __builtin_alloca(REDIRECTED_BYTES))
 
+/* The same, for a path that may be relative to @folder. */
+const char *redirect_at(int folder, const char *path, char buffer[REDIRECTED_BYTES]);
+
+#define REDIRECTED_AT(folder, path) redirect_at(folder, path, __builtin_alloca(REDIRECTED_BYTES))
+
 /* The same, for a folder that is about to be listed. */
 const char *redirect_listing(const char *path, char buffer[REDIRECTED_BYTES]);
 

@@ -43,7 +43,7 @@ static bool open_special(int folder, const char **path, char buffer[REDIRECTED_B
 	if (device) {
 		*result = device_open(device, flags);
 	} else {
-		*path = redirect_path(given, buffer);
+		*path = redirect_at(folder, given, buffer);
 		if (likely(!store_open(folder, given, *path, flags, result)))
 			return false;
 	}
@@ -163,7 +163,7 @@ EXPORT_ALIAS(eaccess, euidaccess);
 
 EXPORT int faccessat(int folder, const char *path, int mode, int flags)
 {
-	return REAL(faccessat)(folder, REDIRECTED(path), mode, flags);
+	return REAL(faccessat)(folder, REDIRECTED_AT(folder, path), mode, flags);
 }
 
 EXPORT ssize_t readlink(const char *path, char *target, size_t size)
@@ -178,7 +178,7 @@ EXPORT ssize_t __readlink_chk(const char *path, char *target, size_t size, size_
 
 EXPORT ssize_t readlinkat(int folder, const char *path, char *target, size_t size)
 {
-	return REAL(readlinkat)(folder, REDIRECTED(path), target, size);
+	return REAL(readlinkat)(folder, REDIRECTED_AT(folder, path), target, size);
 }
 
 /* Before glibc 2.36, dlsym() finds a realpath() so old that it cannot allocate. */

@@ -56,13 +56,15 @@ static int follow_device(const char *path, int flags)
 
 EXPORT int fstatat(int folder, const char *path, struct stat *status, int flags)
 {
-	return REAL(fstatat)(folder, REDIRECTED(path), status, follow_device(path, flags));
+	return REAL(fstatat)(folder, REDIRECTED_AT(folder, path), status,
+			     follow_device(path, flags));
 }
 EXPORT_ALIAS(fstatat64, fstatat);
 
 EXPORT int statx(int folder, const char *path, int flags, unsigned int mask, struct statx *status)
 {
-	return REAL(statx)(folder, REDIRECTED(path), follow_device(path, flags), mask, status);
+	return REAL(statx)(folder, REDIRECTED_AT(folder, path), follow_device(path, flags), mask,
+			   status);
 }
 
 EXPORT int __xstat(int version, const char *path, struct stat *status)
