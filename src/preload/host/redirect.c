@@ -101,7 +101,9 @@ static __cold const char *redirect_from_root(int folder, const char *path,
 /* hwloc 2.0, which Open MPI 4 brings along, opens "/" and names everything from there. */
 const char *redirect_at(int folder, const char *path, char buffer[REDIRECTED_BYTES])
 {
-	if (path && unlikely(*path == 's') && folder >= 0 && skip_prefix(path, "sys/"))
+	if (!path || likely(*path != '/' && *path != 's'))
+		return path;
+	if (folder >= 0 && skip_prefix(path, "sys/"))
 		return redirect_from_root(folder, path, buffer);
 	return redirect_path(path, buffer);
 }
