@@ -40,6 +40,7 @@ const struct hca_caps hca_caps = {
 	.max_sge = 30,
 	.max_srq_sge = 31,
 	.max_rd_atomic = 16,
+	.masked_atomic_sizes = sizeof(u32) | sizeof(u64),
 	.local_ca_ack_delay = 16,
 	/* Streams may overtake each other, and need not. An error in any one fails the DCI. */
 	.log_dci_streams = 4,

@@ -31,6 +31,7 @@ extern const struct hca_caps {
 	u32 max_sq_desc_sz, max_rq_desc_sz;
 	u32 max_sge, max_srq_sge;
 	u32 max_rd_atomic;
+	u32 masked_atomic_sizes; /* in bytes, as bits */
 	u32 local_ca_ack_delay;
 	u32 log_dci_streams;
 

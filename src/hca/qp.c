@@ -129,18 +129,9 @@ static int set_up_queues(struct hca_cmd *cmd, struct hca_qp *hqp, const struct h
 		       hca_read(cmd, &byte, qp->sq_address + qp->sq_wqebbs * WQEBB_BYTES - 1, 1);
 }
 
-/* As create_user_qp() and create_dct() set cs_res and cs_req. */
-static void set_scatter(struct qp *qp, const struct hca_qp_attr *attr)
+static u8 scatter_limit(u8 wanted, const struct hca_cq *hcq)
 {
-	bool has_wide_cqes =
-		attr->recv_cq && cqe_payload_room(attr->recv_cq->cq) == CQE_MAX_PAYLOAD;
-
-	if (!attr->scatter_to_cqe)
-		return;
-	qp->scatter_to_cqe =
-		qp->type == QP_RC || qp->type == QP_UC || (qp->type == QP_DCT && has_wide_cqes);
-	qp->scatter_to_send_cqe = (qp->type == QP_RC || qp->type == QP_DCI) &&
-				  (attr->signal_all || attr->allow_scatter_to_send_cqe);
+	return hcq ? min(wanted, cqe_payload_room(hcq->cq)) : 0;
 }
 
 static int set_up(struct hca_cmd *cmd, struct hca_qp *hqp, const struct hca_qp_attr *attr)
@@ -151,6 +142,8 @@ static int set_up(struct hca_cmd *cmd, struct hca_qp *hqp, const struct hca_qp_a
 	qp->node = node_id(cmd->context->adapter);
 	qp->path.port = port_id(node_port(cmd->context->adapter, 1));
 	qp->migration = IBV_MIG_MIGRATED;
+	qp->max_message = hca_caps.max_msg_sz;
+	qp->masked_atomic_sizes = hca_caps.masked_atomic_sizes;
 	if (qp->type == QP_XRC_TGT) {
 		hqp->xrcd = hca_use(attr->xrcd);
 		qp->xrcd = hqp->xrcd->number;
@@ -173,7 +166,8 @@ static int set_up(struct hca_cmd *cmd, struct hca_qp *hqp, const struct hca_qp_a
 	qp->srq = hqp->srq ? hqp->srq->srq->number : 0;
 	qp->user_index = attr->user_index & IB_QPN_MASK;
 	qp->block_loopback = attr->block_loopback;
-	set_scatter(qp, attr);
+	qp->scatter_to_cqe = scatter_limit(attr->scatter_to_cqe, cq_for_receives(hqp));
+	qp->scatter_to_send_cqe = scatter_limit(attr->scatter_to_send_cqe, hqp->send_cq);
 	qp->paging = qp->type == QP_UC ? PAGING_NONE :
 		     qp->type == QP_UD ? PAGING_TO_SEND :
 					 PAGING_ANY;

@@ -35,7 +35,8 @@ struct hca_qp_attr {
 	u32 user_index;
 	u64 dc_key;
 	bool signal_all, block_loopback, has_signature;
-	bool scatter_to_cqe, allow_scatter_to_send_cqe;
+	/* The most payload to put in a completion, if the CQ's entries have room for it. */
+	u8 scatter_to_cqe, scatter_to_send_cqe;
 };
 
 int hca_create_qp(struct hca_cmd *cmd, const struct hca_qp_attr *attr, struct hca_qp **created);

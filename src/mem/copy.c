@@ -1,5 +1,7 @@
 #include "mem/copy.h"
 
+#include "mem/indirect.h"
+
 #include <string.h>
 
 /* A revoker waits for at most this much. */
@@ -154,6 +156,8 @@ static __noinline struct copy_result copy_runs(struct thread_slot *thread, const
 {
 	struct copy_result result = {};
 
+	if (unlikely(spans_are_indirect(to) || spans_are_indirect(from)))
+		return indirect_copy(thread, to, from, moved);
 	while (!result.err && *moved < from->length) {
 		struct cursor target = cursor_at(to, *moved), source = cursor_at(from, *moved);
 		u64 length = min(from->length - *moved, CHUNK_BYTES);
@@ -173,7 +177,7 @@ struct copy_result copy_spans(struct thread_slot *thread, const struct spans *to
 	long done;
 
 	if (from->count != 1 || *moved || source->length > min(target->length, CHUNK_BYTES) ||
-	    space_of(source) != self.number || target->space == SPACE_NULL)
+	    space_of(source) != self.number || target->space >= SPACE_INDIRECT)
 		return copy_runs(thread, to, from, moved);
 
 	thread->remote[0] = (struct iovec){ u64_to_ptr(target->address), source->length };

@@ -1,5 +1,7 @@
 #include "mem/key_check.h"
 
+#include "mem/indirect.h"
+
 /*
  * A ConnectX's window is a pointer to a region's key, which the bind does not follow. So the region
  * is checked here, at each use, as for a local access.
@@ -48,6 +50,8 @@ enum key_error key_check(const struct key_use *use, struct sge sge, struct span 
 	error = key_check_record(mkey, use->pd, use->access, sge, span);
 	if (error || mkey_is_plain(mkey))
 		return error;
+	if (mkey->type == MKEY_INDIRECT)
+		return indirect_check(use, mkey, span, &(struct bad_piece){});
 	if (mkey->type != MKEY_REGION)
 		return check_window(use, mkey, span);
 	return can_page(use) ? KEY_OK : KEY_CANNOT_PAGE;

@@ -46,6 +46,11 @@ enum key_error {
 	KEY_REGION_WRONG_PD,
 	KEY_REGION_READ_ONLY,
 	KEY_REGION_TOO_SHORT,
+	/* Of indirect keys. */
+	KEY_UNTRANSLATED,
+	KEY_TOO_DEEP,
+	KEY_BAD_PIECE,
+	KEY_SPLIT_ATOMIC,
 };
 
 /* What every key must pass: it is live, of this PD, and allows the access to these bytes. */

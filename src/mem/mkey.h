@@ -10,7 +10,8 @@
 enum mkey_type {
 	MKEY_REGION,
 	MKEY_WINDOW_1,
-	MKEY_WINDOW_2
+	MKEY_WINDOW_2,
+	MKEY_INDIRECT
 };
 
 /*
@@ -24,9 +25,12 @@ struct mkey {
 	u32 pd;
 	u32 access; /* enum ibv_access_flags */
 	u32 space;  /* the process whose memory it is; for a window, whose it last was */
-	u32 parent; /* of a window: the lkey of its region */
-	u32 qpn;    /* the one QP that a type 2 window serves; else NO_QPN */
-	u64 iova;   /* what requests call its first byte */
+	union {
+		u32 parent;		/* of a window: the lkey of its region */
+		arena_ref translations; /* of an indirect key (mem/indirect.h) */
+	};
+	u32 qpn;  /* the one QP that a type 2 window serves; else NO_QPN */
+	u64 iova; /* what requests call its first byte */
 	u64 length;
 	u64 address; /* of that byte, in @space; for a window, in its region's terms */
 	u8 type;

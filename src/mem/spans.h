@@ -9,6 +9,7 @@
 /* A span's @space is a process, or one of these. */
 #define SPACE_TRUSTED 0 /* our own buffer, which cannot fault */
 #define SPACE_NULL UINT32_MAX
+#define SPACE_INDIRECT BIT(31) /* with an indirect key's arena_ref: see mem/indirect.h */
 
 struct span {
 	u64 address;
@@ -21,6 +22,11 @@ struct spans {
 	u32 count;
 	struct span span[SPANS_MAX];
 };
+
+static inline bool span_is_indirect(const struct span *span)
+{
+	return span->space >= SPACE_INDIRECT && span->space != SPACE_NULL;
+}
 
 static inline void spans_clear(struct spans *spans)
 {

@@ -19,6 +19,14 @@ enum {
 #define LIST_HAS_COUNT BIT(6)
 #define LIST_SIGNALED BIT(7)
 
+/* Nor does it export these. */
+#define OPCODE_DUMP 0x23
+#define OPMOD_4_BYTES 8
+#define OPMOD_8_BYTES 9
+#define UMR_MASK_PAGE_SIZE BIT(1)
+#define UMR_MASK_PD BIT(7)
+#define UMR_MASK_EN_RINVAL BIT(8)
+
 #define CONNECTED (BIT(QP_RC) | BIT(QP_UC) | BIT(QP_XRC_INI) | BIT(QP_DCI))
 #define RELIABLE (BIT(QP_RC) | BIT(QP_XRC_INI) | BIT(QP_DCI))
 #define ANY (CONNECTED | BIT(QP_UD))
@@ -37,6 +45,9 @@ static const struct opcode {
 	[MLX5_OPCODE_RDMA_READ] = { WQE_READ, RELIABLE, false, false },
 	[MLX5_OPCODE_ATOMIC_CS] = { WQE_COMPARE_SWAP, RELIABLE, false, false },
 	[MLX5_OPCODE_ATOMIC_FA] = { WQE_FETCH_ADD, RELIABLE, false, false },
+	[MLX5_OPCODE_ATOMIC_MASKED_CS] = { WQE_COMPARE_SWAP, RELIABLE, false, false },
+	[MLX5_OPCODE_ATOMIC_MASKED_FA] = { WQE_FETCH_ADD, RELIABLE, false, false },
+	[OPCODE_DUMP] = { WQE_DUMP, ANY, false, false },
 	[MLX5_OPCODE_UMR] = { WQE_BIND, CONNECTED, false, false },
 	[MLX5_OPCODE_TAG_MATCHING] = { WQE_TAG_SYNC, BIT(QP_RC), false, false },
 };
@@ -144,6 +155,35 @@ static bool decode_destination(const struct qp *qp, struct wqe *wqe, struct segm
 	return srqn;
 }
 
+static u64 masked_operand(const void *operands, u8 bytes, int n)
+{
+	return bytes == sizeof(u32) ? be32_to_cpu(((const __be32 *)operands)[n]) :
+				      be64_to_cpu(((const __be64 *)operands)[n]);
+}
+
+/* The operands are as wide as the word: swap, compare and their masks; or add and boundaries. */
+static __cold bool decode_masked(struct wqe *wqe, struct segments *rest)
+{
+	const struct mlx5_wqe_ctrl_seg *control = (const void *)wqe->raw;
+	u8 opmod = be32_to_cpu(control->opmod_idx_opcode) >> 24;
+	u8 bytes = opmod == OPMOD_4_BYTES ? sizeof(u32) : sizeof(u64);
+	bool adds = wqe->opcode == WQE_FETCH_ADD;
+	const void *operands = take(rest, adds ? DS_BYTES : 4 * bytes);
+
+	if (!operands || (opmod != OPMOD_4_BYTES && opmod != OPMOD_8_BYTES))
+		return false;
+	wqe->masks = (struct atomic_masks){ .bytes = bytes };
+	wqe->swap_add = masked_operand(operands, bytes, 0);
+	wqe->compare = masked_operand(operands, bytes, 1);
+	if (adds) {
+		wqe->masks.boundaries = wqe->compare;
+	} else {
+		wqe->masks.swap = masked_operand(operands, bytes, 2);
+		wqe->masks.compare = masked_operand(operands, bytes, 3);
+	}
+	return true;
+}
+
 static bool decode_remote(struct wqe *wqe, struct segments *rest)
 {
 	const struct mlx5_wqe_raddr_seg *remote = take(rest, sizeof(*remote));
@@ -155,7 +195,10 @@ static bool decode_remote(struct wqe *wqe, struct segments *rest)
 	wqe->rkey = be32_to_cpu(remote->rkey);
 	if (!wqe_is_atomic(wqe))
 		return true;
+	if (unlikely(wqe->device_opcode >= MLX5_OPCODE_ATOMIC_MASKED_CS))
+		return decode_masked(wqe, rest);
 
+	wqe->masks.bytes = 0;
 	operands = take(rest, sizeof(*operands));
 	if (!operands)
 		return false;
@@ -202,42 +245,85 @@ static bool decode_data(const struct qp *qp, struct wqe *wqe, struct segments *r
 	return true;
 }
 
-static u32 decode_window_access(u8 flags)
+static u32 decode_access(u8 flags)
 {
-	return (flags & MLX5_WQE_MKEY_CONTEXT_ACCESS_FLAGS_REMOTE_READ ? IBV_ACCESS_REMOTE_READ :
+	return (flags & MLX5_WQE_MKEY_CONTEXT_ACCESS_FLAGS_LOCAL_WRITE ? IBV_ACCESS_LOCAL_WRITE :
+									 0) |
+	       (flags & MLX5_WQE_MKEY_CONTEXT_ACCESS_FLAGS_REMOTE_READ ? IBV_ACCESS_REMOTE_READ :
 									 0) |
 	       (flags & MLX5_WQE_MKEY_CONTEXT_ACCESS_FLAGS_REMOTE_WRITE ? IBV_ACCESS_REMOTE_WRITE :
 									  0) |
 	       (flags & MLX5_WQE_MKEY_CONTEXT_ACCESS_FLAGS_ATOMIC ? IBV_ACCESS_REMOTE_ATOMIC : 0);
 }
 
-/* Of all that a UMR can do, only what windows need is possible without DevX. */
-static bool decode_window(struct wqe *wqe, struct segments *rest)
+static void decode_umr_mask(struct umr *umr, u64 mask)
+{
+	static const struct {
+		u32 mask;
+		u8 change;
+	} changes[] = {
+		{ MLX5_WQE_UMR_CTRL_MKEY_MASK_LEN, UMR_LENGTH },
+		{ MLX5_WQE_UMR_CTRL_MKEY_MASK_START_ADDR, UMR_IOVA },
+		{ MLX5_WQE_UMR_CTRL_MKEY_MASK_MKEY, UMR_TAG },
+		{ MLX5_WQE_UMR_CTRL_MKEY_MASK_QPN, UMR_QPN },
+		{ MLX5_WQE_UMR_CTRL_MKEY_MASK_FREE, UMR_FREE },
+		{ UMR_MASK_PAGE_SIZE, UMR_ENTITY_SIZE },
+		{ UMR_MASK_PD | UMR_MASK_EN_RINVAL | MLX5_WQE_UMR_CTRL_MKEY_MASK_SIG_ERR |
+			  MLX5_WQE_UMR_CTRL_MKEY_MASK_BSF_ENABLE,
+		  UMR_OTHER },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(changes); i++)
+		umr->changes |= mask & changes[i].mask ? changes[i].change : 0;
+	/* The mask has the context's access flags, in their order, from bit 15 on. */
+	umr->access_changes = decode_access(mask >> 15);
+}
+
+/* The offset has 32 more bits at the start of what libmlx5 calls reserved. */
+static u64 translation_offset(const struct mlx5_wqe_umr_ctrl_seg *control)
+{
+	if (!(control->flags & MLX5_WQE_UMR_CTRL_FLAG_TRNSLATION_OFFSET))
+		return 0;
+	return (u64)be32_to_cpu(*(const __be32 *)control->rsvd1) << 16 |
+	       be16_to_cpu(control->translation_offset);
+}
+
+static __cold bool decode_umr(struct wqe *wqe, struct segments *rest)
 {
 	const struct mlx5_wqe_umr_ctrl_seg *control = take(rest, sizeof(*control));
 	const struct mlx5_wqe_mkey_context_seg *context = take(rest, sizeof(*context));
-	const struct mlx5_wqe_umr_klm_seg *range;
+	struct umr *umr = &wqe->umr;
+	const void *list;
+	bool is_inline;
 
 	if (!control || !context)
 		return false;
-	wqe->window.key = be32_to_cpu(wqe->immediate);
-	wqe->window.new_tag = be32_to_cpu(context->qpn_mkey);
-	wqe->window.qpn = be32_to_cpu(context->qpn_mkey) >> 8;
-	wqe->window.must_be_free = control->flags & MLX5_WQE_UMR_CTRL_FLAG_CHECK_FREE;
-	wqe->window.must_match_qp = control->flags & MLX5_WQE_UMR_CTRL_FLAG_CHECK_QPN;
-	if (context->free & MLX5_WQE_MKEY_CONTEXT_FREE) {
+	*umr = (struct umr){
+		.key = be32_to_cpu(wqe->immediate),
+		.qpn = be32_to_cpu(context->qpn_mkey) >> 8,
+		.access = decode_access(context->access_flags),
+		.iova = be64_to_cpu(context->start_addr),
+		.new_tag = be32_to_cpu(context->qpn_mkey),
+		.must_be_free = control->flags & MLX5_WQE_UMR_CTRL_FLAG_CHECK_FREE,
+		.must_match_qp = control->flags & MLX5_WQE_UMR_CTRL_FLAG_CHECK_QPN,
+		.log_entity_size = context->log_page_size & 31,
+		.octwords = be16_to_cpu(control->klm_octowords),
+		.first_octword = translation_offset(control),
+		.length = be64_to_cpu(context->len),
+	};
+	decode_umr_mask(umr, be64_to_cpu(control->mkey_mask));
+	if (context->free & MLX5_WQE_MKEY_CONTEXT_FREE)
 		wqe->opcode = WQE_INVALIDATE;
+	wqe->sges[0] = (struct sge){};
+	if (!umr->octwords)
 		return true;
-	}
 
-	range = take(rest, sizeof(*range));
-	if (!range)
-		return false;
-	wqe->window.access = decode_window_access(context->access_flags);
-	wqe->window.iova = be64_to_cpu(context->start_addr);
-	wqe->sges[0] = (struct sge){ be64_to_cpu(range->address), be32_to_cpu(range->byte_count),
-				     be32_to_cpu(range->mkey) };
-	return true;
+	is_inline = control->flags & MLX5_WQE_UMR_CTRL_FLAG_INLINE;
+	list = take(rest, is_inline ? umr->octwords * DS_BYTES : DS_BYTES);
+	if (list)
+		wqe->sges[0] = decode_sge(list);
+	umr->inline_list = is_inline ? list : NULL;
+	return list;
 }
 
 static bool decode_list_operation(struct wqe *wqe, struct segments *rest)
@@ -272,7 +358,9 @@ static bool decode_segments(const struct qp *qp, struct wqe *wqe, struct segment
 		       (wqe->opcode == WQE_SEND || decode_remote(wqe, rest)) &&
 		       decode_data(qp, wqe, rest);
 	if (wqe->opcode == WQE_BIND)
-		return decode_window(wqe, rest);
+		return decode_umr(wqe, rest);
+	if (wqe->opcode == WQE_DUMP)
+		return decode_data(qp, wqe, rest);
 	return wqe->opcode == WQE_NOP || decode_list_operation(wqe, rest);
 }
 
@@ -336,7 +424,9 @@ __flatten bool send_queue_read(const struct qp *qp, u16 index, struct wqe *wqe, 
 
 	rest = (struct segments){ wqe->raw, wqe->raw + ds * DS_BYTES };
 	if (unlikely(!take(&rest, sizeof(*control)) || !decode_segments(qp, wqe, &rest)))
-		return malformed(cause, "its segments do not fit its size in bytes,",
-				 ds * DS_BYTES);
+		return malformed(
+			cause,
+			"its segments do not fit its opcode, its opmod, or its size in bytes,",
+			ds * DS_BYTES);
 	return true;
 }

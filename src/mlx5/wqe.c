@@ -9,6 +9,7 @@ const char *wqe_name(const struct wqe *wqe)
 		[WQE_COMPARE_SWAP] = "compare and swap",
 		[WQE_FETCH_ADD] = "fetch and add",
 		[WQE_NOP] = "no-op",
+		[WQE_DUMP] = "dump",
 		[WQE_BIND] = "window bind",
 		[WQE_INVALIDATE] = "local invalidate",
 		[WQE_TAG_ADD] = "tag add",

@@ -3,6 +3,7 @@
 
 #include "mem/key_check.h"
 #include "objects/qp.h"
+#include "wire/atomic.h"
 
 /* The firmware's log_max_msg is 30. */
 #define WQE_MAX_MESSAGE BIT(30)
@@ -22,12 +23,42 @@ enum wqe_opcode {
 	WQE_FETCH_ADD = OPERATION_FETCH_ADD,
 	/* The rest put nothing on the wire. */
 	WQE_NOP,
+	WQE_DUMP, /* reads its buffer, and throws the bytes away */
 	WQE_BIND,
 	WQE_INVALIDATE,
 	WQE_TAG_ADD,
 	WQE_TAG_DELETE,
 	WQE_TAG_SYNC,
 	WQE_UNKNOWN,
+};
+
+/* What a UMR changes, besides the access flags and the translations. */
+enum umr_change {
+	UMR_LENGTH = BIT(0),
+	UMR_IOVA = BIT(1),
+	UMR_TAG = BIT(2),
+	UMR_QPN = BIT(3),
+	UMR_FREE = BIT(4),
+	UMR_ENTITY_SIZE = BIT(5),
+	UMR_OTHER = BIT(6),
+};
+
+/* Binding or invalidating @key. The first translation, or the address of them all, is in sges[0].
+ */
+struct umr {
+	u32 key, qpn, access;
+	u64 iova;
+	u8 new_tag;
+	bool must_be_free, must_match_qp;
+
+	/* Only an indirect key has a use for the rest. */
+	u8 changes; /* enum umr_change */
+	u8 log_entity_size;
+	u32 access_changes;
+	u32 octwords;
+	u64 first_octword;
+	u64 length;
+	const void *inline_list; /* in the WQE's @raw; or NULL */
 };
 
 struct wqe {
@@ -52,13 +83,8 @@ struct wqe {
 	u64 dc_key;
 
 	union {
-		/* Binding or invalidating @key. The region and its range are in sges[0]. */
-		struct {
-			u32 key, qpn, access;
-			u64 iova;
-			u8 new_tag;
-			bool must_be_free, must_match_qp;
-		} window;
+		struct atomic_masks masks;
+		struct umr umr;
 		/* The buffer is in sges[0]. */
 		struct {
 			u64 tag, mask;

@@ -37,8 +37,9 @@ struct qp {
 	u32 send_cq, recv_cq, srq;
 	u32 user_index; /* what libmlx5 wants back in each completion */
 	u8 type;
-	bool scatter_to_cqe;	  /* a short message goes in its receive's completion */
-	bool scatter_to_send_cqe; /* and so does what a short read or an atomic brings */
+	u8 scatter_to_cqe; /* a message of up to so many bytes goes in its receive's completion */
+	u8 scatter_to_send_cqe; /* and so does what a read or an atomic brings */
+	bool is_devx;
 	bool block_loopback;
 	u8 paging;	   /* enum paging */
 	bool is_destroyed; /* for those who found the record before it was removed */
@@ -63,12 +64,15 @@ struct qp {
 	u8 mtu;
 	u8 retry_count, rnr_retry, min_rnr_timer;
 	u8 max_rd_atomic, max_dest_rd_atomic;
+	u8 masked_atomic_sizes; /* that it serves: 4 and 8, as bits */
+	u32 max_message;
 	struct qp_path path, alt_path;
 	struct gid_hold source; /* of @path */
 
 	/* The send queue, in the owner's memory, which alone reads it. */
 	u64 sq_address, sq_doorbell;
 	u32 sq_wqebbs;
+	u32 uar;      /* the id of the page on which its doorbell rings; 0 if that is unknown */
 	u32 sq_depth; /* the max_send_wr that was asked for */
 
 	/* What libmlx5 checks a post against. Only explanations need it. */

@@ -1,5 +1,6 @@
 #include "transport/keys.h"
 
+#include "mem/indirect.h"
 #include "net/names.h"
 
 #include <inttypes.h>
@@ -16,7 +17,10 @@ static struct name describe(const struct key_use *use, const struct mkey *mkey)
 	struct name name;
 
 	snprintf(name.text, sizeof(name.text), "%s's %s (%s %#x)", host_of(use->node),
-		 mkey->type == MKEY_REGION ? "region" : "window", key_word(use), mkey->key);
+		 mkey->type == MKEY_REGION   ? "region" :
+		 mkey->type == MKEY_INDIRECT ? "indirect key" :
+					       "window",
+		 key_word(use), mkey->key);
 	return name;
 }
 
@@ -95,6 +99,34 @@ static void explain_region(struct cause *cause, enum key_error error, const stru
 }
 
 static __cold void explain(struct cause *cause, enum key_error error, const struct key_use *use,
+			   struct sge sge);
+
+static void explain_indirect(struct cause *cause, enum key_error error, const struct key_use *use,
+			     const struct mkey *key, struct sge sge)
+{
+	struct span span = { .address = sge.address - key->iova, .length = sge.length };
+	struct bad_piece bad;
+	char what[96];
+
+	if (error == KEY_SPLIT_ATOMIC) {
+		cause_set(cause, "misaligned-atomic",
+			  "%s does not lead the atomic to one aligned word",
+			  describe(use, key).text);
+	} else if (error == KEY_TOO_DEEP) {
+		cause_set(cause, "bad-translations", "%s leads through more than %u indirect keys",
+			  describe(use, key).text, INDIRECT_MAX_DEPTH);
+	} else if (error == KEY_BAD_PIECE && indirect_check(use, key, &span, &bad) == error) {
+		snprintf(what, sizeof(what), "%s through indirect key %#x", use->what, sge.key);
+		bad.use.what = what;
+		explain(cause, bad.error, &bad.use, bad.sge);
+	} else {
+		cause_set(cause, "bad-translations",
+			  "%s is %" PRIu64 " bytes long, but its translations end before %s does",
+			  describe(use, key).text, key->length, use->what);
+	}
+}
+
+static __cold void explain(struct cause *cause, enum key_error error, const struct key_use *use,
 			   struct sge sge)
 {
 	const struct mkey *mkey = mkey_find(use->node, sge.key);
@@ -133,8 +165,9 @@ static __cold void explain(struct cause *cause, enum key_error error, const stru
 	case KEY_CANNOT_PAGE:
 		cause_set(
 			cause, "cannot-page",
-			"%s is paged on demand, which a ConnectX-5 does not offer for %s on %s QPs: register it without IBV_ACCESS_ON_DEMAND",
-			describe(use, mkey).text, use->what, qp_type_name(qp ? qp->type : QP_RC));
+			"%s is paged on demand, which a ConnectX-5 does not offer for %s on %s%s QPs: register it without IBV_ACCESS_ON_DEMAND",
+			describe(use, mkey).text, use->what, qp && qp->is_devx ? "DevX " : "",
+			qp_type_name(qp ? qp->type : QP_RC));
 		break;
 	case KEY_WRONG_QP:
 		cause_set(cause, "wrong-qp", "%s is bound to qp %#x, but was used through qp %#x",
@@ -145,7 +178,10 @@ static __cold void explain(struct cause *cause, enum key_error error, const stru
 			  describe(use, mkey).text, use->what);
 		break;
 	default:
-		explain_region(cause, error, use, mkey);
+		if (mkey->type == MKEY_INDIRECT)
+			explain_indirect(cause, error, use, mkey, sge);
+		else
+			explain_region(cause, error, use, mkey);
 	}
 }
 

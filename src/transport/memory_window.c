@@ -1,6 +1,7 @@
 #include "transport/memory_window.h"
 
 #include "mem/access.h"
+#include "transport/umr.h"
 
 #define BIND_ERROR VERDICT(VERDICT_ERROR, IBV_WC_MW_BIND_ERR)
 
@@ -50,8 +51,11 @@ static bool check_invalidation(const struct mkey *window, const struct qp *qp, u
 
 struct mkey *window_to_invalidate(const struct qp *qp, u32 pd, u32 key, struct cause *cause)
 {
-	struct mkey *window = find_window(qp, pd, key, cause);
+	struct mkey *window = mkey_find(qp->node, key);
 
+	if (window && window->type == MKEY_INDIRECT)
+		return umr_may_invalidate(window, qp, pd, key, cause) ? window : NULL;
+	window = find_window(qp, pd, key, cause);
 	return window && check_invalidation(window, qp, key, cause) ? window : NULL;
 }
 
@@ -64,29 +68,28 @@ static void unbind(struct mkey *window)
 /* The adapter writes the region's key into the window, and looks at the region only on a use. */
 struct verdict window_bind(const struct qp *qp, const struct wqe *wqe, struct cause *cause)
 {
-	struct mkey *window = find_window(qp, qp->pd, wqe->window.key, cause);
+	struct mkey *window = find_window(qp, qp->pd, wqe->umr.key, cause);
 	const struct mkey *region = mkey_find(qp->node, wqe->sges[0].key);
 
 	if (!window)
 		return BIND_ERROR;
-	if ((window->type == MKEY_WINDOW_1) != (wqe->window.qpn == NO_QPN))
+	if ((window->type == MKEY_WINDOW_1) != (wqe->umr.qpn == NO_QPN))
 		return because(cause, BIND_ERROR, "wrong-window-type",
-			       "the window (rkey %#x) was bound as the other type",
-			       wqe->window.key);
-	if (wqe->window.must_be_free && load_acquire(&window->valid))
+			       "the window (rkey %#x) was bound as the other type", wqe->umr.key);
+	if (wqe->umr.must_be_free && load_acquire(&window->valid))
 		return because(
 			cause, BIND_ERROR, "window-in-use",
 			"the type 2 window (rkey %#x) must be invalidated before it is bound again",
 			window->key);
 
 	unbind(window);
-	window->key = window->number << 8 | wqe->window.new_tag;
-	window->access = wqe->window.access;
-	window->qpn = wqe->window.qpn;
+	window->key = window->number << 8 | wqe->umr.new_tag;
+	window->access = wqe->umr.access & KEY_REMOTE_ACCESS;
+	window->qpn = wqe->umr.qpn;
 	window->parent = wqe->sges[0].key;
 	window->address = wqe->sges[0].address;
 	window->length = wqe->sges[0].length;
-	window->iova = wqe->window.iova;
+	window->iova = wqe->umr.iova;
 	window->space = region ? region->space : self.number;
 	store_release(&window->valid, true);
 	return verdict_ok();
@@ -96,16 +99,16 @@ struct verdict window_bind(const struct qp *qp, const struct wqe *wqe, struct ca
  */
 struct verdict window_invalidate(const struct qp *qp, const struct wqe *wqe, struct cause *cause)
 {
-	struct mkey *window = find_window(qp, qp->pd, wqe->window.key, cause);
+	struct mkey *window = find_window(qp, qp->pd, wqe->umr.key, cause);
 
 	if (!window ||
-	    (wqe->window.must_match_qp && !check_invalidation(window, qp, wqe->window.key, cause)))
+	    (wqe->umr.must_match_qp && !check_invalidation(window, qp, wqe->umr.key, cause)))
 		return BIND_ERROR;
-	if (wqe->window.must_match_qp && !load_acquire(&window->valid))
+	if (wqe->umr.must_match_qp && !load_acquire(&window->valid))
 		return because(
 			cause, BIND_ERROR, "invalid-key",
 			"the type 2 window (rkey %#x) is not bound, so it can be neither invalidated nor bound to no bytes",
-			wqe->window.key);
+			wqe->umr.key);
 	unbind(window);
 	return verdict_ok();
 }

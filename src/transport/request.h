@@ -12,7 +12,7 @@
 
 #include "base/cause.h"
 #include "mem/spans.h"
-#include "wire/packet.h"
+#include "wire/atomic.h"
 
 #define RUN_FIELDS                                                                     \
 	const struct net_header *net;                                                  \
@@ -44,6 +44,7 @@ struct request {
 	/* DC's headers, which are not public. Each message has a connection of its own. */
 	u64 dc_key;
 	u32 dc_connection, dc_first_psn;
+	struct atomic_masks masks; /* nor are a masked atomic's. Set for atomics alone */
 };
 
 struct response {

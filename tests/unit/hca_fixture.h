@@ -67,7 +67,7 @@ static inline struct hca_qp_attr qp_attr_of(const struct side *side, enum qp_typ
 		.rq_entries = SIDE_ENTRIES,
 		.rq_stride_shift = 4,
 		.sq_wqebbs = SIDE_ENTRIES,
-		.scatter_to_cqe = true,
+		.scatter_to_cqe = 32,
 	};
 }
 

@@ -68,7 +68,8 @@ static struct mkey *find_stale(struct sge sge, u32 node)
 {
 	struct mkey *mkey = mkey_find(node, sge.key);
 
-	if (!mkey || mkey->key != sge.key || !load_acquire(&mkey->valid) || !sge.length ||
+	if (!mkey || mkey->type == MKEY_INDIRECT || mkey->key != sge.key ||
+	    !load_acquire(&mkey->valid) || !sge.length ||
 	    !range_contains(mkey->iova, mkey->length, sge.address, sge.length))
 		return NULL;
 	sge.address = mkey->address + (sge.address - mkey->iova);

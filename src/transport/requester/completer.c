@@ -339,7 +339,7 @@ static bool fits_in_completion(const struct sq *sq, const struct sent_wqe *sent,
 {
 	const struct cq *cq = sq->qp->scatter_to_send_cqe ? cq_find(sq->qp->send_cq) : NULL;
 
-	return cq && sent->signaled && sent->length <= cqe_payload_room(cq) &&
+	return cq && sent->signaled && sent->length <= sq->qp->scatter_to_send_cqe &&
 	       keys_are_plain(buffer, wqe->sges, cq->owner);
 }
 
@@ -397,7 +397,13 @@ static __noinline struct copy_result take_data(struct sq *sq, const struct respo
 	struct spans original;
 
 	if (resp->hdr.operation == OPERATION_ATOMIC_ACK && operation_is_atomic(sent->opcode)) {
-		spans_of_buffer(&original, &resp->hdr.atomic_original, sizeof(u64));
+		/* Linux has a ConnectX return 8 bytes in the host's order, but no other size. */
+		__be32 narrow = cpu_to_be32(resp->hdr.atomic_original);
+
+		if (sent->length == sizeof(narrow))
+			spans_of_buffer(&original, &narrow, sizeof(narrow));
+		else
+			spans_of_buffer(&original, &resp->hdr.atomic_original, sizeof(u64));
 		return store(sq, resp, &original);
 	}
 	if (resp->hdr.operation != OPERATION_READ_RESPONSE || sent->opcode != WQE_READ ||

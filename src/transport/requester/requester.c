@@ -5,6 +5,7 @@
 #include "transport/memory_window.h"
 #include "transport/requester/completer.h"
 #include "transport/tag_list.h"
+#include "transport/umr.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -75,7 +76,7 @@ bool requester_flush_one(struct sq *sq)
 
 static inline struct verdict check_length(struct sq *sq, const struct wqe *wqe)
 {
-	u64 most = sq->qp->type == QP_UD ? ib_mtu_bytes(sq->route.mtu) : WQE_MAX_MESSAGE;
+	u64 most = sq->qp->type == QP_UD ? ib_mtu_bytes(sq->route.mtu) : sq->qp->max_message;
 
 	if (unlikely(wqe->length > most))
 		return local_error(&sq->scratch, IBV_WC_LOC_LEN_ERR, "message-too-long",
@@ -84,10 +85,10 @@ static inline struct verdict check_length(struct sq *sq, const struct wqe *wqe)
 				   wqe->length, qp_type_name(sq->qp->type), most);
 	if (likely(!wqe_is_rd_atomic(wqe)))
 		return verdict_ok();
-	if (wqe_is_atomic(wqe) && wqe->length != sizeof(u64))
+	if (wqe_is_atomic(wqe) && wqe->length != atomic_bytes(&wqe->masks))
 		return local_error(&sq->scratch, IBV_WC_LOC_LEN_ERR, "atomic-length",
-				   "an atomic returns 8 bytes, but its buffer has %" PRIu64,
-				   wqe->length);
+				   "an atomic returns %u bytes, but its buffer has %" PRIu64,
+				   atomic_bytes(&wqe->masks), wqe->length);
 	if (wqe->inline_sges)
 		return local_error(&sq->scratch, IBV_WC_LOC_QP_OP_ERR, "inline-read",
 				   "the %s brings data back, so it cannot have IBV_SEND_INLINE",
@@ -126,11 +127,27 @@ __flatten bool requester_find_buffer(const struct qp *qp, const struct wqe *wqe,
 	return find_buffer(qp, wqe, wqe_is_rd_atomic(wqe) ? &to_fill : &to_send, buffer, cause);
 }
 
+/* It serves as a fence, and all before it has been executed. So only its keys are left to check. */
+static struct verdict dump(struct sq *sq, const struct wqe *wqe)
+{
+	struct spans buffer;
+
+	return requester_find_buffer(sq->qp, wqe, &buffer, &sq->scratch) ?
+		       verdict_ok() :
+		       VERDICT(VERDICT_ERROR, IBV_WC_LOC_PROT_ERR);
+}
+
 static __cold struct verdict execute_locally(struct sq *sq, const struct wqe *wqe)
 {
+	bool is_umr = wqe->opcode == WQE_BIND || wqe->opcode == WQE_INVALIDATE;
+	struct mkey *indirect = is_umr ? umr_find_key(sq->qp, wqe) : NULL;
 	struct verdict verdict = verdict_ok();
 
-	if (wqe->opcode == WQE_BIND)
+	if (indirect)
+		verdict = umr_execute(sq->thread, sq->qp, indirect, wqe, &sq->scratch);
+	else if (wqe->opcode == WQE_DUMP)
+		verdict = dump(sq, wqe);
+	else if (wqe->opcode == WQE_BIND)
 		verdict = window_bind(sq->qp, wqe, &sq->scratch);
 	else if (wqe->opcode == WQE_INVALIDATE)
 		verdict = window_invalidate(sq->qp, wqe, &sq->scratch);
@@ -186,6 +203,7 @@ static void make_rd_atomic(struct request *req, const struct sq *sq, const struc
 	if (wqe_is_atomic(wqe)) {
 		req->hdr.swap_add = wqe->swap_add;
 		req->hdr.compare = wqe->compare;
+		req->masks = wqe->masks;
 	}
 }
 

@@ -80,19 +80,12 @@ bool rd_atomic_flush(struct responder *responder)
 	return sent;
 }
 
-static u64 compute(const struct headers *hdr, u64 old)
-{
-	if (hdr->operation == OPERATION_FETCH_ADD)
-		return old + hdr->swap_add;
-	return old == hdr->compare ? hdr->swap_add : old;
-}
-
 /*
  * Atomics exclude each other, but not a processor's. All mappings of one word agree on its offset
  * in the page, which picks the lock. That is a claim: if we are stopped and someone steals it, our
  * write is revoked before it reaches the kernel, and we start again from the read.
  */
-static struct verdict execute_atomic(struct responder *responder, const struct headers *hdr,
+static struct verdict execute_atomic(struct responder *responder, const struct request *req,
 				     const struct spans *word, u64 *original)
 {
 	struct lock *lock =
@@ -106,8 +99,8 @@ static struct verdict execute_atomic(struct responder *responder, const struct h
 		return VERDICT(VERDICT_BUSY, 0);
 	lock_make_stealable(lock);
 	result = copy_to_buffer(thread, original, word);
-	value = compute(hdr, *original);
-	spans_of_buffer(&buffer, &value, sizeof(value));
+	value = atomic_apply(&req->hdr, &req->masks, *original);
+	spans_of_buffer(&buffer, &value, word->length);
 	if (!result.err && value != *original)
 		result = copy_spans(thread, word, &buffer, &moved);
 	lock_drop_claim(thread, lock);
@@ -132,6 +125,22 @@ static struct verdict check_resources(struct responder *responder)
 		responder->cause, IB_NAK_INVALID_REQUEST, "no-responder-resources",
 		"%s has a max_dest_rd_atomic of %u, but more reads and atomics were in flight: this side's max_rd_atomic must be no higher",
 		qp_name(qp).text, qp->max_dest_rd_atomic);
+}
+
+static struct verdict check_word(struct responder *responder, const struct request *req,
+				 struct sge word)
+{
+	const struct qp *qp = responder->connection->qp;
+
+	if (unlikely(req->masks.bytes & ~qp->masked_atomic_sizes))
+		return nak(responder->cause, IB_NAK_INVALID_REQUEST, "qp-access-denied",
+			   "the atomic_mode of %s allows no masked atomics of %u bytes",
+			   qp_name(qp).text, word.length);
+	if (unlikely(word.address & (word.length - 1)))
+		return nak(responder->cause, IB_NAK_INVALID_REQUEST, "misaligned-atomic",
+			   "an atomic's address must be a multiple of %u, and %#llx is not",
+			   word.length, (unsigned long long)word.address);
+	return verdict_ok();
 }
 
 static bool has_deferred_read(const struct deferred *deferred)
@@ -171,25 +180,23 @@ struct verdict rd_atomic_execute(struct responder *responder, const struct reque
 {
 	struct pending_response pending = pending_of(responder, &req->hdr);
 	bool is_read = req->hdr.operation == OPERATION_READ;
-	struct sge range = { req->hdr.address, is_read ? req->hdr.length : sizeof(u64),
-			     req->hdr.rkey };
+	struct sge range = { req->hdr.address,
+			     is_read ? req->hdr.length : atomic_bytes(&req->masks), req->hdr.rkey };
 	struct deferred *deferred = responder->deferred;
 	struct verdict verdict = check_resources(responder);
 	struct spans where;
 
+	if (!failed(verdict) && !is_read)
+		verdict = check_word(responder, req, range);
 	if (failed(verdict))
 		return verdict;
-	if (unlikely(!is_read && range.address % sizeof(u64)))
-		return nak(responder->cause, IB_NAK_INVALID_REQUEST, "misaligned-atomic",
-			   "an atomic's address must be a multiple of 8, and %#llx is not",
-			   (unsigned long long)range.address);
 	if (unlikely(!check_rkey(responder, req->hdr.operation, range, &where)))
 		return VERDICT(VERDICT_NAK, IB_NAK_REMOTE_ACCESS);
 	if (!is_read) {
 		if (!req->may_pass_reads && has_deferred_read(deferred) &&
 		    !rd_atomic_flush(responder))
 			return VERDICT(VERDICT_AGAIN, 0);
-		verdict = execute_atomic(responder, &req->hdr, &where, &pending.atomic_original);
+		verdict = execute_atomic(responder, req, &where, &pending.atomic_original);
 		if (failed(verdict))
 			return verdict;
 	}

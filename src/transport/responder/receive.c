@@ -292,9 +292,8 @@ static inline bool fits_in_completion(const struct delivery *delivery, const str
 	const struct connection *connection = delivery->responder->connection;
 	const struct headers *hdr = &delivery->req->hdr;
 
-	return connection->qp->scatter_to_cqe && connection->cq &&
-	       buffer->length <= cqe_payload_room(connection->cq) && hdr->first && hdr->last &&
-	       !delivery->completion.tag_event &&
+	return buffer->length <= connection->qp->scatter_to_cqe && connection->cq && hdr->first &&
+	       hdr->last && !delivery->completion.tag_event &&
 	       keys_are_plain(buffer, delivery->receive.sges, connection->cq->owner);
 }
 

@@ -20,6 +20,7 @@ bool write_batch_add(struct responder *responder, const struct request *req,
 	struct span source = req->payload->span[0], target = where->span[0];
 
 	if (req->payload->count != 1 || source.length > BATCH_MOST_BYTES ||
+	    span_is_indirect(&target) ||
 	    (source.space != SPACE_TRUSTED && source.space != self.number))
 		return false;
 	if (!deferred->num_writes) {

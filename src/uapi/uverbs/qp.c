@@ -1,6 +1,7 @@
 /* Creating, opening and destroying QPs. */
 #include "hca/qp.h"
 #include "hca/process.h"
+#include "mlx5/cqe.h"
 #include "uapi/uverbs/uverbs.h"
 
 #include <linux/capability.h>
@@ -39,6 +40,19 @@ static int type_of(struct uverbs_call *cmd, u32 type)
 	}
 }
 
+/* As create_user_qp() and create_dct() set cs_res and cs_req. */
+static void set_scatter(struct hca_qp_attr *attr, bool even_if_unsignaled)
+{
+	bool has_wide_cqes =
+		attr->recv_cq && cqe_payload_room(attr->recv_cq->cq) == CQE_MAX_PAYLOAD;
+
+	if (attr->type == QP_RC || attr->type == QP_UC || (attr->type == QP_DCT && has_wide_cqes))
+		attr->scatter_to_cqe = CQE_MAX_PAYLOAD;
+	if ((attr->type == QP_RC || attr->type == QP_DCI) &&
+	    (attr->signal_all || even_if_unsignaled))
+		attr->scatter_to_send_cqe = CQE_MAX_PAYLOAD;
+}
+
 static int decode_driver(struct uverbs_call *cmd, struct hca_qp_attr *attr)
 {
 	const struct mlx5_ib_create_qp *driver = cmd->driver_in;
@@ -55,8 +69,8 @@ static int decode_driver(struct uverbs_call *cmd, struct hca_qp_attr *attr)
 	attr->sq_wqebbs = driver->sq_wqe_count;
 	attr->user_index = driver->uidx;
 	attr->dc_key = driver->access_key;
-	attr->allow_scatter_to_send_cqe = driver->flags & MLX5_QP_FLAG_ALLOW_SCATTER_CQE;
-	attr->scatter_to_cqe = driver->flags & MLX5_QP_FLAG_SCATTER_CQE;
+	if (driver->flags & MLX5_QP_FLAG_SCATTER_CQE)
+		set_scatter(attr, driver->flags & MLX5_QP_FLAG_ALLOW_SCATTER_CQE);
 	attr->has_signature = driver->flags & MLX5_QP_FLAG_SIGNATURE;
 	return 0;
 }
