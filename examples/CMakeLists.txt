@@ -1,5 +1,5 @@
 # Each NAME.c is an ordinary rdma-core program, built as build/examples/NAME.
-pkg_check_modules(EXAMPLE_DEPS REQUIRED IMPORTED_TARGET libibverbs librdmacm)
+pkg_check_modules(EXAMPLE_DEPS REQUIRED IMPORTED_TARGET libibverbs libmlx5 librdmacm)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)

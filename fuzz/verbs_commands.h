@@ -149,6 +149,7 @@ static void draft_write(union core_request *core, union driver_request *driver, 
 	switch (number) {
 	case IB_USER_VERBS_CMD_GET_CONTEXT:
 		driver->context.max_cqe_version = 1;
+		driver->context.flags = MLX5_IB_ALLOC_UCTX_DEVX;
 		break;
 	case IB_USER_VERBS_CMD_REG_MR:
 		core->reg_mr = (struct ib_uverbs_reg_mr){ 0,	  region, REGION_BYTES,

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "carrier/local.h"
+#include "hca/indirect.h"
 #include "mlx5/send_queue.h"
 #include "transport/qp_error.h"
 
@@ -22,10 +23,19 @@
 #define TRIES 4
 
 static const u8 opcodes[] = {
-	MLX5_OPCODE_NOP,	MLX5_OPCODE_SEND,	  MLX5_OPCODE_SEND_IMM,
-	MLX5_OPCODE_SEND_INVAL, MLX5_OPCODE_RDMA_WRITE,	  MLX5_OPCODE_RDMA_WRITE_IMM,
-	MLX5_OPCODE_RDMA_READ,	MLX5_OPCODE_ATOMIC_CS,	  MLX5_OPCODE_ATOMIC_FA,
-	MLX5_OPCODE_UMR,	MLX5_OPCODE_TAG_MATCHING,
+	MLX5_OPCODE_NOP,
+	MLX5_OPCODE_SEND,
+	MLX5_OPCODE_SEND_IMM,
+	MLX5_OPCODE_SEND_INVAL,
+	MLX5_OPCODE_RDMA_WRITE,
+	MLX5_OPCODE_RDMA_WRITE_IMM,
+	MLX5_OPCODE_RDMA_READ,
+	MLX5_OPCODE_ATOMIC_CS,
+	MLX5_OPCODE_ATOMIC_FA,
+	MLX5_OPCODE_UMR,
+	MLX5_OPCODE_TAG_MATCHING,
+	MLX5_OPCODE_ATOMIC_MASKED_CS,
+	MLX5_OPCODE_ATOMIC_MASKED_FA,
 };
 
 enum {
@@ -39,7 +49,7 @@ static struct qp *qps[2];
 static struct local_sq sqs[2];
 static struct srq *srq;
 static struct cq *cq;
-/* The writable region, the read-only one, a window of each type, and no memory at all. */
+/* The writable region, the read-only one, two windows or an indirect key, and no memory at all. */
 #define NULL_KEY 4
 static u32 keys[] = { [NULL_KEY] = MKEY_NULL };
 
@@ -47,6 +57,21 @@ static u32 create_key(u32 command, enum hca_type type, u8 choice)
 {
 	do_command(command, choice);
 	return ((struct hca_mr *)pick(type, 0))->mkey->key;
+}
+
+static u32 create_indirect_key(void)
+{
+	struct hca_cmd cmd = { .context = context, .process = self.number, .is_devx = true };
+	struct hca_indirect_attr attr = { .pd = pick(HCA_PD, 0),
+					  .qpn = NO_QPN,
+					  .is_free = true,
+					  .allows_umr = true,
+					  .allows_remote_invalidation = true,
+					  .capacity = 4 };
+	struct hca_indirect *key;
+
+	require(!hca_create_indirect(&cmd, &attr, &key));
+	return key->mkey->key;
 }
 
 static struct qp *create_qp(enum qp_type type)
@@ -85,7 +110,8 @@ static void set_up(u8 choice)
 	keys[0] = create_key(IB_USER_VERBS_CMD_REG_MR, HCA_MR, WRITABLE << 6 | FULL_ACCESS);
 	keys[1] = create_key(IB_USER_VERBS_CMD_REG_MR, HCA_MR,
 			     READ_ONLY << 6 | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_MW_BIND);
-	keys[2] = create_key(IB_USER_VERBS_CMD_ALLOC_MW, HCA_MW, IBV_MW_TYPE_1);
+	keys[2] = choice & BIT(6) ? create_indirect_key() :
+				    create_key(IB_USER_VERBS_CMD_ALLOC_MW, HCA_MW, IBV_MW_TYPE_1);
 	keys[3] = create_key(IB_USER_VERBS_CMD_ALLOC_MW, HCA_MW, IBV_MW_TYPE_2);
 
 	if (has_srq)
@@ -120,13 +146,18 @@ static u8 *append_buffer(u8 *at, unsigned int key, u32 length)
 
 static u8 *append_window(u8 *at, const struct qp *qp, u8 choice)
 {
-	APPEND(at, struct mlx5_wqe_umr_ctrl_seg, .flags = 0);
+	/* The mask has the length, the address, the rights, and whether the key is free. */
+	APPEND(at, struct mlx5_wqe_umr_ctrl_seg, .flags = MLX5_WQE_UMR_CTRL_FLAG_INLINE,
+	       .klm_octowords = cpu_to_be16(2), .mkey_mask = cpu_to_be64(0x203c0041));
 	APPEND(at, struct mlx5_wqe_mkey_context_seg,
 	       .free = choice & BIT(4) ? MLX5_WQE_MKEY_CONTEXT_FREE : 0, .access_flags = choice,
 	       .qpn_mkey = cpu_to_be32((choice & 1 ? qp->number : NO_QPN) << 8 |
 				       (u8)keys[2 + choice % 2]),
-	       .start_addr = cpu_to_be64(ADDRESS(memory->regions[WRITABLE + choice % 2])));
-	return append_buffer(at, choice >> 1 & 1, REGION_BYTES);
+	       .start_addr = cpu_to_be64(ADDRESS(memory->regions[WRITABLE + choice % 2])),
+	       .len = cpu_to_be64(REGION_BYTES));
+	return append_buffer(
+		append_buffer(at, choice >> 1 & 1, choice & BIT(7) ? 16 : REGION_BYTES), 0,
+		REGION_BYTES);
 }
 
 /* Inline data starts as the header of a tagged message, and a rendezvous request. */
@@ -164,7 +195,9 @@ static u8 *append_segments(u8 *at, const struct qp *qp, u8 opcode, u8 choice)
 		APPEND(at, struct mlx5_wqe_raddr_seg,
 		       .raddr = cpu_to_be64(ADDRESS(memory->regions[WRITABLE + choice % 2])),
 		       .rkey = cpu_to_be32(keys[choice % 4]));
-	if (opcode == MLX5_OPCODE_ATOMIC_CS || opcode == MLX5_OPCODE_ATOMIC_FA)
+	if (opcode == MLX5_OPCODE_ATOMIC_MASKED_CS)
+		APPEND(at, struct mlx5_wqe_atomic_seg, .swap_add = cpu_to_be64(1));
+	if (opcode >= MLX5_OPCODE_ATOMIC_CS)
 		APPEND(at, struct mlx5_wqe_atomic_seg, .swap_add = cpu_to_be64(1));
 	return append_payload(at, choice);
 }
@@ -181,10 +214,14 @@ static void post_send(const struct qp *qp, u8 opcode, const struct step *step, c
 				      step->choice) -
 		      entry;
 	u16 index = send_queue_posted(qp->sq_doorbell);
+	u32 opmod =
+		opcode == MLX5_OPCODE_ATOMIC_MASKED_CS || opcode == MLX5_OPCODE_ATOMIC_MASKED_FA ?
+			9 :
+			0;
 	u32 blocks = div_round_up(size, WQEBB_BYTES);
 
 	*(struct mlx5_wqe_ctrl_seg *)entry = (struct mlx5_wqe_ctrl_seg){
-		.opmod_idx_opcode = cpu_to_be32(index << 8 | opcode),
+		.opmod_idx_opcode = cpu_to_be32(opmod << 24 | index << 8 | opcode),
 		.qpn_ds = cpu_to_be32(qp->number << 8 | size / 16),
 		.fm_ce_se = MLX5_WQE_CTRL_CQ_UPDATE,
 		.imm = cpu_to_be32(keys[2 + step->choice % 2]),

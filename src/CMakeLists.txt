@@ -14,7 +14,8 @@ set(in_both base wire cq ipc shm mem net net/ib net/eth objects mlx5 debug
 	debug/capture debug/fault debug/strict)
 set(in_program engine preload preload/device preload/host preload/libc)
 set(in_daemon topology hca mad mgmt/sma mgmt/pma mgmt/sm mgmt/sa cm cma
-	uapi uapi/sysfs uapi/uverbs uapi/umad uapi/ucma uapi/nldev daemon)
+	uapi uapi/sysfs uapi/uverbs uapi/devx uapi/umad uapi/ucma uapi/nldev
+	daemon)
 set(in_command ${in_daemon} cli)
 set(folders ${in_both} ${in_program} ${in_command})
 

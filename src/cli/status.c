@@ -52,6 +52,11 @@ static void print_links(const json_t *links)
 	}
 }
 
+static const char *maker_of(const json_t *queue)
+{
+	return json_is_true(json_object_get(queue, "devx")) ? ", made by DevX" : "";
+}
+
 static void print_process(const json_t *process)
 {
 	const json_t *queue;
@@ -63,6 +68,7 @@ static void print_process(const json_t *process)
 		printf("  qp %#llx on %s: %s, %s", number_of(queue, "qpn"),
 		       text_of(queue, "device").text, text_of(queue, "type").text,
 		       text_of(queue, "state").text);
+		fputs(maker_of(queue), stdout);
 		if (number_of(queue, "dest_qpn") && fabric()->options.roce)
 			printf(", to qp %#llx at %s, from GID index %lld",
 			       number_of(queue, "dest_qpn"), text_of(queue, "dest_gid").text,
@@ -73,8 +79,8 @@ static void print_process(const json_t *process)
 		putchar('\n');
 	}
 	json_array_foreach(json_object_get(process, "cqs"), i, queue)
-		printf("  cq %#llx on %s: %lld entries%s\n", number_of(queue, "cqn"),
-		       text_of(queue, "device").text, number_of(queue, "size"),
+		printf("  cq %#llx on %s: %lld entries%s%s\n", number_of(queue, "cqn"),
+		       text_of(queue, "device").text, number_of(queue, "size"), maker_of(queue),
 		       json_is_true(json_object_get(queue, "overrun")) ? ", overrun" : "");
 }
 

@@ -19,18 +19,20 @@ static json_t *device_json(u32 node)
 
 static json_t *qp_json(const struct qp *qp)
 {
-	return json_pack("{s:i, s:o, s:s, s:s, s:i, s:i, s:i, s:i, s:s?, s:i}", "qpn", qp->number,
-			 "device", device_json(qp->node), "type", qp_type_name(qp->type), "state",
-			 qp_state_name(qp_state(qp)), "dest_lid", qp->path.av.dlid, "dest_qpn",
-			 qp->dest_qpn, "send_cq", qp->send_cq, "recv_cq", qp->recv_cq, "dest_gid",
+	return json_pack("{s:i, s:o, s:s, s:s, s:i, s:i, s:i, s:i, s:b, s:s?, s:i}", "qpn",
+			 qp->number, "device", device_json(qp->node), "type",
+			 qp_type_name(qp->type), "state", qp_state_name(qp_state(qp)), "dest_lid",
+			 qp->path.av.dlid, "dest_qpn", qp->dest_qpn, "send_cq", qp->send_cq,
+			 "recv_cq", qp->recv_cq, "devx", qp->is_devx, "dest_gid",
 			 qp->path.av.is_global ? roce_gid_name(&qp->path.av.dgid).text : NULL,
 			 "sgid_index", qp->path.av.sgid_index);
 }
 
 static json_t *cq_json(const struct cq *cq)
 {
-	return json_pack("{s:i, s:o, s:i, s:b}", "cqn", cq->number, "device", device_json(cq->node),
-			 "size", cq->ring.buffer.nent - 1, "overrun", cq->overrun);
+	return json_pack("{s:i, s:o, s:i, s:b, s:b}", "cqn", cq->number, "device",
+			 device_json(cq->node), "size", cq->ring.buffer.nent - 1, "overrun",
+			 cq->overrun, "devx", cq->channel == CQ_SUBSCRIBERS);
 }
 
 static json_t *processes_json(void)

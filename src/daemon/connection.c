@@ -287,6 +287,7 @@ static void on_request(void *arg)
 
 	call->data = data;
 	call->data_size = in.data_size;
+	call->passed_fd = in.num_fds ? in.fds : NULL;
 	call->reply.result = serve(connection, call, &in, &out, &extra_fd);
 	if (call->reply.result == -EMFILE && may_use_reserve(call)) {
 		reserve_release();

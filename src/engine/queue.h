@@ -28,7 +28,8 @@ struct queue {
 	u64 doorbell; /* a QP's send record; a CQ's, if it has a channel; else 0 */
 
 	/* It is watched until a hook sees it used: the program may ring its doorbell itself. */
-	struct list watched;
+	struct uar *uar; /* if it has a doorbell */
+	struct list on_uar;
 	bool hooked;
 
 	u8 reported_full; /* see engine/posting.c */

@@ -4,6 +4,7 @@
 #include "engine/paused.h"
 #include "engine/queue_pool.h"
 #include "engine/ring.h"
+#include "engine/uar.h"
 #include "engine/watcher.h"
 #include "ipc/report.h"
 #include "mlx5/doorbell.h"
@@ -30,6 +31,8 @@ static void unlink_queue(struct queue *queue)
 	store_release(&queues_by_handle[queue->handle], NULL);
 	list_del(&queue->link);
 	watcher_forget(queue);
+	if (queue->uar)
+		uar_put(queue->uar);
 	paused_forget(queue);
 }
 
@@ -59,26 +62,28 @@ static void destroy(u32 handle)
 	free_queue(queue);
 }
 
-static u64 doorbell_to_watch(enum queue_type type, u32 node, u32 number)
+/* Returns the id of its UAR page. */
+static u32 find_doorbell(struct queue *queue)
 {
 	struct thread_slot *thread = section_enter();
-	const struct qp *qp = type == QUEUE_QP ? qp_find(node, number) : NULL;
-	const struct cq *cq = type == QUEUE_CQ ? cq_find(number) : NULL;
-	u64 doorbell = 0;
+	const struct qp *qp = queue->type == QUEUE_QP ? qp_find(queue->node, queue->number) : NULL;
+	const struct cq *cq = queue->type == QUEUE_CQ ? cq_find(queue->number) : NULL;
+	u32 uar = qp ? qp->uar : cq ? cq->uar : 0;
 
 	if (qp && qp->sq_wqebbs)
-		doorbell = qp->sq_doorbell;
+		queue->doorbell = qp->sq_doorbell;
 	if (cq && cq->channel) {
-		doorbell = cq->doorbell;
-		*doorbell_arm_word(doorbell) = DOORBELL_NO_ARM_REQUEST;
+		queue->doorbell = cq->doorbell;
+		*doorbell_arm_word(cq->doorbell) = DOORBELL_NO_ARM_REQUEST;
 	}
 	section_leave(thread);
-	return doorbell;
+	return uar;
 }
 
-static int create(u32 file, enum queue_type type, const struct effect *effect)
+static int create(u32 file, int fd, enum queue_type type, const struct effect *effect)
 {
 	struct queue *queue;
+	u32 uar;
 
 	queues_lock();
 	queue = queue_alloc();
@@ -95,10 +100,16 @@ static int create(u32 file, enum queue_type type, const struct effect *effect)
 	list_init(&queue->paused);
 	queue->file = file;
 	queue->type = type;
-	queue->doorbell = doorbell_to_watch(type, queue->node, queue->number);
+	uar = find_doorbell(queue);
 	hooks_install(queue, effect->address);
 
 	queues_lock();
+	queue->uar = queue->doorbell ? uar_get(file, fd, uar) : NULL;
+	if (queue->doorbell && !queue->uar) {
+		queue_release(queue);
+		queues_unlock();
+		return -ENOMEM;
+	}
 	list_add_tail(&all_queues, &queue->link);
 	watcher_add(queue);
 	store_release(&queues_by_handle[queue->handle], queue);
@@ -141,15 +152,15 @@ void queues_revoke_copies(u32 space)
 	section_leave(thread);
 }
 
-int queues_apply(u32 file, const struct effect *effect)
+int queues_apply(u32 file, int fd, const struct effect *effect)
 {
 	switch (effect->kind) {
 	case EFFECT_CQ_CREATED:
-		return create(file, QUEUE_CQ, effect);
+		return create(file, fd, QUEUE_CQ, effect);
 	case EFFECT_QP_CREATED:
-		return create(file, QUEUE_QP, effect);
+		return create(file, fd, QUEUE_QP, effect);
 	case EFFECT_SRQ_CREATED:
-		return create(file, QUEUE_SRQ, effect);
+		return create(file, fd, QUEUE_SRQ, effect);
 	case EFFECT_SHARE_RING:
 		return share_ring(effect);
 	case EFFECT_QP_MODIFIED:

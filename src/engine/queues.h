@@ -6,8 +6,8 @@
 /* Before any of the rest, by one thread at a time. */
 int queues_init(void);
 
-/* Applies an effect of a command on uverbs file @file. */
-int queues_apply(u32 file, const struct effect *effect);
+/* Applies an effect of a command on uverbs file @file, which is open as @fd. */
+int queues_apply(u32 file, int fd, const struct effect *effect);
 
 /* The program takes a queue for destroyed, whatever the daemon does. */
 void queues_abandon(u32 file, u32 handle);

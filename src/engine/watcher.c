@@ -1,7 +1,9 @@
 #include "engine/watcher.h"
 
 #include "engine/helper.h"
+#include "engine/mirror.h"
 #include "engine/paused.h"
+#include "engine/uar.h"
 #include "mlx5/send_queue.h"
 
 /*
@@ -16,7 +18,7 @@
 /* A walk is followed by this much rest for each queue, so that its share of a core is bounded. */
 #define REST_PER_QUEUE_NS 500
 
-static LIST(watched);
+static LIST(watched); /* the UAR pages that have unhooked queues */
 static u64 quiet_since, next_watch, next_survey;
 static u64 watch_rests_until, survey_rests_until;
 static u32 last_watched;
@@ -24,21 +26,34 @@ static bool ever_rung, assisted, ever_used;
 
 void watcher_add(struct queue *queue)
 {
-	list_init(&queue->watched);
-	if (queue->doorbell)
-		list_add_tail(&watched, &queue->watched);
+	struct uar *uar = queue->uar;
+
+	list_init(&queue->on_uar);
+	if (uar) {
+		list_add_tail(&uar->unhooked_queues, &queue->on_uar);
+		list_del(&uar->watched);
+		list_add_tail(&watched, &uar->watched);
+	}
 	if (!exchange(&ever_used, true))
 		helper_wake_by(0);
 }
 
 void watcher_forget(struct queue *queue)
 {
-	list_del(&queue->watched);
+	list_del(&queue->on_uar);
+	if (queue->uar && list_empty(&queue->uar->unhooked_queues))
+		list_del(&queue->uar->watched);
 }
 
 void watcher_after_fork(void)
 {
 	ever_used = false;
+	uars_after_fork();
+	list_init(&watched);
+	list_for_each(struct queue, queue, &all_queues, link) {
+		list_init(&queue->on_uar);
+		queue->uar = NULL;
+	}
 }
 
 void watcher_expect(const struct queue *queue)
@@ -55,21 +70,21 @@ void watcher_expect(const struct queue *queue)
 	}
 }
 
-static bool is_rung(const struct queue *queue)
+static bool has_news(const struct queue *queue)
 {
 	if (queue->type == QUEUE_CQ)
 		return load_relaxed(doorbell_arm_word(queue->doorbell)) != DOORBELL_NO_ARM_REQUEST;
 	return send_queue_posted(queue->doorbell) != load_relaxed(&queue->local.sq.posted);
 }
 
-/* A thread that has the send queue's lock will see the doorbell itself. */
-static void answer(struct queue *queue)
+/* Returns false if another thread has the send queue, and may or may not have seen the doorbell. */
+static bool answer(struct queue *queue)
 {
 	struct thread_slot *thread;
 	struct cq *cq;
 
 	if (!mutex_trylock(&queue->sq_lock, LEVEL_SQ))
-		return;
+		return false;
 	thread = section_enter();
 	cq = queue->type == QUEUE_CQ ? cq_find(queue->number) : NULL;
 	if (cq)
@@ -78,24 +93,70 @@ static void answer(struct queue *queue)
 		queue_run(queue, thread);
 	section_leave(thread);
 	mutex_unlock(&queue->sq_lock, LEVEL_SQ);
+	return true;
+}
+
+static inline void take_rings(struct uar *uar)
+{
+	if (uar_take_rings(uar))
+		uar->owes_unhooked = uar->owes_hooked = true;
 }
 
 /* Returns whether any had news. */
+static bool answer_unhooked(struct uar *uar)
+{
+	bool news = false;
+
+	uar->owes_unhooked = false;
+	list_for_each_safe(struct queue, queue, &uar->unhooked_queues, on_uar) {
+		last_watched++;
+		if (unlikely(load_relaxed(&queue->hooked))) {
+			watcher_forget(queue);
+			list_add_tail(&uar->hooked_queues, &queue->on_uar);
+		} else if (has_news(queue)) {
+			uar->owes_unhooked |= !answer(queue);
+			news = true;
+		}
+	}
+	return news;
+}
+
+/* The same. A doorbell record counts only once its UAR page has rung. */
 static bool watch_doorbells(void)
 {
 	bool news = false;
 
 	last_watched = 0;
-	list_for_each_safe(struct queue, queue, &watched, watched) {
+	list_for_each_safe(struct uar, uar, &watched, watched) {
 		last_watched++;
-		if (unlikely(load_relaxed(&queue->hooked))) {
-			list_del(&queue->watched);
-		} else if (is_rung(queue)) {
-			answer(queue);
-			news = true;
-		}
+		take_rings(uar);
+		if (uar->owes_unhooked)
+			news |= answer_unhooked(uar);
 	}
 	return news;
+}
+
+/* For a program that uses both hooks and doorbells on one queue. */
+static void answer_hooked(struct uar *uar)
+{
+	if (list_empty(&uar->unhooked_queues))
+		take_rings(uar);
+	if (!uar->owes_hooked)
+		return;
+	uar->owes_hooked = false;
+	list_for_each(struct queue, queue, &uar->hooked_queues, on_uar)
+		if (has_news(queue))
+			uar->owes_hooked |= !answer(queue);
+}
+
+static void update_mirror(const struct queue *queue)
+{
+	struct thread_slot *thread = section_enter();
+	struct cq *cq = cq_find(queue->number);
+
+	if (cq && cq->mirror)
+		mirror_update(thread, cq);
+	section_leave(thread);
 }
 
 static bool has_failed(const struct queue *queue)
@@ -108,7 +169,7 @@ static bool has_failed(const struct queue *queue)
 	return is;
 }
 
-/* Every queue: for QPs that have failed, and for a program that uses both hooks and doorbells. */
+/* Every queue: for QPs that have failed, for mirrored CQs, and for doorbells of hooked queues. */
 static void survey(void)
 {
 	u64 rest = 0;
@@ -117,9 +178,11 @@ static void survey(void)
 		rest += REST_PER_QUEUE_NS;
 		if (queue->type == QUEUE_QP && has_failed(queue))
 			queue_tend(queue);
-		else if (queue->doorbell && is_rung(queue))
-			answer(queue);
+		else if (queue->type == QUEUE_CQ && queue->doorbell)
+			update_mirror(queue);
 	}
+	list_for_each(struct uar, uar, &all_uars, link)
+		answer_hooked(uar);
 	survey_rests_until = clock_now() + rest;
 }
 

@@ -22,6 +22,8 @@ const struct hca_caps hca_caps = {
 		[HCA_DM] = 2048,
 		[HCA_UAR] = 65536,
 		[HCA_AH] = INT32_MAX,
+		[HCA_UMEM] = BIT(20),
+		[HCA_INDIRECT] = BIT(24),
 	},
 	.device_flags = IBV_DEVICE_BAD_PKEY_CNTR | IBV_DEVICE_BAD_QKEY_CNTR |
 			IBV_DEVICE_AUTO_PATH_MIG | IBV_DEVICE_CHANGE_PHY_PORT |
@@ -31,6 +33,7 @@ const struct hca_caps hca_caps = {
 	.max_msg_sz = WQE_MAX_MESSAGE,
 	.core_clock_khz = DEVICE_CLOCK_KHZ,
 	.comp_vectors = 8,
+	.bf_reg_size = 512,
 
 	/* mlx5_ib_calc_max_qp_wr() allows each request four WQEBBs. */
 	.max_qp_wr = QUEUE_MAX_WQES / 4,
@@ -57,11 +60,13 @@ const struct hca_caps hca_caps = {
 	.max_mcast_qp_attach = 240,
 
 	.max_dm_size = DEVICE_MEMORY_BYTES,
+	.max_translations = BIT(16),
 
 	.odp = {
 		.general = IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
 		.rc = ODP_XRC | IBV_ODP_SUPPORT_RECV,
 		.ud = IBV_ODP_SUPPORT_SEND,
 		.xrc = ODP_XRC,
+		.dc = ODP_XRC,
 	},
 };

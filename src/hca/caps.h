@@ -16,6 +16,8 @@ enum hca_type {
 	HCA_DM,
 	HCA_UAR,
 	HCA_AH,
+	HCA_UMEM,
+	HCA_INDIRECT,
 	HCA_TYPES
 };
 
@@ -25,6 +27,7 @@ extern const struct hca_caps {
 	u32 max_msg_sz;
 	u32 core_clock_khz;
 	u32 comp_vectors;
+	u32 bf_reg_size;
 
 	u32 max_qp_wr;
 	u32 max_wqes; /* the WQEBBs of a send queue; the entries of a receive queue or an SRQ */
@@ -43,9 +46,10 @@ extern const struct hca_caps {
 	u32 max_mcast_grp, max_mcast_qp_attach;
 
 	u32 max_dm_size;
+	u32 max_translations; /* of an indirect key */
 
 	struct {
-		u32 general;	 /* enum ibv_odp_general_caps */
-		u32 rc, ud, xrc; /* enum ibv_odp_transport_cap_bits */
+		u32 general;	     /* enum ibv_odp_general_caps */
+		u32 rc, ud, xrc, dc; /* enum ibv_odp_transport_cap_bits */
 	} odp;
 } hca_caps;

@@ -15,6 +15,7 @@ struct hca_cmd {
 	struct hca_context *context;
 	u32 process; /* the caller, whose memory the command's addresses name */
 	u32 range;   /* its answer to EFFECT_CHECK_RANGE, in enum request_flags; or 0 */
+	bool is_devx;
 
 	struct hca_object *created;
 	/* What only the caller can do. */

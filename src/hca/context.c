@@ -16,7 +16,8 @@ void hca_context_init(struct hca_context *context, struct node *adapter)
 void hca_context_close(struct hca_context *context)
 {
 	static const enum hca_type order[HCA_TYPES] = {
-		HCA_QP, HCA_MW, HCA_MR, HCA_SRQ, HCA_CQ, HCA_DM, HCA_XRCD, HCA_AH, HCA_PD, HCA_UAR,
+		HCA_QP,	  HCA_INDIRECT, HCA_MW,	  HCA_MR, HCA_SRQ, HCA_CQ,
+		HCA_UMEM, HCA_DM,	HCA_XRCD, HCA_AH, HCA_PD,  HCA_UAR,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(order); i++)

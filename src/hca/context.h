@@ -12,6 +12,7 @@ struct hca_context {
 	/* The daemon's view of what the program maps as device memory. The decoder provides it. */
 	void *device_memory;
 	void *doorbell_pages; /* a tree of <search.h> (hca/umem.c) */
+	u32 uars;	      /* how many UAR pages it has been given */
 	bool is_dead;	      /* the adapter was removed under it */
 };
 

@@ -1,7 +1,9 @@
 #include "hca/cq.h"
 
+#include "base/heap.h"
 #include "hca/queue.h"
 #include "mlx5/doorbell.h"
+#include "shm/retire.h"
 
 #include <stdlib.h>
 #include <uv.h>
@@ -30,9 +32,13 @@ static void destroy_cq(struct hca_object *object)
 	if (hcq->moderation)
 		uv_close((uv_handle_t *)&hcq->moderation->timer, free_moderation);
 	if (hcq->cq) {
-		if (hcq->cq->channel)
+		struct cq_buffer buffer = hcq->cq->ring.buffer;
+
+		if (hcq->cq->channel && hcq->forget_events)
 			hcq->forget_events(hcq->cq);
 		record_remove(RECORD_CQ, hcq->cq);
+		if (!hcq->ring)
+			retire(buffer.fragments[0], cq_fragment_bytes(&buffer));
 	}
 	ring_release(hcq->ring);
 }
@@ -40,27 +46,56 @@ static void destroy_cq(struct hca_object *object)
 /* Returns its size in bytes. */
 static s64 check_buffer(struct hca_cmd *cmd, const struct hca_cq_buffer *given)
 {
-	if (!given->entries || given->entries > hca_caps.max_cqe)
+	if ((!given->entries && !cmd->is_devx) || given->entries > hca_caps.max_cqe)
 		return hca_refuse(cmd, -EINVAL, "limit",
 				  "cqe rounds up to %u, but must be from 1 to %u", given->entries,
 				  hca_caps.max_cqe);
-	if ((given->entry_bytes != 64 && given->entry_bytes != 128) || given->address % PAGE_BYTES)
+	if ((given->entry_bytes != 64 && given->entry_bytes != 128) ||
+	    given->address % (cmd->is_devx ? CQ_ENTRY_BYTES : PAGE_BYTES))
 		return -EINVAL;
 	return round_up_power_of_2(given->entries + 1) * given->entry_bytes;
+}
+
+static struct cq_buffer buffer_in(arena_ref memory, u64 size, u32 entry_bytes)
+{
+	u32 nent = size / entry_bytes;
+
+	return (struct cq_buffer){
+		nent, __builtin_ctz(entry_bytes), __builtin_ctz(nent), { memory }
+	};
 }
 
 static int make_buffer(struct hca_cmd *cmd, const struct hca_cq_buffer *given, u64 size,
 		       struct cq_buffer *buffer, struct ring **ring)
 {
-	u32 nent = size / given->entry_bytes;
 	int err = ring_create(cmd, given->address, size, ring);
 
-	if (err)
-		return err;
-	*buffer = (struct cq_buffer){
-		nent, __builtin_ctz(given->entry_bytes), __builtin_ctz(nent), { (*ring)->memory }
-	};
+	if (!err)
+		*buffer = buffer_in((*ring)->memory, size, given->entry_bytes);
+	return err;
+}
+
+/* See engine/mirror.h. */
+static int make_mirrored_buffer(const struct hca_cq_buffer *given, u64 size, struct cq *cq)
+{
+	arena_ref memory = heap_alloc(size);
+
+	if (!memory)
+		return -ENOMEM;
+	cq->ring.buffer = buffer_in(memory, size, given->entry_bytes);
+	cq->mirror = given->address;
+	for (u32 i = 0; i < cq->ring.buffer.nent; i++)
+		*cq_op_own(&cq->ring.buffer, i) = CQ_OPCODE_INVALID << 4;
 	return 0;
+}
+
+/* libmlx5 gives a CQ whole pages, however few its entries. */
+static int set_up_ring(struct hca_cmd *cmd, struct hca_cq *hcq, const struct hca_cq_attr *attr,
+		       u64 size)
+{
+	if (cmd->is_devx && (attr->is_collapsed || (attr->buffer.address | size) % PAGE_BYTES))
+		return make_mirrored_buffer(&attr->buffer, size, hcq->cq);
+	return make_buffer(cmd, &attr->buffer, size, &hcq->cq->ring.buffer, &hcq->ring);
 }
 
 int hca_create_cq(struct hca_cmd *cmd, const struct hca_cq_attr *attr, struct hca_cq **created)
@@ -86,7 +121,7 @@ int hca_create_cq(struct hca_cmd *cmd, const struct hca_cq_attr *attr, struct hc
 		return hca_undo(cmd, -ENOMEM);
 	hcq->cq = cq;
 	err = queue_lock_pages(cmd, attr->buffer.address, size, attr->doorbell) ?:
-		      make_buffer(cmd, &attr->buffer, size, &cq->ring.buffer, &hcq->ring);
+		      set_up_ring(cmd, hcq, attr, size);
 	if (err)
 		return hca_undo(cmd, err);
 
@@ -96,6 +131,8 @@ int hca_create_cq(struct hca_cmd *cmd, const struct hca_cq_attr *attr, struct hc
 	cq->user_handle = attr->events.user_handle;
 	cq->doorbell = attr->doorbell;
 	cq->ignore_overrun = attr->ignore_overrun;
+	cq->uar = attr->uar;
+	cq->is_collapsed = attr->is_collapsed;
 	cq->timestamps = attr->timestamps;
 	hcq->forget_events = attr->forget_events;
 	hca_events_attach(&hcq->object, attr->events);

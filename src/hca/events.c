@@ -13,6 +13,8 @@ struct queued_event {
 	struct hca_event event;
 };
 
+DECLARE_TABLE(adapter_listeners);
+
 static LIST(open_queues);
 
 static void enqueue(struct hca_event_queue *queue, struct hca_object *object,
@@ -109,15 +111,18 @@ void hca_events_attach(struct hca_object *object, struct hca_event_target target
 
 void hca_events_detach(struct hca_object *object)
 {
+	hca_raise(object, EVENT_DESTROYED);
 	list_for_each_safe(struct queued_event, queued, &object->events, on_object)
 		dequeue(object->event_queue, queued);
 	hca_events_put(object->event_queue);
 	object->event_queue = NULL;
 }
 
-void hca_raise(struct hca_object *object, enum ibv_event_type type)
+void hca_raise(struct hca_object *object, u32 type)
 {
-	if (object->event_queue)
+	list_for_each_safe(struct hca_subscriber, subscriber, &object->subscribers, link)
+		subscriber->notify(subscriber, object, type);
+	if (object->event_queue && !object->is_devx && type < EVENT_COMPLETION)
 		enqueue(object->event_queue, object,
 			(struct hca_event){ object->user_handle, type });
 }
@@ -130,6 +135,8 @@ void hca_raise_on_adapter(const struct node *adapter, enum ibv_event_type type, 
 		enqueue(queue, NULL, (struct hca_event){ port, type });
 		queue->is_dead |= type == IBV_EVENT_DEVICE_FATAL;
 	}
+	for_each_registered(struct adapter_listener, listener, adapter_listeners)
+		listener->notify(adapter, type, port);
 }
 
 /* mlx5 has no event for a new subnet manager, unless that asks clients to register again. */

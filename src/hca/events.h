@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hca/object.h"
+#include "ipc/report.h"
 
 #include <infiniband/verbs.h>
 
@@ -45,6 +46,23 @@ void hca_events_attach(struct hca_object *object, struct hca_event_target target
 /* Drops the object's unread events, so that the count of those read is final. */
 void hca_events_detach(struct hca_object *object);
 
-void hca_raise(struct hca_object *object, enum ibv_event_type type);
+/* The events of an object that DevX has made go to these, and to no queue. */
+struct hca_subscriber {
+	struct list link; /* on the object's list. It must leave that on EVENT_DESTROYED */
+	void (*notify)(struct hca_subscriber *subscriber, const struct hca_object *object,
+		       u32 type);
+};
+
+/* @type is of enum ibv_event_type, or of enum devx_event_type. */
+void hca_raise(struct hca_object *object, u32 type);
 /* Tells every context of an adapter. @port is 0 for an event of the whole device. */
 void hca_raise_on_adapter(const struct node *adapter, enum ibv_event_type type, u8 port);
+
+/* A decoder that has listeners of its own hears of those too. */
+struct adapter_listener {
+	void (*notify)(const struct node *adapter, enum ibv_event_type type, u8 port);
+};
+
+#define ON_ADAPTER_EVENT(function)                                            \
+	static const struct adapter_listener function##_entry = { function }; \
+	REGISTER(adapter_listeners, function##_entry)

@@ -1,5 +1,7 @@
 #include "hca/explain.h"
 
+#include "hca/devx_umem.h"
+#include "hca/indirect.h"
 #include "hca/mr.h"
 #include "hca/qp.h"
 #include "net/names.h"
@@ -22,6 +24,8 @@ static const struct leak {
 	[HCA_XRCD] = { "leaked-xrcd", "ibv_open_xrcd", "ibv_close_xrcd" },
 	[HCA_AH] = { "leaked-ah", "ibv_create_ah", "ibv_destroy_ah" },
 	[HCA_DM] = { "leaked-dm", "ibv_alloc_dm", "ibv_free_dm" },
+	[HCA_UMEM] = { "leaked-umem", "mlx5dv_devx_umem_reg", "mlx5dv_devx_umem_dereg" },
+	[HCA_INDIRECT] = { .rule = "leaked-mkey" },
 };
 
 static struct name name_of(const struct hca_object *object)
@@ -39,6 +43,11 @@ static struct name name_of(const struct hca_object *object)
 	else if (object->type == HCA_PD)
 		snprintf(name.text, size, "protection domain %u",
 			 ((const struct hca_pd *)object)->number);
+	else if (object->type == HCA_UMEM)
+		snprintf(name.text, size, "umem %u", hca_umem_id((const struct hca_umem *)object));
+	else if (object->type == HCA_INDIRECT)
+		snprintf(name.text, size, "indirect key %#x",
+			 ((const struct hca_indirect *)object)->mkey->key);
 	else if (object->type == HCA_MW)
 		snprintf(name.text, size, "window %#x", mr->mkey->key);
 	else if (object->type == HCA_MR)
@@ -73,7 +82,11 @@ static bool depends_on(const struct hca_object *object, const void *used)
 	const struct hca_qp *qp = (const void *)object;
 	const struct hca_mr *mr = (const void *)object;
 
+	if (object->lies_in[0] == used || object->lies_in[1] == used)
+		return true;
 	switch (object->type) {
+	case HCA_INDIRECT:
+		return ((const struct hca_indirect *)object)->pd == used;
 	case HCA_QP:
 		return qp->pd == used || qp->send_cq == used || qp->recv_cq == used ||
 		       qp->srq == used || qp->xrcd == used;
@@ -93,28 +106,39 @@ char *hca_list_users(const struct hca_object *object, char *text, size_t size)
 	return text;
 }
 
-static bool is_of_type(const struct hca_object *object, const void *type)
+static bool is_like(const struct hca_object *object, const void *arg)
 {
-	return object->type == *(const enum hca_type *)type;
+	const struct hca_object *model = arg;
+
+	return object->type == model->type && object->is_devx == model->is_devx;
+}
+
+static void record_leak(const struct hca_context *context, const struct hca_object *model, s32 pid,
+			const char *program)
+{
+	struct leak leak = leaks[model->type];
+	struct failure failure = { .host = context->adapter->host,
+				   .pid = pid,
+				   .kind = FAILURE_LEAK };
+	char names[sizeof(failure.cause.detail)];
+	u32 count = list_objects(context, is_like, model, names, sizeof(names));
+
+	if (!count || !leak.rule)
+		return;
+	if (model->is_devx)
+		leak = (struct leak){ leak.rule, "mlx5dv_devx_obj_create",
+				      "mlx5dv_devx_obj_destroy" };
+	cause_set(&failure.cause, leak.rule, "%s left %u %s%s on %s without %s: %s", program, count,
+		  hca_type_name(model->type), count == 1 ? "" : "s", context->adapter->name,
+		  leak.ended_by, names);
+	failure_record(&failure, leak.made_by, "leaked");
 }
 
 void hca_record_leaks(const struct hca_context *context, s32 pid, const char *program)
 {
 	for (enum hca_type type = 0; type < HCA_TYPES; type++) {
-		const struct leak *leak = &leaks[type];
-		struct failure failure = {
-			.host = context->adapter->host,
-			.pid = pid,
-			.kind = FAILURE_LEAK,
-		};
-		char names[sizeof(failure.cause.detail)];
-		u32 count = list_objects(context, is_of_type, &type, names, sizeof(names));
-
-		if (!count || !leak->rule)
-			continue;
-		cause_set(&failure.cause, leak->rule, "%s left %u %s%s on %s without %s: %s",
-			  program, count, hca_type_name(type), count == 1 ? "" : "s",
-			  context->adapter->name, leak->ended_by, names);
-		failure_record(&failure, leak->made_by, "leaked");
+		record_leak(context, &(struct hca_object){ .type = type }, pid, program);
+		record_leak(context, &(struct hca_object){ .type = type, .is_devx = true }, pid,
+			    program);
 	}
 }

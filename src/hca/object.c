@@ -16,6 +16,8 @@ static const char *const names[HCA_TYPES] = {
 	[HCA_DM] = "device memory block",
 	[HCA_UAR] = "doorbell page",
 	[HCA_AH] = "AH",
+	[HCA_UMEM] = "umem",
+	[HCA_INDIRECT] = "indirect key",
 };
 
 static u32 counts[NODE_SLOTS][HCA_TYPES];
@@ -78,7 +80,9 @@ void *hca_object_alloc(struct hca_cmd *cmd, enum hca_type type, size_t size,
 	object->destroy = destroy;
 	object->type = type;
 	object->handle = handle;
+	object->is_devx = cmd->is_devx;
 	list_init(&object->events);
+	list_init(&object->subscribers);
 	list_add_tail(&cmd->context->objects, &object->link);
 	by_handle[handle] = cmd->created = object;
 	handles_in_use++;
@@ -106,6 +110,8 @@ void hca_object_free(struct hca_object *object)
 		object->destroy(object);
 	umem_release(&object->umem);
 	umem_put_doorbell(object->doorbell);
+	for (size_t i = 0; i < ARRAY_SIZE(object->lies_in); i++)
+		hca_unuse(object->lies_in[i]);
 	counts[node_id(object->context->adapter)][object->type]--;
 	by_handle[object->handle] = NULL;
 	handles_in_use--;

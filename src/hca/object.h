@@ -18,12 +18,16 @@ struct hca_object {
 	u32 users;	  /* objects that depend on it */
 	struct umem umem; /* a region's pages, or a queue's */
 	struct doorbell_page *doorbell;
+	/* One that DevX has made lies in umems instead: its buffer, and its doorbell record. */
+	bool is_devx;
+	struct hca_object *lies_in[2];
 
 	/* Asynchronous events (hca/events.h). */
 	u64 user_handle;
 	struct hca_event_queue *event_queue;
 	u32 events_read;
 	struct list events; /* the unread ones */
+	struct list subscribers;
 };
 
 const char *hca_type_name(enum hca_type type);
@@ -31,7 +35,7 @@ const char *hca_type_name(enum hca_type type);
 /* NULL unless the context has an object with this handle. */
 struct hca_object *hca_object_find(const struct hca_context *context, u64 handle);
 
-/* Destroys a PD, an XRC domain, device memory or a UAR; or returns -EBUSY if it is in use. */
+/* Destroys an object that is no queue and no key; or returns -EBUSY if it is in use. */
 int hca_destroy(struct hca_cmd *cmd, struct hca_object *object);
 
 /* A zeroed object of @size bytes, which is also cmd->created; or NULL, for -ENOMEM. */

@@ -1,8 +1,9 @@
 #include "hca/pd.h"
 
+/* The firmware's have 24 bits. */
 static u32 next_number(u32 *last)
 {
-	return ++*last ?: ++*last;
+	return *last = *last % (BIT(24) - 1) + 1;
 }
 
 int hca_alloc_pd(struct hca_cmd *cmd, struct hca_pd **created)

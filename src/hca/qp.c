@@ -107,8 +107,10 @@ static int check_attr(struct hca_cmd *cmd, const struct hca_qp_attr *attr)
 
 static int set_up_queues(struct hca_cmd *cmd, struct hca_qp *hqp, const struct hca_qp_attr *attr)
 {
+	bool owns_pages =
+		!cmd->is_devx || (u64)attr->rq_entries << attr->rq_stride_shift >= PAGE_BYTES;
 	struct rq_layout layout = { attr->address, attr->doorbell, attr->rq_entries,
-				    attr->rq_stride_shift, true };
+				    attr->rq_stride_shift, owns_pages };
 	struct qp *qp = hqp->qp;
 	u8 byte;
 	int err;
@@ -120,6 +122,7 @@ static int set_up_queues(struct hca_cmd *cmd, struct hca_qp *hqp, const struct h
 	qp->sq_address = attr->address + ((u64)qp->rq.entries << qp->rq.stride_shift);
 	qp->sq_doorbell = attr->doorbell + sizeof(u32);
 	qp->sq_wqebbs = attr->sq_wqebbs;
+	qp->uar = attr->uar;
 	err = queue_lock_pages(cmd, attr->address,
 			       qp->sq_address - attr->address + (u64)qp->sq_wqebbs * WQEBB_BYTES,
 			       attr->doorbell);
@@ -134,11 +137,20 @@ static u8 scatter_limit(u8 wanted, const struct hca_cq *hcq)
 	return hcq ? min(wanted, cqe_payload_room(hcq->cq)) : 0;
 }
 
+/* Linux serves a page fault by reading the QP's queues, and knows only those of verbs. */
+static enum paging paging_of(const struct qp *qp)
+{
+	if (qp->type == QP_UC || qp->is_devx)
+		return PAGING_NONE;
+	return qp->type == QP_UD ? PAGING_TO_SEND : PAGING_ANY;
+}
+
 static int set_up(struct hca_cmd *cmd, struct hca_qp *hqp, const struct hca_qp_attr *attr)
 {
 	struct qp *qp = hqp->qp;
 
 	qp->type = attr->type;
+	qp->is_devx = cmd->is_devx;
 	qp->node = node_id(cmd->context->adapter);
 	qp->path.port = port_id(node_port(cmd->context->adapter, 1));
 	qp->migration = IBV_MIG_MIGRATED;
@@ -168,9 +180,7 @@ static int set_up(struct hca_cmd *cmd, struct hca_qp *hqp, const struct hca_qp_a
 	qp->block_loopback = attr->block_loopback;
 	qp->scatter_to_cqe = scatter_limit(attr->scatter_to_cqe, cq_for_receives(hqp));
 	qp->scatter_to_send_cqe = scatter_limit(attr->scatter_to_send_cqe, hqp->send_cq);
-	qp->paging = qp->type == QP_UC ? PAGING_NONE :
-		     qp->type == QP_UD ? PAGING_TO_SEND :
-					 PAGING_ANY;
+	qp->paging = paging_of(qp);
 	if (qp->type != QP_DCT)
 		return set_up_queues(cmd, hqp, attr);
 	qp->dc_key = attr->dc_key;

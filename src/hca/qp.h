@@ -19,6 +19,9 @@ struct hca_qp {
 	 */
 	enum ibv_qp_state cached_state;
 	bool signal_all;
+	/* A DCT's. */
+	bool is_armed_for_dc_key;
+	u32 dc_key_violations;
 };
 
 struct hca_qp_attr {
@@ -29,9 +32,11 @@ struct hca_qp_attr {
 	struct hca_srq *srq;
 	struct hca_xrcd *xrcd;
 	struct ibv_qp_cap cap;
-	/* The buffer is whole pages: the receive queue, and then the send queue. */
+	/* The buffer is the receive queue, and then the send queue. From verbs, it is whole pages.
+	 */
 	u64 address, doorbell;
 	u32 rq_entries, rq_stride_shift, sq_wqebbs;
+	u32 uar; /* the id of its UAR page, or 0 */
 	u32 user_index;
 	u64 dc_key;
 	bool signal_all, block_loopback, has_signature;
@@ -49,7 +54,20 @@ int hca_destroy_qp(struct hca_cmd *cmd, struct hca_qp *hqp, u32 *events_read);
 /* @mask is of enum ibv_qp_attr_mask. */
 int hca_modify_qp(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ibv_qp_attr *attr,
 		  u32 mask);
+
+/* What stands for the address vectors of a struct ibv_qp_attr, once they are resolved. */
+struct hca_qp_paths {
+	struct path av, alt_av;
+};
+
+/* The end of that, for values that have been checked. Linux does not learn of the new state. */
+int hca_transition_qp(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ibv_qp_attr *attr,
+		      u32 mask, const struct hca_qp_paths *paths, enum ibv_qp_state from,
+		      enum ibv_qp_state to);
 int hca_query_qp(struct hca_cmd *cmd, struct hca_qp *hqp, struct ibv_qp_attr *attr, u32 mask);
 
 int hca_attach_mcast(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ib_gid *mgid, u16 mlid);
 int hca_detach_mcast(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ib_gid *mgid, u16 mlid);
+
+/* By its adapter and number; or NULL. */
+struct hca_qp *hca_qp_find(u32 node, u32 number);

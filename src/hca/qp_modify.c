@@ -17,11 +17,6 @@
 
 #define CONTROLLED_QKEY BIT(31)
 
-/* The address vectors that a command gives, decoded. */
-struct paths {
-	struct path av, alt_av;
-};
-
 static int check_transition(struct hca_cmd *cmd, const struct qp *qp, u32 mask,
 			    enum ibv_qp_state from, enum ibv_qp_state to)
 {
@@ -115,7 +110,7 @@ static int check_ranges(struct hca_cmd *cmd, const struct port *port,
 }
 
 static int check_values(struct hca_cmd *cmd, const struct qp *qp, const struct ibv_qp_attr *attr,
-			u32 mask, struct paths *paths)
+			u32 mask, struct hca_qp_paths *paths)
 {
 	const struct port *port =
 		hca_port(cmd, mask & IBV_QP_PORT ? attr->port_num : port_at(qp->path.port)->num);
@@ -140,7 +135,7 @@ static int check_values(struct hca_cmd *cmd, const struct qp *qp, const struct i
 }
 
 static void set_paths(struct qp *qp, const struct ibv_qp_attr *attr, u32 mask,
-		      const struct paths *paths)
+		      const struct hca_qp_paths *paths)
 {
 	const struct node *adapter = node_at(qp->node);
 
@@ -165,7 +160,7 @@ static void set_paths(struct qp *qp, const struct ibv_qp_attr *attr, u32 mask,
 
 /* Values are cut to the width of the adapter's fields, which hold the depths as logarithms. */
 static void set_attributes(struct qp *qp, const struct ibv_qp_attr *attr, u32 mask,
-			   const struct paths *paths)
+			   const struct hca_qp_paths *paths)
 {
 	set_paths(qp, attr, mask, paths);
 	if (mask & IBV_QP_ACCESS_FLAGS)
@@ -215,6 +210,8 @@ static int reset(struct hca_qp *hqp)
 	qp->access = qp->owes_last_wqe_event = 0;
 	qp->migration = IBV_MIG_MIGRATED;
 	qp->alt_path = (struct qp_path){};
+	qp->max_message = hca_caps.max_msg_sz;
+	qp->masked_atomic_sizes = hca_caps.masked_atomic_sizes;
 	store_release(&qp->reset_generation, qp->reset_generation + 1);
 	__atomic_fetch_add(&qp->attr_generation, 1, __ATOMIC_RELEASE);
 	responder_reset(&qp->responder, qp->reset_generation);
@@ -253,7 +250,7 @@ static void fail(struct qp *qp)
 
 /* The data path can fail the QP at any moment, and then the command fails as on hardware. */
 static int enter_state(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ibv_qp_attr *attr,
-		       u32 mask, const struct paths *paths, enum ibv_qp_state from,
+		       u32 mask, const struct hca_qp_paths *paths, enum ibv_qp_state from,
 		       enum ibv_qp_state to)
 {
 	struct qp *qp = hqp->qp;
@@ -287,10 +284,28 @@ static u32 ignored_attrs(enum qp_type type)
 				    0;
 }
 
+int hca_transition_qp(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ibv_qp_attr *attr,
+		      u32 mask, const struct hca_qp_paths *paths, enum ibv_qp_state from,
+		      enum ibv_qp_state to)
+{
+	int err = enter_state(cmd, hqp, attr, mask, paths, from, to);
+
+	if (err)
+		return err;
+	note_state(hqp->qp, to);
+	if (to == IBV_QPS_RESET || to == IBV_QPS_ERR) {
+		hca_qp_cancel_completions(hqp);
+		hca_wait_for_copies(cmd, hqp->qp->owner);
+	}
+	hca_add_effect(cmd,
+		       (struct effect){ .kind = EFFECT_QP_MODIFIED, .handle = hqp->object.handle });
+	return 0;
+}
+
 int hca_modify_qp(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ibv_qp_attr *attr, u32 mask)
 {
 	enum ibv_qp_state from, to;
-	struct paths paths = {};
+	struct hca_qp_paths paths = {};
 	int err;
 
 	mask &= ~ignored_attrs(hqp->qp->type);
@@ -301,17 +316,8 @@ int hca_modify_qp(struct hca_cmd *cmd, struct hca_qp *hqp, const struct ibv_qp_a
 	err = mask & IBV_QP_QKEY ? check_qkey(cmd, attr->qkey) : 0;
 	err = err ?: check_transition(cmd, hqp->qp, mask, from, to);
 	err = err ?: check_values(cmd, hqp->qp, attr, mask, &paths);
-	err = err ?: enter_state(cmd, hqp, attr, mask, &paths, from, to);
-	if (err)
-		return err;
-
-	hca_qp_cache_state(hqp, to);
-	note_state(hqp->qp, to);
-	if (to == IBV_QPS_RESET || to == IBV_QPS_ERR) {
-		hca_qp_cancel_completions(hqp);
-		hca_wait_for_copies(cmd, hqp->qp->owner);
-	}
-	hca_add_effect(cmd,
-		       (struct effect){ .kind = EFFECT_QP_MODIFIED, .handle = hqp->object.handle });
-	return 0;
+	err = err ?: hca_transition_qp(cmd, hqp, attr, mask, &paths, from, to);
+	if (!err)
+		hca_qp_cache_state(hqp, to);
+	return err;
 }

@@ -6,8 +6,11 @@
 int queue_lock_pages(struct hca_cmd *cmd, u64 address, u64 size, u64 doorbell)
 {
 	struct hca_object *queue = cmd->created;
-	int err = size ? umem_get(cmd, &queue->umem, address, size, "the queue") : 0;
+	int err;
 
+	if (queue->is_devx)
+		return 0;
+	err = size ? umem_get(cmd, &queue->umem, address, size, "the queue") : 0;
 	return err ?: umem_get_doorbell(cmd, doorbell, &queue->doorbell);
 }
 
@@ -66,8 +69,14 @@ int queue_remove(struct hca_cmd *cmd, struct hca_object *queue, u32 owner, u32 *
 	return 0;
 }
 
-static void raise_on_qp(struct hca_qp *hqp, enum ibv_event_type type)
+static void raise_on_qp(struct hca_qp *hqp, u32 type)
 {
+	if (type == EVENT_DC_KEY_VIOLATION) {
+		hqp->dc_key_violations++;
+		if (!hqp->is_armed_for_dc_key)
+			return;
+		hqp->is_armed_for_dc_key = false;
+	}
 	/* No completion may follow the event that says that there will be no more. */
 	if (type == IBV_EVENT_QP_LAST_WQE_REACHED)
 		hca_qp_cancel_completions(hqp);
@@ -83,13 +92,15 @@ static void on_event(const void *report)
 	struct hca_cq *cq = NULL;
 	struct hca_qp *qp = NULL;
 
-	if (event->type == IBV_EVENT_CQ_ERR)
+	if (event->type == IBV_EVENT_CQ_ERR || event->type == EVENT_COMPLETION)
 		cq = hca_cq_find(event->number);
 	else if (event->type == IBV_EVENT_SRQ_LIMIT_REACHED || event->type == IBV_EVENT_SRQ_ERR)
 		srq = hca_srq_find(event->node, event->number);
 	else
 		qp = hca_qp_find(event->node, event->number);
 
+	if (event->type >= EVENT_DESTROYED)
+		return;
 	if (cq)
 		hca_raise(&cq->object, event->type);
 	if (srq)

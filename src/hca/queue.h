@@ -18,7 +18,8 @@ struct rq_layout {
 int queue_set_up_rq(struct hca_cmd *cmd, struct rq *rq, const struct rq_layout *layout,
 		    struct ring **ring);
 
-/* Counts the buffer and the doorbell record of the queue that the command has created as locked. */
+/* Counts the buffer and the doorbell record of the queue that the command has created as locked.
+ * Those of a DevX queue are counted with their umems. */
 int queue_lock_pages(struct hca_cmd *cmd, u64 address, u64 size, u64 doorbell);
 
 /* Has the caller take in the queue that the command has created, and map @ring unless NULL. */
@@ -29,11 +30,6 @@ void queue_announce(struct hca_cmd *cmd, enum effect_kind kind, u32 number, stru
  * waits out copies to the memory of @owner, unless that is 0.
  */
 int queue_remove(struct hca_cmd *cmd, struct hca_object *queue, u32 owner, u32 *events_read);
-
-/* By the number of the shared record; or NULL. */
-struct hca_cq *hca_cq_find(u32 number);
-struct hca_srq *hca_srq_find(u32 node, u32 number);
-struct hca_qp *hca_qp_find(u32 node, u32 number);
 
 /* Notes the state that the driver believes the QP to be in, for all who have it open. */
 void hca_qp_cache_state(struct hca_qp *hqp, enum ibv_qp_state state);

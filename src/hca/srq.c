@@ -66,7 +66,9 @@ static int set_up(struct hca_cmd *cmd, struct hca_srq *hsrq, const struct hca_sr
 	srq->node = node_id(cmd->context->adapter);
 	srq->pd = hsrq->pd->number;
 	srq->user_index = attr->user_index;
-	srq->rq.linked = true;
+	srq->rq.linked = !attr->is_cyclic;
+	srq->rq.has_signature = attr->is_cyclic; /* which is in the segment of the link */
+	hsrq->is_xrq = attr->is_xrq || attr->type == IBV_SRQT_TM;
 
 	if (attr->type != IBV_SRQT_BASIC) {
 		hsrq->cq = hca_use(attr->cq);

@@ -13,6 +13,7 @@ struct hca_srq {
 	struct hca_cq *cq;
 	struct hca_xrcd *xrcd;
 	u32 max_sge;
+	bool is_xrq; /* to the firmware. Any other but one of XRC is an RMP */
 };
 
 struct hca_srq_attr {
@@ -24,6 +25,8 @@ struct hca_srq_attr {
 	u64 address, doorbell;
 	u32 max_wr, max_sge, max_tags;
 	u32 user_index;
+	bool is_xrq;	/* even though it matches no tags */
+	bool is_cyclic; /* its entries are taken in order, whatever their links say */
 };
 
 int hca_create_srq(struct hca_cmd *cmd, const struct hca_srq_attr *attr, struct hca_srq **created);
@@ -32,3 +35,6 @@ int hca_modify_srq(struct hca_cmd *cmd, struct hca_srq *hsrq, const struct ibv_s
 struct ibv_srq_attr hca_query_srq(const struct hca_srq *hsrq);
 /* Says how many of its events the program has read. */
 int hca_destroy_srq(struct hca_cmd *cmd, struct hca_srq *hsrq, u32 *events_read);
+
+/* By its adapter and number; or NULL. */
+struct hca_srq *hca_srq_find(u32 node, u32 number);

@@ -80,6 +80,8 @@ enum request_flags {
 	REQUEST_RANGE_NO_PAGES = BIT(9),
 	/* The file does not block, and was not readable when the call began. */
 	REQUEST_FOUND_NO_EVENT = BIT(10),
+	/* The answer to EFFECT_PASS_FD. */
+	REQUEST_HAS_FD = BIT(16),
 };
 
 struct rpc_request {
@@ -150,6 +152,8 @@ enum effect_kind {
 	 * answer.
 	 */
 	EFFECT_CHECK_RANGE,
+	/* Send the request again, with descriptor @value. */
+	EFFECT_PASS_FD,
 	/* Fault the range in, for writing if @value is set. If @handle is, failing is -EFAULT. */
 	EFFECT_PREFETCH,
 	/* Map the arena at offset @value over the range, in place of any ring that @handle had. */

@@ -23,9 +23,16 @@ enum report_type {
 	REPORT_RING_UNMAPPED, /* an arena_ref: the program no longer maps that queue memory */
 };
 
+/* Events of which only DevX tells. They follow enum ibv_event_type. */
+enum devx_event_type {
+	EVENT_COMPLETION = 0x100,
+	EVENT_DC_KEY_VIOLATION,
+	EVENT_DESTROYED,
+};
+
 /* An asynchronous event of a QP, CQ or SRQ, which the event's type tells apart. */
 struct event_report {
-	u32 type; /* enum ibv_event_type */
+	u32 type; /* enum ibv_event_type, or enum devx_event_type */
 	u32 node, number;
 };
 

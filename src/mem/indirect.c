@@ -90,7 +90,7 @@ enum key_error indirect_check(const struct key_use *use, const struct mkey *key,
 		if (bad->error)
 			return bad->error >= KEY_UNTRANSLATED ? bad->error : KEY_BAD_PIECE;
 	}
-	if (is_atomic && (span->length != whole.length || span->address % whole.length ||
+	if (is_atomic && (span->length != whole.length || span->address & (whole.length - 1) ||
 			  span->space == SPACE_NULL))
 		return KEY_SPLIT_ATOMIC;
 	if (span->length != whole.length)

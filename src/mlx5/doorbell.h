@@ -27,8 +27,9 @@ static inline int doorbell_read(struct thread_slot *thread, u32 owner, u64 addre
 }
 
 /*
- * A program arms a CQ by writing the second word of its record, and then the UAR, which nobody
- * sees. So the word is kept at a value that no request has, and any other value is a request.
+ * A program arms a CQ by writing the second word of its record, and then the UAR, where another
+ * CQ's request may replace it. So the word is kept at a value that no request has, and any other
+ * value is a request.
  */
 #define DOORBELL_NO_ARM_REQUEST UINT32_MAX
 

@@ -11,6 +11,6 @@
 #define CLOCK_INFO_OFFSET MMAP_OFFSET(MLX5_IB_MMAP_CLOCK_INFO, MLX5_IB_CLOCK_INFO_V1)
 #define DEVICE_MEMORY_OFFSET MMAP_OFFSET(MLX5_IB_MMAP_DEVICE_MEM, 0)
 
-/* Doorbell pages. Programs write to them, and nobody reads. */
+/* Doorbell pages (engine/uar.h). A context's ids run from 1 to this, and then start again. */
 #define UAR_PAGES 4096
-#define UAR_OFFSET(index) MMAP_OFFSET(0x100, (index) % UAR_PAGES)
+#define UAR_OFFSET(id) MMAP_OFFSET(0x100, (id) % UAR_PAGES)

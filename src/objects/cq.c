@@ -49,7 +49,11 @@ int cq_write_event(struct thread_slot *thread, struct cq *cq)
 
 void cq_send_event(struct thread_slot *thread, struct cq *cq)
 {
-	if (cq_write_event(thread, cq))
+	struct event_report event = { EVENT_COMPLETION, cq->node, cq->number };
+
+	if (cq->channel == CQ_SUBSCRIBERS)
+		report_send(REPORT_EVENT, &event, sizeof(event));
+	else if (cq_write_event(thread, cq))
 		report_send(REPORT_CQ_EVENT, &cq->number, sizeof(cq->number));
 }
 
@@ -60,10 +64,16 @@ bool cq_close_events(struct cq *cq)
 	return (begun & ~CQ_EVENTS_CLOSED) != load_acquire(&cq->events_written);
 }
 
+/* The index that follows the entries which the program can see. */
+static u32 shown(const struct cq *cq)
+{
+	return load_acquire(cq->mirror ? &cq->mirrored : &cq->ring.pi);
+}
+
 /* Disarming makes the event one-shot, however many producers come here at once. */
 static void fire(struct thread_slot *thread, struct cq *cq)
 {
-	u32 pi = load_acquire(&cq->ring.pi);
+	u32 pi = shown(cq);
 
 	if (exchange(&cq->arm, CQ_DISARMED) == CQ_DISARMED)
 		return;
@@ -75,7 +85,7 @@ static void fire(struct thread_slot *thread, struct cq *cq)
 /* A moderated CQ holds its event back until enough entries wait, or the period has passed. */
 static void fire_when_due(struct thread_slot *thread, struct cq *cq)
 {
-	u32 waiting = load_acquire(&cq->ring.pi) - load_relaxed(&cq->notified);
+	u32 waiting = shown(cq) - load_relaxed(&cq->notified);
 
 	if (!cq->moderation_us || waiting >= cq->moderation_count)
 		fire(thread, cq);
@@ -89,7 +99,7 @@ void cq_end_moderation(struct thread_slot *thread, struct cq *cq)
 		fire(thread, cq);
 }
 
-void cq_notify(struct thread_slot *thread, struct cq *cq, bool solicited)
+void cq_notify_shown(struct thread_slot *thread, struct cq *cq, bool solicited)
 {
 	u32 arm;
 
@@ -98,6 +108,14 @@ void cq_notify(struct thread_slot *thread, struct cq *cq, bool solicited)
 	arm = load_relaxed(&cq->arm);
 	if (arm == CQ_ARMED_NEXT || (arm == CQ_ARMED_SOLICITED && solicited))
 		fire_when_due(thread, cq);
+}
+
+void cq_notify(struct thread_slot *thread, struct cq *cq, bool solicited)
+{
+	if (unlikely(cq->mirror))
+		process_call(cq->owner);
+	else
+		cq_notify_shown(thread, cq, solicited);
 }
 
 void cq_arm(struct thread_slot *thread, struct cq *cq, enum cq_arm arm, u32 consumer_index)
@@ -111,7 +129,7 @@ void cq_arm(struct thread_slot *thread, struct cq *cq, enum cq_arm arm, u32 cons
 		compare_exchange(&cq->arm, CQ_DISARMED, arm);
 
 	/* The consumer can be one ahead: a producer publishes an entry, and then counts it. */
-	pi = load_acquire(&cq->ring.pi);
+	pi = shown(cq);
 	unread = (pi - consumer_index) & CQ_INDEX_MASK;
 	if (unread > cq->ring.buffer.nent)
 		return;

@@ -36,3 +36,13 @@ void process_mark_on_exit(void)
 	entry.next = &head.list;
 	sys_call(set_robust_list, &head, sizeof(head));
 }
+
+void process_call(u32 number)
+{
+	struct process *process = process_find(number);
+
+	if (!process)
+		return;
+	store_release(&process->attention, true);
+	process_wake_helper(process);
+}

@@ -89,6 +89,8 @@ static inline void process_note_traffic(u32 owner)
 void process_mark_on_exit(void);
 
 void process_wake_helper(struct process *process);
+/* Has a process, if it is still there, look at all its queues. */
+void process_call(u32 number);
 
 /* For the daemon. The record is published. */
 struct process *process_create(u32 host, s32 pid, s32 tid);

@@ -9,21 +9,11 @@
 
 #define ABANDON_TRIES 100
 
-void raise_event(enum ibv_event_type type, u32 node, u32 number)
+void raise_event(u32 type, u32 node, u32 number)
 {
 	struct event_report event = { type, node, number };
 
 	report_send(REPORT_EVENT, &event, sizeof(event));
-}
-
-static void call_owner(const struct qp *qp)
-{
-	struct process *owner = process_find(qp->owner);
-
-	if (!owner)
-		return;
-	store_release(&owner->attention, true);
-	process_wake_helper(owner);
 }
 
 /* No completion may follow this event, so it waits for a receive that a message has half filled. */
@@ -60,7 +50,7 @@ void qp_tell_of_error(struct qp *qp, u32 reset_generation, int event)
 		return;
 	exchange(&qp->owes_last_wqe_event, !!qp->srq);
 	tell_of_last_wqe(qp);
-	call_owner(qp);
+	process_call(qp->owner);
 }
 
 bool qp_fail_unless_reset(struct qp *qp, u32 reset_generation, int event)

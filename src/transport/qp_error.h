@@ -8,7 +8,7 @@
 #define NO_EVENT (-1)
 
 /* Raises an asynchronous event of the QP, CQ or SRQ with this number. */
-void raise_event(enum ibv_event_type type, u32 node, u32 number);
+void raise_event(u32 type, u32 node, u32 number);
 
 /*
  * Moves a QP to ERR, with an event unless that is NO_EVENT, and has its owner flush it. Returns

@@ -11,7 +11,8 @@ struct call {
 	struct rpc_request request; /* .address and .length are the buffer of a read or write */
 	const void *data;	    /* what came with the request */
 	size_t data_size;
-	u32 qpn; /* the QP that the call is about, for failure records; or 0 */
+	const int *passed_fd; /* a descriptor that came with it, and is closed after it; or NULL */
+	u32 qpn;	      /* the QP that the call is about, for failure records; or 0 */
 
 	struct reply reply;
 	size_t reply_size;

@@ -214,7 +214,7 @@ server_is_listed() {
 	names() {
 		readelf -W --dyn-syms "$1" | awk '$6 == "DEFAULT" && $7 != "UND" { sub(/@.*/, "", $8); print $8 }' | sort -u
 	}
-	[[ $(comm -23 <(names "$library") <(names "$libc") | xargs) == 'ibv_create_ah ibv_create_cq ibv_create_qp ibv_create_srq mlx5dv_create_qp ucp_config_read ucp_worker_progress' ]]
+	[[ $(comm -23 <(names "$library") <(names "$libc") | xargs) == 'ibv_create_ah ibv_create_cq ibv_create_qp ibv_create_srq mlx5dv_create_qp ucp_worker_progress' ]]
 }
 
 @test "a program that uses no RDMA gets no thread and no descriptor but the lease" {

@@ -63,12 +63,19 @@ ucx_tests() {
 	done
 }
 
+@test "UCX opens the adapter with DevX, and finds all its atomics" {
+	require ucx_info
+	UCX_LOG_LEVEL=debug on host1 ucx_info -d -t rc_mlx5 >info.log
+	grep -i 'mlx5_0: opened DEVX md' info.log
+	[[ $(grep -cE 'atomic_f?(add|and|or|xor|swap|cswap): 32, 64 bit' info.log) == 10 ]]
+}
+
 @test "UCX over verbs" {
 	UCX_TLS=rc_v ucx_tests tag_lat:8 ucp_put_bw:200000 ucp_fadd:8
 }
 
 @test "UCX over rc_mlx5" {
-	UCX_TLS=rc_x ucx_tests tag_bw:200000 ucp_put_lat:8 ucp_get:4096 ucp_cswap:8
+	UCX_TLS=rc_x ucx_tests tag_bw:200000 ucp_put_lat:8 ucp_get:4096 ucp_cswap:8 ucp_swap:4
 }
 
 @test "UCX over ud_mlx5" {
@@ -134,4 +141,14 @@ mpi() {
 
 @test "Open MPI runs over dc_mlx5" {
 	UCX_TLS=dc_x,self carries $((2 << 20)) mpi 1
+}
+
+@test "Open MPI's atomics need no help from their target" {
+	require mpirun
+	[[ -x $BUILD/examples/mpi-passive_target ]] || skip "Open MPI's headers are not installed"
+	UCX_TLS=rc_x,self on host1 mpirun --allow-run-as-root --oversubscribe --bind-to none \
+		--host host1,host2 --mca pml ucx --mca osc ucx --mca btl self \
+		"$BUILD/examples/mpi-passive_target" 2>&1 | tee mpi.log
+	grep -x 'found 1000 and -1' mpi.log
+	grep -x 'left 1003 and 2, beside 0' mpi.log
 }

@@ -3,7 +3,7 @@
 load common
 
 # A test may skip only for want of something that docs/compatibility.md lists.
-WANTING='Ethernet|RoCE|No supported port|dmabuf|cuda|huge pages|DevX|^test_odp.*_atomic_|Extended QP is not supported|All gid indices populated'
+WANTING='Ethernet|RoCE|No supported port|dmabuf|cuda|huge pages|^test_odp.*_atomic_|Extended QP is not supported|All gid indices populated'
 
 run_suite() {
 	[[ -d /usr/share/doc/rdma-core/tests ]] || skip "rdma-core's tests are not installed"
@@ -17,7 +17,9 @@ run_suite() {
 	(($(grep -cP '\tpass\t' results) >= 141))
 }
 
-@test "the mlx5 tests pass, but for those that need DevX or Ethernet" {
+@test "the mlx5 tests pass, DevX's traffic and indirect keys among them" {
 	run_suite 'test_mlx5_*'
-	(($(grep -cP '\tpass\t' results) >= 20))
+	(($(grep -cP '\tpass\t' results) >= 28))
+	grep -qP 'devx_rc_qp_send_imm_traffic\tpass' results
+	run -1 grep -vP '\tpass\t' <(grep -E 'mkey_(list|interleaved)' results)
 }

@@ -110,14 +110,6 @@ static void a_malformed_ioctl_gets_the_kernels_errno(void **state)
 	assert_int_equal(ioctl(fd, RDMA_VERBS_IOCTL + 1, NULL) ? errno : 0, ENOTTY);
 }
 
-static void devx_is_refused(void **state)
-{
-	struct mlx5dv_context_attr attr = { .flags = MLX5DV_CONTEXT_FLAGS_DEVX };
-
-	assert_null(mlx5dv_open_device(((struct pair *)*state)->a.context->device, &attr));
-	assert_int_equal(errno, EOPNOTSUPP);
-}
-
 struct raw_write {
 	struct mlx5_wqe_ctrl_seg control;
 	struct mlx5_wqe_raddr_seg remote;
@@ -144,6 +136,7 @@ static void ring(struct side *side, const struct raw_write *write, uint32_t bloc
 	assert_int_equal(mlx5dv_init_obj(&object, MLX5DV_OBJ_QP), 0);
 	memcpy(queue.sq.buf, write, sizeof(*write));
 	__atomic_store_n(&queue.dbrec[MLX5_SND_DBR], htobe32(blocks), __ATOMIC_RELEASE);
+	__atomic_store_n((uint64_t *)queue.bf.reg, *(uint64_t *)queue.sq.buf, __ATOMIC_RELEASE);
 }
 
 static void a_doorbell_that_the_program_rings_itself_is_heard(void **state)
@@ -203,7 +196,6 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		PAIR_TEST(a_malformed_write_gets_the_kernels_errno),
 		PAIR_TEST(a_malformed_ioctl_gets_the_kernels_errno),
-		PAIR_TEST(devx_is_refused),
 		PAIR_TEST(a_doorbell_that_the_program_rings_itself_is_heard),
 		OWN_PAIR_TEST(a_corrupt_request_completes_in_error),
 	};

@@ -129,6 +129,12 @@ static void so_does_a_short_read_if_all_requests_are_signalled(void **state)
 	assert_true(is_zero(pair->a.buffer, 32));
 	expect(&pair->a, IBV_WC_SUCCESS);
 	assert_true(has_pattern(pair->a.buffer, 32, 1));
+
+	/* UCX's uct_rc_mlx5_common_atomic64_le_handler() swaps what libmlx5 does not. */
+	*(uint64_t *)pair->b.buffer = 0x0102030405060708;
+	post(&pair->a, side_contact(&pair->b), IBV_WR_ATOMIC_FETCH_AND_ADD, 8);
+	expect(&pair->a, IBV_WC_SUCCESS);
+	assert_memory_equal(pair->a.buffer, "\1\2\3\4\5\6\7\10", 8);
 }
 
 static void fail_and_count(struct pair *pair, enum ibv_wc_status status, const char *counter)

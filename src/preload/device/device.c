@@ -134,6 +134,7 @@ static long operate(int fd, struct fd_slot slot, struct rpc *rpc)
 				   false };
 	long result;
 
+	rpc->device_fd = fd;
 	if (!holding.copy)
 		return call_and_wait(&holding, slot, rpc);
 	pthread_cleanup_push(let_go, &holding);

@@ -48,12 +48,12 @@ static void mark(u32 node, u32 key)
 }
 
 /* If that fails, a new object is destroyed again. */
-static int apply_to_queue(u32 file, const struct effect *effect)
+static int apply_to_queue(u32 file, int fd, const struct effect *effect)
 {
 	struct rpc abandon = {
 		.request = { .op = OP_ABANDON, .file = file, .argument = effect->handle }
 	};
-	int err = queues_apply(file, effect);
+	int err = queues_apply(file, fd, effect);
 
 	if (err && !link_exchange(&abandon))
 		queues_abandon(file, effect->handle);
@@ -71,13 +71,17 @@ static int apply(struct rpc *rpc, const struct effect *effect)
 	case EFFECT_MARK:
 		mark(effect->length, effect->value);
 		return 0;
+	case EFFECT_PASS_FD:
+		rpc->passed_fd = effect->value;
+		rpc->request.flags |= REQUEST_HAS_FD;
+		return min(sys_call(fcntl, rpc->passed_fd, F_GETFD), 0);
 	case EFFECT_PREFETCH:
 		return range_prefetch(effect->address, effect->length, effect->value) ||
 				       !effect->handle ?
 			       0 :
 			       -EFAULT;
 	default:
-		return apply_to_queue(rpc->request.file, effect);
+		return apply_to_queue(rpc->request.file, rpc->device_fd, effect);
 	}
 }
 

@@ -86,10 +86,13 @@ long link_exchange(struct rpc *rpc)
 	if (link_is_lost())
 		return -EIO;
 
+	if (unlikely(rpc->request.flags & REQUEST_HAS_FD))
+		out.fds[out.num_fds++] = rpc->passed_fd;
+
 	fair_mutex_lock(&socket_lock, LEVEL_SOCKET);
 	socket = guarded_fd_get(socket_fd);
-	err = fits_mailbox(rpc) ? call_by_mailbox(socket, rpc, &in) :
-				  message_exchange(socket, &out, &in);
+	err = fits_mailbox(rpc) && !out.num_fds ? call_by_mailbox(socket, rpc, &in) :
+						  message_exchange(socket, &out, &in);
 	guarded_fd_put(socket_fd);
 	fair_mutex_unlock(&socket_lock, LEVEL_SOCKET);
 	if (err == -EFAULT)

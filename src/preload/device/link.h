@@ -24,7 +24,9 @@ struct rpc {
 	size_t data_size;
 	void *reply_data;
 	size_t reply_room;
-	int fd; /* that came with the reply; or -1 */
+	int fd;	       /* that came with the reply; or -1 */
+	int device_fd; /* of a call on a device file: the descriptor that the program gave */
+	int passed_fd; /* goes with the request, if that has REQUEST_HAS_FD */
 };
 
 /*

@@ -9,6 +9,7 @@
 
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/ib_user_verbs.h>
+#include <rdma/mlx5_user_ioctl_cmds.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <stdlib.h>
 
@@ -90,20 +91,34 @@ static u32 destroyed_by_write(u64 address)
 	return command.body.cq_handle;
 }
 
-/* So are the three methods, and their attributes. */
+/* So are the three methods, and their attributes. Returns the id of the handle's, or -1. */
+static int handle_attr(const struct ib_uverbs_ioctl_hdr *hdr)
+{
+	switch (hdr->object_id) {
+	case UVERBS_OBJECT_CQ:
+	case UVERBS_OBJECT_QP:
+	case UVERBS_OBJECT_SRQ:
+		return hdr->method_id == UVERBS_METHOD_CQ_DESTROY ? UVERBS_ATTR_DESTROY_CQ_HANDLE :
+								    -1;
+	case MLX5_IB_OBJECT_DEVX_OBJ:
+		return hdr->method_id == MLX5_IB_METHOD_DEVX_OBJ_DESTROY ?
+			       MLX5_IB_ATTR_DEVX_OBJ_DESTROY_HANDLE :
+			       -1;
+	default:
+		return -1;
+	}
+}
+
 static u32 destroyed_by_ioctl(u64 address)
 {
 	struct ib_uverbs_ioctl_hdr hdr;
 	struct ib_uverbs_attr attr;
 
-	if (!read_command(address, &hdr, sizeof(hdr)) ||
-	    hdr.method_id != UVERBS_METHOD_CQ_DESTROY ||
-	    (hdr.object_id != UVERBS_OBJECT_CQ && hdr.object_id != UVERBS_OBJECT_QP &&
-	     hdr.object_id != UVERBS_OBJECT_SRQ))
+	if (!read_command(address, &hdr, sizeof(hdr)) || handle_attr(&hdr) < 0)
 		return NO_HANDLE;
 	for (u32 i = 0; i < hdr.num_attrs; i++)
 		if (read_command(address + sizeof(hdr) + i * sizeof(attr), &attr, sizeof(attr)) &&
-		    attr.attr_id == UVERBS_ATTR_DESTROY_CQ_HANDLE)
+		    attr.attr_id == handle_attr(&hdr))
 			return attr.data;
 	return NO_HANDLE;
 }

@@ -4,19 +4,8 @@
 #include "preload/preload.h"
 
 #include <link.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-/* From <ucp/api/ucp.h>, where ucs_status_t is a packed enum. */
-#define UCS_ERR_UNSUPPORTED (-22)
-#define UCS_CONFIG_PRINT_CONFIG BIT(0)
-#define UCS_CONFIG_PRINT_DOC BIT(2)
 
 EXPORT unsigned int ucp_worker_progress(void *worker);
-EXPORT int8_t ucp_config_read(const char *prefix, const char *file, void **config);
-int8_t ucp_config_modify(void *config, const char *name, const char *value);
-void ucp_config_print(const void *config, FILE *stream, const char *title, int flags);
 
 struct nth_object {
 	int n;
@@ -55,8 +44,6 @@ static void *find_real(const char *name, const void *ours)
 	return found;
 }
 
-#define UCP(function, ours) ((__typeof__(function) *)find_real(#function, ours))
-
 /*
  * UCX writes work requests and rings doorbells itself, but calls this in every loop that waits.
  * Looking at the doorbells here takes its latency from tens of microseconds to under one.
@@ -67,7 +54,7 @@ unsigned int ucp_worker_progress(void *worker)
 	unsigned int events;
 
 	if (unlikely(!real))
-		real = UCP(ucp_worker_progress, ucp_worker_progress);
+		real = find_real("ucp_worker_progress", ucp_worker_progress);
 	if (unlikely(!real))
 		return 0;
 
@@ -76,38 +63,4 @@ unsigned int ucp_worker_progress(void *worker)
 	idle_note_poll(events);
 	idle_before_poll();
 	return events;
-}
-
-/* Whether this UCX has the endpoint-based fence, can use it, and has been told of no other. */
-static bool may_choose_fence(const void *config)
-{
-	__auto_type print = UCP(ucp_config_print, NULL);
-	char *text = NULL;
-	size_t size;
-	FILE *stream = print ? open_memstream(&text, &size) : NULL;
-	bool may;
-
-	if (!stream)
-		return false;
-	print(config, stream, "", UCS_CONFIG_PRINT_CONFIG | UCS_CONFIG_PRINT_DOC);
-	fclose(stream);
-	may = text && strstr(text, "ep_based") && strstr(text, "UCX_FENCE_MODE=auto\n") &&
-	      strstr(text, "UCX_PROTO_ENABLE=y\n");
-	free(text);
-	return may;
-}
-
-/*
- * The default fence of UCX 1.22 reads through a key that it can make only with DevX. On an adapter
- * without, it posts the read all the same, and hangs when that fails. An environment variable would
- * choose another fence too, but older versions complain of it.
- */
-int8_t ucp_config_read(const char *prefix, const char *file, void **config)
-{
-	__auto_type real = UCP(ucp_config_read, ucp_config_read);
-	int8_t status = real ? real(prefix, file, config) : UCS_ERR_UNSUPPORTED;
-
-	if (!status && place() && may_choose_fence(*config))
-		status = UCP(ucp_config_modify, NULL)(*config, "FENCE_MODE", "ep_based");
-	return status;
 }

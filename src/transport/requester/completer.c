@@ -369,6 +369,10 @@ static struct copy_result store(struct sq *sq, const struct response *resp,
 	if (fits_in_completion(sq, sent, &wqe, &buffer)) {
 		result = copy_to_buffer(sq->thread, sent->data, data);
 		sent->data_size = result.err ? 0 : sent->length;
+		/* There an atomic's result stays as it was on the wire, which UCX relies on. */
+		if (operation_is_atomic(sent->opcode) && sent->length == sizeof(u64))
+			memcpy(sent->data, &(__be64){ cpu_to_be64(resp->hdr.atomic_original) },
+			       sizeof(u64));
 	} else {
 		if (sq->acked)
 			spans_slice(&buffer, &buffer, (u64)sq->acked * resp->mtu, UINT64_MAX);

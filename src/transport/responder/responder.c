@@ -1,6 +1,7 @@
 /* The checks that every request gets, in their order, and writes. */
 #include "transport/responder/responder.h"
 
+#include "ipc/report.h"
 #include "net/counters.h"
 #include "transport/responder/deferred.h"
 #include "transport/responder/rd_atomic.h"
@@ -64,6 +65,7 @@ static struct verdict check_dc_key(struct responder *responder, const struct req
 
 	if (req->dc_key == qp->dc_key)
 		return verdict_ok();
+	raise_event(EVENT_DC_KEY_VIOLATION, qp->node, qp->number);
 	return nak(responder->cause, IB_NAK_REMOTE_ACCESS, "dc-key-mismatch",
 		   "the DC key is 0x%" PRIx64 ", but %s's DCT %#x has 0x%" PRIx64, req->dc_key,
 		   host_of(qp->node), qp->number, qp->dc_key);

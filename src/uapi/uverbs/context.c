@@ -13,7 +13,7 @@ static struct mlx5_ib_alloc_ucontext_resp describe(const struct hca_context *con
 {
 	return (struct mlx5_ib_alloc_ucontext_resp){
 		.qp_tab_size = QP_SLOTS,
-		.bf_reg_size = 512,
+		.bf_reg_size = hca_caps.bf_reg_size,
 		.tot_bfregs = dynamic_uars ? 0 : 2,
 		.num_dyn_bfregs = dynamic_uars ? 0 : 1024,
 		.cache_line_size = 64,
@@ -24,7 +24,8 @@ static struct mlx5_ib_alloc_ucontext_resp describe(const struct hca_context *con
 		.max_srq_recv_wr = hca_caps.max_wqes,
 		.num_ports = context->adapter->num_ports,
 		.comp_mask = MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_CORE_CLOCK_OFFSET |
-			     MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_DUMP_FILL_MKEY,
+			     MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_DUMP_FILL_MKEY |
+			     MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_MKEY_UPDATE_TAG,
 		.response_length = sizeof(struct mlx5_ib_alloc_ucontext_resp),
 		.cqe_version = CQE_VERSION,
 		.cmds_supp_uhw =
@@ -36,7 +37,6 @@ static struct mlx5_ib_alloc_ucontext_resp describe(const struct hca_context *con
 	};
 }
 
-/* libmlx5 asks for DevX first, and does without when refused. */
 static int open_context(struct uverbs_call *cmd)
 {
 	const struct mlx5_ib_alloc_ucontext_req_v2 *request = cmd->driver_in;
@@ -45,8 +45,8 @@ static int open_context(struct uverbs_call *cmd)
 
 	if (cmd->file->is_open || cmd->driver_in_size < sizeof(struct mlx5_ib_alloc_ucontext_req))
 		return -EINVAL;
-	if (request->flags || request->comp_mask || request->reserved0 || request->reserved1 ||
-	    request->reserved2 || request->max_cqe_version < CQE_VERSION)
+	if (request->flags & ~MLX5_IB_ALLOC_UCTX_DEVX || request->comp_mask || request->reserved0 ||
+	    request->reserved1 || request->reserved2 || request->max_cqe_version < CQE_VERSION)
 		return -EOPNOTSUPP;
 	err = clock_publish(cmd->file);
 	if (err)
@@ -55,6 +55,7 @@ static int open_context(struct uverbs_call *cmd)
 	*response = describe(cmd->context, cmd->attrs && request->lib_caps & MLX5_LIB_CAP_DYN_UAR);
 	response->response_length = min(sizeof(*response), cmd->driver_out_size);
 	cmd->file->is_open = true;
+	cmd->file->has_devx = request->flags & MLX5_IB_ALLOC_UCTX_DEVX;
 	return 0;
 }
 
@@ -100,15 +101,15 @@ IOCTL_METHOD(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_CONTEXT, "ibv_import_devi
 
 static int alloc_uar(struct uverbs_call *cmd)
 {
-	u32 index = cmd->file->uars++ % UAR_PAGES;
+	u32 id = cmd->context->uars++ % UAR_PAGES + 1;
 
 	if (attr_number(cmd, MLX5_IB_ATTR_UAR_OBJ_ALLOC_TYPE) > MLX5_IB_UAPI_UAR_ALLOC_TYPE_NC)
 		return -EOPNOTSUPP;
 	if (!hca_object_alloc(&cmd->hca, HCA_UAR, sizeof(struct hca_object), NULL))
 		return -ENOMEM;
-	attr_put_value(cmd, MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_OFFSET, u64, UAR_OFFSET(index));
+	attr_put_value(cmd, MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_OFFSET, u64, UAR_OFFSET(id));
 	attr_put_value(cmd, MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_LENGTH, u32, PAGE_BYTES);
-	attr_put_value(cmd, MLX5_IB_ATTR_UAR_OBJ_ALLOC_PAGE_ID, u32, index + 1);
+	attr_put_value(cmd, MLX5_IB_ATTR_UAR_OBJ_ALLOC_PAGE_ID, u32, id);
 	return 0;
 }
 IOCTL_METHOD(MLX5_IB_OBJECT_UAR, MLX5_IB_METHOD_UAR_OBJ_ALLOC, "mlx5dv_devx_alloc_uar", alloc_uar,

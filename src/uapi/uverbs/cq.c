@@ -22,6 +22,9 @@ static int create(struct uverbs_call *cmd, const struct cq_request *request,
 		.buffer = { driver->buf_addr, request->entries, driver->cqe_size },
 		.doorbell = driver->db_addr,
 		.vector = request->vector,
+		.uar = driver->flags & MLX5_IB_CREATE_CQ_FLAGS_UAR_PAGE_INDEX ?
+			       driver->uar_page_index :
+			       0,
 		.ignore_overrun = request->flags & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN,
 		.timestamps = request->flags & IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION,
 		.channel = channel ? channel->id : 0,

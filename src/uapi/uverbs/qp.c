@@ -67,6 +67,7 @@ static int decode_driver(struct uverbs_call *cmd, struct hca_qp_attr *attr)
 	attr->rq_entries = driver->rq_wqe_count;
 	attr->rq_stride_shift = driver->rq_wqe_shift;
 	attr->sq_wqebbs = driver->sq_wqe_count;
+	attr->uar = driver->flags & MLX5_QP_FLAG_UAR_PAGE_INDEX ? driver->bfreg_index : 0;
 	attr->user_index = driver->uidx;
 	attr->dc_key = driver->access_key;
 	if (driver->flags & MLX5_QP_FLAG_SCATTER_CQE)

@@ -88,14 +88,14 @@ void *uobject_get(struct uverbs_call *cmd, enum hca_type type, u64 handle)
 {
 	struct hca_object *object = hca_object_find(cmd->context, handle);
 
-	if (object && object->type == type)
+	if (object && (type == ANY_OBJECT || (object->type == type && !object->is_devx)))
 		return object;
 	if (!cmd->fault)
 		cmd->fault =
 			refuse(cmd, object || (s64)handle < 0 ? -EINVAL : -ENOENT, "bad-handle",
 			       "this context has no %s with handle %" PRIu64
 			       ": it was destroyed, or is another context's",
-			       hca_type_name(type), handle);
+			       type == ANY_OBJECT ? "object" : hca_type_name(type), handle);
 	return NULL;
 }
 
@@ -152,7 +152,7 @@ static int write_buffer(struct uverbs_call *cmd, struct command_buffer buffer, c
 /* These are all that Linux still does for a context whose adapter has been removed. */
 static bool destroys(const char *verb)
 {
-	return strstr(verb, "_destroy_") || strstr(verb, "_dealloc_") || strstr(verb, "_dereg_") ||
+	return strstr(verb, "_destroy") || strstr(verb, "_dealloc_") || strstr(verb, "_dereg") ||
 	       strstr(verb, "_free_") || strstr(verb, "_close_");
 }
 

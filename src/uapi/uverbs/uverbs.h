@@ -19,8 +19,8 @@
 struct uverbs_file {
 	struct hca_context context;
 	struct file *file;
-	u32 uars;
 	bool is_open; /* GET_CONTEXT has been done */
+	bool has_devx;
 };
 
 #define UVERBS_MAX_ATTRS 32
@@ -83,6 +83,9 @@ struct attr_spec {
 	bool required;
 	u16 size; /* the least, for ATTR_IN and ATTR_OUT; an enum hca_type for ATTR_HANDLE */
 };
+
+/* In place of a type: also one that DevX has made, which no verb takes. */
+#define ANY_OBJECT HCA_TYPES
 
 #define NEEDS(kind, id, size)               \
 	{                                   \

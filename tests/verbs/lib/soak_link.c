@@ -175,7 +175,9 @@ static void check_atomic(struct link *link, const uint8_t *result, uint64_t adde
 	uint64_t before;
 	uint8_t byte;
 
+	/* With sq_sig_all it has come in the completion, as it was on the wire. */
 	memcpy(&before, result, sizeof(before));
+	before = be64toh(before);
 	byte = before >> 8 * me.index;
 	if (before & ~0x0101010101010101 || (link->knows_byte && byte != link->byte))
 		soak_fail("an atomic of worker %d was lost or repeated: it found %#llx", me.index,
