@@ -51,41 +51,55 @@ static void receive(const void *data, size_t size)
 	}
 }
 
+struct drafted {
+	struct nlattr header;
+	union {
+		u32 number;
+		char text[8];
+	};
+};
+
+static struct drafted number(u16 type, u32 value)
+{
+	return (struct drafted){ { sizeof(struct drafted), type }, .number = value };
+}
+
+static struct drafted chardev_type(u8 action)
+{
+	static const char *const types[] = { "uverbs", "umad", "issm", "rdma_cm" };
+	struct drafted attr = number(RDMA_NLDEV_ATTR_CHARDEV_TYPE, 0);
+
+	stpcpy(attr.text, types[action >> 6]);
+	return attr;
+}
+
 static void take_step(const struct step *step, const u8 *bits)
 {
 	const struct hca_qp *hqp = pick(HCA_QP, step->choice);
-	const struct {
-		u16 type;
-		u32 value;
-	} choices[] = {
-		{ RDMA_NLDEV_ATTR_PORT_INDEX, 1 },
-		{ RDMA_NLDEV_ATTR_RES_LQPN, hqp ? hqp->qp->number : 0 },
-		{ RDMA_NLDEV_ATTR_RES_PDN, pick_handle(HCA_PD, 0) },
-		{ RDMA_NLDEV_ATTR_RES_MRN, pick_handle(HCA_MR, 0) },
-		{ RDMA_NLDEV_ATTR_STAT_RES, RDMA_NLDEV_ATTR_RES_QP },
-		{ RDMA_NLDEV_ATTR_STAT_RES, RDMA_NLDEV_ATTR_RES_MR },
-		{ RDMA_NLDEV_ATTR_STAT_MODE, 0 },
-		{ RDMA_NLDEV_ATTR_CHARDEV_TYPE, 'a' },
+	const struct drafted choices[] = {
+		number(RDMA_NLDEV_ATTR_PORT_INDEX, 1),
+		number(RDMA_NLDEV_ATTR_RES_LQPN, hqp ? hqp->qp->number : 0),
+		number(RDMA_NLDEV_ATTR_RES_PDN, pick_handle(HCA_PD, 0)),
+		number(RDMA_NLDEV_ATTR_RES_MRN, pick_handle(HCA_MR, 0)),
+		number(RDMA_NLDEV_ATTR_STAT_RES, RDMA_NLDEV_ATTR_RES_QP),
+		number(RDMA_NLDEV_ATTR_STAT_RES, RDMA_NLDEV_ATTR_RES_MR),
+		number(RDMA_NLDEV_ATTR_STAT_MODE, 0),
+		chardev_type(step->action),
 	};
 	struct {
 		struct nlmsghdr header;
-		struct word_attr {
-			struct nlattr header;
-			u32 value;
-		} attrs[1 + ARRAY_SIZE(choices)];
+		struct drafted attrs[1 + ARRAY_SIZE(choices)];
 	} request = {
 		.header.nlmsg_type = RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, step->action % 32),
 		.header.nlmsg_flags = NLM_F_REQUEST | (step->action & BIT(5) ? NLM_F_DUMP : 0),
-		.attrs[0].header = { sizeof(struct word_attr), RDMA_NLDEV_ATTR_DEV_INDEX },
+		.attrs[0] = number(RDMA_NLDEV_ATTR_DEV_INDEX, 0),
 	};
 	size_t count = 1, size;
 
 	for (size_t i = 0; i < ARRAY_SIZE(choices); i++)
 		if (step->choice & BIT(i))
-			request.attrs[count++] =
-				(struct word_attr){ { sizeof(struct word_attr), choices[i].type },
-						    choices[i].value };
-	size = request.header.nlmsg_len = NLMSG_LENGTH(count * sizeof(struct word_attr));
+			request.attrs[count++] = choices[i];
+	size = request.header.nlmsg_len = NLMSG_LENGTH(count * sizeof(struct drafted));
 	flip(&request, size, step, bits);
 	receive(&request, size);
 }

@@ -41,7 +41,7 @@ shows() {
 	shows host1 "$qp as \$qp | map(.type) == [\"RC\", \"SMI\", \"GSI\"] and (.[0] | .comm == \"rping\" and
 		[.lqpn, .rqpn, .pid, .state] == [\$qp.qpn, \$qp.dest_qpn, \$qp.pid, \"RTS\"])" resource show qp
 	shows host1 "$qp as \$qp | map([.state, .lqpn]) == [[\"LISTEN\", null], [\"CONNECT\", \$qp.qpn]] and
-		.[1].\"dst-addr\" > \"$(ibweave address host2):\"" resource show cm_id
+		(.[1].\"dst-addr\" | startswith(\"$(ibweave address host2):\"))" resource show cm_id
 	shows host1 'map(.mrlen) == [16, 16, 64]' resource show mr
 	shows host1 'map([.cqe, .users]) == [[63, 2]]' resource show cq
 	pdn=$(on host1 rdma -j resource show qp | jq '.[0].pdn')
@@ -72,4 +72,18 @@ shows() {
 	shows host1 'map(.type) == ["GSI", "GSI"]' resource show qp
 	ibweave link down host1
 	shows host1 '.[0] | [.state, .physical_state] == ["DOWN", "DISABLED"]' link
+}
+
+@test "what DevX has made is not listed, as Linux does not know of it" {
+	require rdma ucx_perftest
+	shrink_ucx_buffers
+	ibweave up
+	UCX_TLS=rc_x start ucx.log host1 ucx_perftest -l -t tag_lat -n 1000000000
+	eventually status_holds 'any(.processes[].qps[]; .devx and .state == "RTS")'
+	devx=$(ibweave status --json | jq -c '[.processes[].qps[] | select(.devx).qpn]')
+	shows host1 "map(.lqpn) | . - $devx == ." resource show qp
+	shows host1 '.[0].pd > 0' resource
+	for type in mr cq srq; do
+		on host1 rdma resource show "$type"
+	done
 }

@@ -64,6 +64,12 @@ static void add_object(struct resources *found, const struct hca_object *object)
 	resource_add(found, (struct restrack_entry){ .id = object->handle, .object = object });
 }
 
+/* What DevX makes is the firmware's business alone. */
+static bool is_tracked(const struct hca_object *object, enum hca_type type)
+{
+	return object->type == type && !object->is_devx;
+}
+
 static void find_objects(struct resources *found, enum hca_type type,
 			 void (*add)(struct resources *found, const struct hca_object *object))
 {
@@ -71,7 +77,7 @@ static void find_objects(struct resources *found, enum hca_type type,
 		if (!is_open_on(context, found->adapter))
 			continue;
 		list_for_each(const struct hca_object, object, &context->objects, link)
-			if (object->type == type)
+			if (is_tracked(object, type))
 				add(found, object);
 	}
 }
@@ -287,7 +293,7 @@ static void put_srq_qps(struct nldev_call *call, const struct hca_srq *srq)
 	list_for_each(const struct hca_object, object, &srq->object.context->objects, link) {
 		const struct hca_qp *hqp = (const struct hca_qp *)object;
 
-		if (object->type != HCA_QP || hqp->srq != srq || hqp->qp->type == QP_DCT)
+		if (!is_tracked(object, HCA_QP) || hqp->srq != srq || hqp->qp->type == QP_DCT)
 			continue;
 		if (first && hqp->qp->number != last + 1) {
 			if (++ranges == SRQ_RANGES)
