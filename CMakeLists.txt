@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.18)
 project(ibweave VERSION 0.1.0 LANGUAGES C
-	DESCRIPTION "An InfiniBand fabric in user space")
+	DESCRIPTION "An InfiniBand or RoCE fabric in user space")
 
 option(BUILD_TESTING "Build the tests" ON)
 option(IBWEAVE_TOOLS "Build gcnpatch and bpflines" ON)

@@ -2,7 +2,7 @@ ibweave(1)
 
 # NAME
 
-ibweave - an InfiniBand fabric in user space
+ibweave - an InfiniBand or RoCE fabric in user space
 
 # SYNOPSIS
 
@@ -76,6 +76,16 @@ GUID, *lid:*_N_, or a host name, which stands for that host's first adapter.
 *address* _HOST_
 	Prints the host's IPv4 address, alone on a line.
 
+*net* [*--json*] _HOST_
+	Shows the host's interfaces, their addresses, and their GID indexes.
+
+*net* _HOST_ _CHANGE_ [*dev* _INTERFACE_]
+	Under *--roce*, changes an interface: the host's first, unless one is given.
+	A _CHANGE_ is *addr add*|*del* _ADDRESS_[/_LENGTH_], *vlan add*|*del* _ID_,
+	*mtu* _BYTES_, *down*, *up* or *failover*. *down* and *up* act as ifdown and
+	ifup, so GID indexes that are in use move. *failover* sends the interface's
+	rdma_cm ids *RDMA_CM_EVENT_ADDR_CHANGE*.
+
 *rsh* [*-n*] _HOST_ _COMMAND_...
 	Runs a shell command on a host: a stand-in for *ssh*(1), for *mpirun*(1).
 	*-n* gives the command no input. ssh's other common options are ignored.
@@ -99,6 +109,13 @@ GUID, *lid:*_N_, or a host name, which stands for that host's first adapter.
 
 *--adapters* _N_
 	Adapters in each generated host, from *mlx5_0* up. The default is 1.
+
+*--roce*
+	Ports are Ethernet, with RoCE v1 and v2, on interfaces from *roce0* up. RoCE v2
+	over IPv4 is GID index 3. There is no subnet manager.
+
+*--mtu* _BYTES_
+	The interfaces' MTU under *--roce*, from 352 to 9978. The default is 1500.
 
 *--sm* *builtin*|*none*
 	The built-in subnet manager yields to any other that starts. With *none*,
@@ -201,7 +218,7 @@ Each kind takes these:
 	the fabric, until it is started again.
 
 *capture* *-w* _FILE_ [_OPTION_...] [_SHAPE_...] [*--* _COMMAND_...]
-	Writes packets to a file that Wireshark reads as InfiniBand. It lasts until
+	Writes packets to a file that Wireshark reads as InfiniBand or RoCE. It lasts until
 	it is interrupted, or runs _COMMAND_ as *run* would and lasts until that ends.
 
 	*-w*, *--write* _FILE_

@@ -67,6 +67,12 @@ foreach(source IN LISTS e2e_tests)
 		TIMEOUT 400 ENVIRONMENT IBWEAVE_BUILD=${CMAKE_BINARY_DIR})
 endforeach()
 
+foreach(name IN ITEMS verbs linux rdma_cm faults strict middleware soak)
+	add_test(NAME roce-${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/e2e/on-roce ${name})
+	set_tests_properties(roce-${name} PROPERTIES
+		TIMEOUT 400 ENVIRONMENT IBWEAVE_BUILD=${CMAKE_BINARY_DIR})
+endforeach()
+
 # programs/: e2e/programs.bats builds these in its own ways. The target tells lint how to read them.
 file(GLOB programs CONFIGURE_DEPENDS programs/*.c)
 add_library(test-programs OBJECT EXCLUDE_FROM_ALL ${programs})

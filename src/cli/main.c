@@ -47,7 +47,7 @@ static const struct subcommand *next_by_name(const struct subcommand *after)
 static void print_overview(FILE *to)
 {
 	fputs("usage: ibweave COMMAND [OPTION...]\n\n"
-	      "An InfiniBand fabric in user space. To try it: ibweave run ibv_devinfo\n\n",
+	      "An InfiniBand or RoCE fabric in user space. To try it: ibweave run ibv_devinfo\n\n",
 	      to);
 	for (const struct subcommand *it = next_by_name(NULL); it; it = next_by_name(it))
 		fprintf(to, "  %-10s%s\n", it->name, it->summary);

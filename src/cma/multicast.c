@@ -61,6 +61,7 @@ static void fail_join(struct cma_join *join, int err, const struct cause *cause)
 		 &(struct cma_event){ .resp = { .event = CMA_MULTICAST_ERROR, .status = err },
 				      .join = join });
 	join->group = NULL;
+	join->joined = false;
 }
 
 static void grant_join(struct cma_join *join)

@@ -68,7 +68,7 @@ static json_t *cm_id_json(const struct cma_id *id)
 	json_t *groups = json_array();
 
 	list_for_each(const struct cma_join, join, &id->joins, on_id)
-		if (join->joined && join->group)
+		if (join->joined)
 			json_array_append_new(groups, json_string(cma_gid_name(&join->mgid).text));
 	return json_pack("{s:i, s:s, s:s, s:s, s:s, s:i, s:s, s:i, s:o}", "pid", id->pid, "host",
 			 host_at(id->host)->name, "state", cma_state_name(id), "port_space",

@@ -18,6 +18,7 @@ enum route_end {
 	/* The rest are Ethernet's. */
 	ROUTE_NO_SOURCE,  /* the sender's entry in the GID table is empty */
 	ROUTE_OTHER_RAIL, /* its MAC is not on this link */
+	ROUTE_RAIL_APART, /* it was routed, but no cables lead to the other rail */
 	ROUTE_V1_AT_ROUTER,
 	ROUTE_LINK_LOCAL_AT_ROUTER,
 	ROUTE_HOP_LIMIT,

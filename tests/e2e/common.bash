@@ -8,7 +8,12 @@ bats_require_minimum_version 1.5.0
 SOURCE=$(cd "$BATS_TEST_DIRNAME/../.." && pwd)
 BUILD=${IBWEAVE_BUILD:-$SOURCE/build}
 PATH=$BUILD/bin:$BUILD/tests/bin:$SOURCE/tests/e2e/bin:$PATH:/usr/sbin:/sbin
-export SOURCE BUILD PATH
+if [[ ${LINK_LAYER:-} == roce ]]; then
+	PATH=$SOURCE/tests/e2e/roce-bin:$PATH
+fi
+# What the hosts' interfaces are called, before their numbers.
+NETDEV=${LINK_LAYER:-ib}
+export SOURCE BUILD PATH NETDEV
 
 common_setup() {
 	unset IBWEAVE_FABRIC IBWEAVE_HOST
@@ -98,6 +103,9 @@ free_port() {
 pair() {
 	local port server status=0
 	port=$(free_port)
+	if on_roce && [[ $1 == ibv_*_pingpong ]]; then
+		set -- "$@" -g 3
+	fi
 	start server.log host1 "$@" -p "$port"
 	server=$!
 	eventually listening "$port" &&
@@ -116,6 +124,16 @@ require() {
 	for program; do
 		command -v "$program" >/dev/null || skip "$program is not installed"
 	done
+}
+
+# With LINK_LAYER=roce the same tests run on Ethernet: see on-roce.
+on_roce() {
+	[[ ${LINK_LAYER:-} == roce ]]
+}
+
+# require_infiniband WHAT
+require_infiniband() {
+	! on_roce || skip "Ethernet has no $1"
 }
 
 # IBWEAVE_SLOW_TESTS=1 adds the tests and the combinations that take minutes.

@@ -44,6 +44,7 @@ pinging() {
 }
 
 @test "saquery gives all 702 records although RMPP segments are lost" {
+	require_infiniband SA
 	ibweave up --fat-tree 36,2
 	on host1 saquery -t 60000 >whole
 	[ "$(grep -c 'NodeRecord dump' whole)" -eq 702 ]
@@ -69,6 +70,7 @@ pinging() {
 }
 
 @test "a delayed MAD is late, and may be too late" {
+	require_infiniband SMPs
 	ibweave up
 	ibweave fault add delay --traffic mads --time 20ms
 	on host1 smpquery -t 20000 nodedesc 2 | grep host2
@@ -80,9 +82,9 @@ pinging() {
 	failing_at() {
 		ibweave fault add completion --host host2 --status retry_exc_err --rate 1% --seed "$1" >/dev/null
 		port=$(free_port)
-		start server.log host1 ibv_rc_pingpong -e -n 100000 -p "$port"
+		start server.log host1 ibv_rc_pingpong -g 0 -e -n 100000 -p "$port"
 		eventually listening "$port"
-		on host2 ibv_rc_pingpong -e -n 100000 -p "$port" host1 2>&1 | grep -q 'retry counter exceeded'
+		on host2 ibv_rc_pingpong -g 0 -e -n 100000 -p "$port" host1 2>&1 | grep -q 'retry counter exceeded'
 		ibweave fault list --json | jq '.[0].seen' >>requests
 		ibweave fault clear
 	}
@@ -106,14 +108,18 @@ pinging() {
 	ibweave up
 	id=$(ibweave fault add degrade --link host2 --width 1x --speed sdr --symbol-errors 25)
 	on host2 ibstatus | grep -F '2.5 Gb/sec (1X SDR)'
-	on host1 iblinkinfo | grep -E 'host2.*Could be'
-	on host1 perfquery 2 1 | grep -x 'SymbolErrorCounter:\.*25'
+	on host2 grep -x 25 /sys/class/infiniband/mlx5_0/ports/1/counters/symbol_error
+	if ! on_roce; then
+		on host1 iblinkinfo | grep -E 'host2.*Could be'
+		on host1 perfquery 2 1 | grep -x 'SymbolErrorCounter:\.*25'
+	fi
 	explained '.outcome == "degraded"'
 	ibweave fault clear "$id"
 	on host2 ibstatus | grep -F '(4X EDR)'
 }
 
 @test "OpenSM gets the traps of a degraded link" {
+	require_infiniband "subnet manager"
 	require opensm
 	ibweave up --sm none
 	manage host1
@@ -149,7 +155,7 @@ pinging() {
 	eventually cm_listening
 	run -137 timeout 60 ibweave run --host host2 --fault 'host-crash --after 30' rping -c -a host1
 	eventually no_faults
-	on host1 smpquery nodedesc 2 | grep host2
+	on_roce || on host1 smpquery nodedesc 2 | grep host2
 	status_holds '.cm_ids | any(.host == "host1" and .state == "connected")'
 	run ! grep DISCONNECT server.log
 	explained '.outcome == "crashed"'
@@ -163,6 +169,7 @@ pinging() {
 }
 
 @test "the console's Error loses MADs, by attribute too" {
+	require_infiniband SMPs
 	ibweave up
 	echo 'Error host2[1] 100 0x10' | ibweave console
 	run ! on host1 smpquery -t 20 nodedesc 2

@@ -7,7 +7,7 @@ WANTING='Ethernet|RoCE|No supported port|dmabuf|cuda|huge pages|^test_odp.*_atom
 
 run_suite() {
 	[[ -d /usr/share/doc/rdma-core/tests ]] || skip "rdma-core's tests are not installed"
-	timeout -k 2 380 ibweave run --hosts 2 "$SOURCE/tests/pyverbs-runner" "$@" >results 2>errors
+	timeout -k 2 380 ibweave run --hosts 2 ${ROCE:+--roce} "$SOURCE/tests/pyverbs-runner" "$@" >results 2>errors
 	run -1 grep -P '\tFAIL\t' results
 }
 
@@ -22,4 +22,14 @@ run_suite() {
 	(($(grep -cP '\tpass\t' results) >= 28))
 	grep -qP 'devx_rc_qp_send_imm_traffic\tpass' results
 	run -1 grep -vP '\tpass\t' <(grep -E 'mkey_(list|interleaved)' results)
+}
+
+# There, it is raw Ethernet QPs that stand for Ethernet.
+@test "on RoCE too, the generic tests pass" {
+	local files=(test_{addr,device,rdmacm,qp,qpex})
+	! slow || files=('test_[!m]*' test_mr)
+	ROCE=yes run_suite "${files[@]}"
+	run -1 grep -viE "Raw Packet|QP type 8|tag.matching|${WANTING#*RoCE|No supported port|}" \
+		<(grep -P '\tskip\t' results)
+	grep -P '^test_addr.*roce\tpass\t' results
 }

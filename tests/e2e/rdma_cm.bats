@@ -20,9 +20,11 @@ counter() {
 	on host1 cat "/sys/class/infiniband/mlx5_0/ports/1/counters/port_$1"
 }
 
-# What host1 has received beyond 288 bytes a packet, which is the size of a MAD.
+# What host1 has received beyond the size of a MAD for each packet, or 0 if that is only rounding.
 surplus() {
-	echo $((4 * $(counter rcv_data) - 288 * $(counter rcv_packets)))
+	local mad=288
+	! on_roce || mad=326
+	echo $(((4 * $(counter rcv_data) - mad * $(counter rcv_packets)) / 4 * 4))
 }
 
 # across SERVER... -- CLIENT...: both succeed, and host1's port gets more than MADs.
@@ -83,17 +85,19 @@ use_opensm() {
 
 @test "addresses are taken and refused as on Linux" {
 	run -0 timeout 120 ibweave run --hosts 2 --explain verbs-cm_addresses
-	[[ $output == *"from 127.0.0.1 to 127.0.0.1, and Linux does not connect"*"use the name host1"* ]]
+	on_roce || [[ $output == *"from 127.0.0.1 to 127.0.0.1, and Linux does not connect"*"use the name host1"* ]]
 }
 
 # alloc_mad()
 @test "with no subnet manager yet, resolving a route fails with EAGAIN" {
+	require_infiniband "subnet manager"
 	run ! timeout 60 ibweave run --hosts 2 --sm none --explain verbs-cm_peer connect host1 7000
 	[[ $output == *"rdma_resolve_route: Resource temporarily unavailable"*"knows of no SA yet"* ]]
 }
 
 # cma_resolve_ib_dev()
 @test "AF_IB leaves by the first active port of the subnet, even for another port's GID" {
+	require_infiniband AF_IB
 	local gid
 	ibweave down
 	ibweave up --hosts 1 --adapters 2
@@ -108,7 +112,7 @@ use_opensm() {
 	local address
 	ibweave down
 	ibweave up --hosts 2 --adapters 2
-	address=$(on host1 ip -j -4 addr show ib1 | jq -r '.[0].addr_info[0].local')
+	address=$(on host1 ip -j -4 addr show "${NETDEV}1" | jq -r '.[0].addr_info[0].local')
 	ibweave link down "host1 mlx5_0"
 	ibweave link down "host2 mlx5_0"
 	start server.log host1 steady-rping -s -C 2
@@ -129,6 +133,7 @@ use_opensm() {
 }
 
 @test "the same programs run under OpenSM's SA" {
+	require_infiniband "subnet manager"
 	use_opensm
 	connected_programs
 	datagram_programs
@@ -139,10 +144,10 @@ use_opensm() {
 @test "IPv6 and AF_IB addresses reach another host" {
 	local gid link_local
 	gid=$(on host1 cat /sys/class/infiniband/mlx5_0/ports/1/gids/0)
-	link_local=$(on host1 ip -j -6 addr show ib0 | jq -r '.[0].addr_info[0].local')
-	across steady-rping -s -a :: -C 2 -- steady-rping -c -a "$link_local%ib0" -C 2
+	link_local=$(on host1 ip -j -6 addr show "${NETDEV}0" | jq -r '.[0].addr_info[-1].local')
+	across steady-rping -s -a :: -C 2 -- steady-rping -c -a "$link_local%${NETDEV}0" -C 2
 	across steady-rping -s -a :: -C 2 -- steady-rping -c -a host1 -C 2
-	across ucmatose -f gid -P ib -b "$gid" -- ucmatose -f gid -P ib -s "$gid"
+	on_roce || across ucmatose -f gid -P ib -b "$gid" -- ucmatose -f gid -P ib -s "$gid"
 }
 
 @test "with private ports localhost means this host, and each host has its own ports" {
@@ -188,6 +193,8 @@ use_opensm() {
 @test "qperf runs with and without the CM" {
 	local cm before port
 	for cm in 0 1; do
+		# By itself qperf gives no GRH.
+		((cm)) || ! on_roce || continue
 		before=$(surplus)
 		port=$(free_port)
 		start server.log host1 qperf -lp "$port"
@@ -232,7 +239,7 @@ use_opensm() {
 	ibweave link down host1
 	run -0 on host2 verbs-cm_peer connect host1 7000
 	[[ $output == "ADDR_ERROR -110" ]]
-	[[ $(failures) == *"no host of the fabric has"*"not in a network of ib0"*"port 1 is Down"* ]]
+	[[ $(failures) == *" has the address "*"not in a network of ${NETDEV}0"*"port 1 is "[Dd]own* ]]
 }
 
 @test "a peer behind a dead link is unreachable, after 16 tries" {

@@ -28,6 +28,7 @@ on_two_adapters() {
 }
 
 @test "tag matching" {
+	require_infiniband "tag matching"
 	timeout -k 2 120 ibweave run --hosts 1 --adapters 2 verbs-tag_matching
 	# A lost packet cuts a message in two: here after its match, and then before it.
 	for after in 3 2; do
@@ -37,6 +38,7 @@ on_two_adapters() {
 }
 
 @test "path migration" {
+	require_infiniband "alternate paths"
 	cat >two-ports.topo <<-'END'
 		Switch 8 "switch"
 		[1] "box a"[1]

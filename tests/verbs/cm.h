@@ -1,6 +1,8 @@
 /* Steps that the rdma_cm test programs share. A step that fails ends the test or the program. */
 #pragma once
 
+#include "lib/address.h"
+
 #include <errno.h>
 #include <netdb.h>
 #include <poll.h>
@@ -29,6 +31,17 @@
 		assert_int_equal(call, -1);        \
 		assert_int_equal(errno, expected); \
 	} while (0)
+
+/* Skips the test on Ethernet, where cm_roce.c has what happens instead. */
+static inline void skip_on_ethernet(void)
+{
+	struct ibv_context **devices = rdma_get_devices(NULL);
+	bool skips = is_ethernet(devices[0]);
+
+	rdma_free_devices(devices);
+	if (skips)
+		skip();
+}
 
 /* An event that has been acknowledged, with its private data. */
 struct event {

@@ -107,6 +107,7 @@ static void loopback_resolves_and_is_then_rejected(void **state)
 {
 	static const char *const names[] = { "127.0.0.1", "127.0.0.9", "0.0.0.0", "::1", "::" };
 
+	skip_on_ethernet();
 	listen_at(RDMA_PS_TCP, at(NULL, AF_INET6));
 	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++) {
 		connect_to(RDMA_PS_TCP, at(names[i], AF_UNSPEC), "");
@@ -143,7 +144,8 @@ static void the_machines_other_addresses_have_no_adapter(void **state)
 	must(getifaddrs(&all));
 	for (const struct ifaddrs *it = all; it; it = it->ifa_next)
 		if (it->ifa_addr && it->ifa_addr->sa_family == AF_INET &&
-		    !(it->ifa_flags & IFF_LOOPBACK) && strcmp(it->ifa_name, "ib0") != 0)
+		    !(it->ifa_flags & IFF_LOOPBACK) && strcmp(it->ifa_name, "ib0") != 0 &&
+		    strcmp(it->ifa_name, "roce0") != 0)
 			memcpy(&other, it->ifa_addr, sizeof(other));
 	freeifaddrs(all);
 	if (!other.sin_family)
@@ -171,6 +173,8 @@ static void a_link_local_address_goes_by_its_scope(void **state)
 {
 	struct sockaddr_in6 *own = at("host1", AF_INET6), *peer = at("host2", AF_INET6);
 
+	/* There, a name stands for a global address. */
+	skip_on_ethernet();
 	own->sin6_scope_id = if_nametoindex("lo");
 	assert_int_equal(bind_error(RDMA_PS_TCP, own), ENODEV);
 	resolve(make_id(RDMA_PS_TCP), peer);
@@ -192,6 +196,7 @@ static void af_ib_loses_the_first_byte_of_its_private_data(void **state)
 {
 	struct sockaddr_ib address = own_gid();
 
+	skip_on_ethernet();
 	listen_at(RDMA_PS_IB, &address);
 	connect_to(RDMA_PS_IB, &address, "xyz");
 	assert_memory_equal(expect_request().data, "\0yz", 3);
@@ -207,6 +212,7 @@ static void a_join_needs_an_interface(void **state)
 	struct sockaddr_ib address = own_gid();
 	struct rdma_cm_id *id = make_id(RDMA_PS_UDP);
 
+	skip_on_ethernet();
 	address.sib_sid = address.sib_sid_mask = 0;
 	must(rdma_bind_addr(id, (struct sockaddr *)&address));
 	assert_fails(rdma_join_multicast(id, ipv4("239.1.2.3"), NULL), EADDRNOTAVAIL);

@@ -477,6 +477,7 @@ static void af_ib_connects_by_gid_with_no_header(void **state)
 	struct rdma_cm_id *client;
 	struct event event;
 
+	skip_on_ethernet();
 	must(ibv_query_gid(bound(RDMA_PS_TCP, &own)->verbs, 1, 0, (void *)&address.sib_addr));
 	listener(RDMA_PS_IB, &address, 0);
 	client = client_for(RDMA_PS_IB, &address);
@@ -547,6 +548,7 @@ static void groups_are_mapped_as_ipoib_maps_them(void **state)
 	struct sockaddr_storage any = address_of(NULL, "0", AF_INET);
 	struct event event = join(RDMA_PS_UDP, &ipv4);
 
+	skip_on_ethernet();
 	assert_mgid(&event, "ff12:4001:ffff::f01:203");
 	assert_delivers(join(RDMA_PS_UDP, &ipv4).cm.id, event.cm.id, &event.cm.param.ud);
 	event = join(RDMA_PS_IPOIB, &ipv6);

@@ -207,7 +207,7 @@ static void send_by_dc(struct devx_side *dci, struct contact to, u64 key)
 		__be32 dctn;
 		__be16 sl_and_path, lid;
 		struct mlx5_wqe_data_seg data;
-	} send = { htobe64(key), htobe32(to.qpn), 0, htobe16(to.lid),
+	} send = { htobe64(key), htobe32(to.qpn), 0, htobe16(to.port.lid),
 		   data_segment(dci->side->buffer, 100, dci->side->mr->lkey) };
 
 	devx_post(dci, MLX5_OPCODE_SEND, 0, 0, &send, sizeof(send));

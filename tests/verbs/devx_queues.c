@@ -264,7 +264,7 @@ static void objects_of_verbs_answer_devx_commands(void **state)
 	assert_int_equal(field_get(qpc, qpc_pd), side_pdn(&pair->a));
 	assert_int_equal(field_get(qpc, qpc_remote_qpn), pair->b.qp->qp_num);
 	assert_int_equal(field_get(field_at(qpc, qpc_primary_address_path), ads_rlid),
-			 side_contact(&pair->b).lid);
+			 side_contact(&pair->b).port.lid);
 
 	assert_int_equal(
 		mlx5dv_init_obj(&(struct mlx5dv_obj){ .cq = { pair->a.cq, &cq } }, MLX5DV_OBJ_CQ),

@@ -238,7 +238,12 @@ static void connect_badly(struct pair *pair, enum silence how)
 	pair->a.attr.retry_cnt = 2;
 	pair->a.attr.sq_psn += how == PSN_AHEAD ? 1 : how == PSN_BEHIND ? -1 : 0;
 	pair->b.attr.pkey_index = how == NO_PKEY;
-	b.lid = how == OTHER_LID ? a.lid : how == NO_SUCH_LID ? 999 : b.lid;
+	if (how == OTHER_LID)
+		b.port = a.port;
+	if (how == NO_SUCH_LID && b.port.lid)
+		b.port.lid = 999;
+	else if (how == NO_SUCH_LID)
+		b.port.gid.raw[15] = 99;      /* beyond a gateway, which answers in its place */
 	b.qpn += how == OTHER_LID ? 1000 : 0; /* or it would be the sender's own number */
 	a.qpn += how == ANSWERS_ELSEWHERE ? 1000 : 0;
 	side_connect(&pair->a, b);
@@ -260,6 +265,8 @@ static void silence_ends_in_retry_exceeded_after_the_real_timeout(void **state)
 		uint64_t start;
 
 		reopen(pair, IBV_QPT_RC);
+		if (how == NO_PKEY && is_ethernet(pair->a.context))
+			continue;
 		b = side_contact(&pair->b);
 		connect_badly(pair, how);
 		start = now_ns();

@@ -84,7 +84,7 @@ static void slow_a_hundred_thousand_regions_each_take_a_write(void **state)
 	}
 	for (uint64_t i = 0; i < REGIONS; i++) {
 		memcpy(pair->a.buffer, &i, sizeof(i));
-		post(&pair->a, (struct contact){ (uintptr_t)&words[i], regions[i]->rkey, 0, 0 },
+		post(&pair->a, (struct contact){ (uintptr_t)&words[i], regions[i]->rkey, 0, {} },
 		     IBV_WR_RDMA_WRITE, sizeof(i));
 		expect(&pair->a, IBV_WC_SUCCESS);
 		assert_int_equal(words[i], i);
@@ -179,8 +179,8 @@ static void a_region_of_16_gib_costs_only_what_is_touched(void **state)
 		uint8_t *at = (uint8_t *)mr->addr + i * GIB - 100;
 
 		fill_pattern(pair->a.buffer, 100, i);
-		post(&pair->a, (struct contact){ (uintptr_t)at, mr->rkey, 0, 0 }, IBV_WR_RDMA_WRITE,
-		     100);
+		post(&pair->a, (struct contact){ (uintptr_t)at, mr->rkey, 0, {} },
+		     IBV_WR_RDMA_WRITE, 100);
 		expect(&pair->a, IBV_WC_SUCCESS);
 		assert_true(has_pattern(at, 100, i));
 	}
@@ -198,7 +198,7 @@ static void post_whole(struct side *side, enum ibv_wr_opcode opcode, const struc
 				    local->lkey } };
 	struct work work;
 
-	work_init(&work, side, (struct contact){ (uintptr_t)remote->addr, remote->rkey, 0, 0 },
+	work_init(&work, side, (struct contact){ (uintptr_t)remote->addr, remote->rkey, 0, {} },
 		  opcode, 0);
 	work.wr.sg_list = sges;
 	work.wr.num_sge = parts;

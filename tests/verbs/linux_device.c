@@ -29,7 +29,7 @@ static void the_limits_are_a_connectx_5s(void **state)
 	assert_int_equal(attr->max_mcast_grp, 2097152);
 	assert_int_equal(attr->max_mcast_qp_attach, 240);
 	assert_int_equal(attr->max_total_mcast_qp_attach, 503316480);
-	assert_int_equal(ex.tm_caps.max_ops, 32768);
+	assert_int_equal(ex.tm_caps.max_ops, is_ethernet(context) ? 0 : 32768);
 	assert_int_equal(ex.hca_core_clock, 156250);
 	assert_int_equal(ibv_query_port(context, 1, &port), 0);
 	assert_int_equal(port.max_msg_sz, 1 << 30);

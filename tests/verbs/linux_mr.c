@@ -162,7 +162,7 @@ static void a_lowered_memlock_limit_counts_regions_and_queues(void **state)
 static void write_to(struct pair *pair, const void *address, uint32_t rkey,
 		     enum ibv_wc_status status)
 {
-	post(&pair->a, (struct contact){ (uintptr_t)address, rkey, 0, 0 }, IBV_WR_RDMA_WRITE, 8);
+	post(&pair->a, (struct contact){ (uintptr_t)address, rkey, 0, {} }, IBV_WR_RDMA_WRITE, 8);
 	expect(&pair->a, status);
 }
 

@@ -116,7 +116,8 @@ static void a_query_shows_what_the_adapter_holds(void **state)
 	assert_int_equal(attr.max_rd_atomic, 1);
 	assert_int_equal(attr.max_dest_rd_atomic, 1);
 	assert_int_equal(attr.qp_access_flags, IBV_ACCESS_REMOTE_WRITE);
-	assert_int_equal(attr.ah_attr.grh.hop_limit, 0);
+	/* Without a GRH there is none, and on Ethernet the IP route has replaced it. */
+	assert_int_equal(attr.ah_attr.grh.hop_limit, is_ethernet(side->context) ? 64 : 0);
 }
 
 static struct ibv_qp *create_dc(const struct side *side, enum mlx5dv_dc_type type,

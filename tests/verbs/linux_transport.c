@@ -169,6 +169,7 @@ static void a_gid_without_a_guid_is_accepted_and_reaches_nobody(void **state)
 	struct ibv_ah_attr *path = &pair->a.attr.ah_attr;
 	struct ibv_gid_entry entry, table[8];
 
+	require_infiniband();
 	pair_open(pair, (struct side_options){});
 	assert_int_equal(ibv_query_gid_table(pair->b.context, table, 8, 0), 8);
 	assert_int_equal(ibv_query_gid_ex(pair->b.context, 1, 8, &entry, 0), EINVAL);

@@ -135,8 +135,8 @@ static void make_dc(struct side *side, enum mlx5dv_dc_type type)
 static void post_dc(struct side *from, const struct side *to, bool read, uint64_t key)
 {
 	struct contact peer = side_contact(to);
-	struct ibv_ah *ah =
-		ibv_create_ah(from->pd, &(struct ibv_ah_attr){ .dlid = peer.lid, .port_num = 1 });
+	struct ibv_ah_attr address = port_address_vector(peer.port);
+	struct ibv_ah *ah = ibv_create_ah(from->pd, &address);
 	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(from->qp);
 
 	ibv_wr_start(qp);
@@ -184,17 +184,19 @@ static void one_dci_reaches_many_targets_and_a_wrong_key_fails_only_itself(void 
 static void multicast_reaches_the_attached_qps_of_the_senders_own_adapter(void **state)
 {
 	const union ibv_gid group = { .raw = { 0xff, 0x12, [15] = 7 } };
-	struct contact everyone = { .qpn = 0xffffff, .lid = 0xc123 };
+	struct contact everyone = { .qpn = 0xffffff, .port.lid = 0xc123 };
 	struct pair *pair = *state;
 
 	side_open(&pair->a, (struct side_options){ .type = IBV_QPT_UD });
 	side_open(&pair->b, (struct side_options){ .type = IBV_QPT_UD });
 	pair->a.attr.ah_attr.is_global = 1;
 	pair->a.attr.ah_attr.grh.dgid = group;
+	pair->b.attr.ah_attr = pair->a.attr.ah_attr;
 	side_connect(&pair->a, everyone);
 	side_connect(&pair->b, everyone);
-	assert_int_equal(ibv_attach_mcast(pair->b.qp, &group, 5), EINVAL);
-	assert_int_equal(ibv_attach_mcast(pair->b.qp, &group, everyone.lid), 0);
+	if (!is_ethernet(pair->b.context))
+		assert_int_equal(ibv_attach_mcast(pair->b.qp, &group, 5), EINVAL);
+	assert_int_equal(ibv_attach_mcast(pair->b.qp, &group, everyone.port.lid), 0);
 	assert_int_equal(ibv_destroy_qp(pair->b.qp), EBUSY);
 
 	for (int attached = 1; attached >= 0; attached--) {
@@ -204,7 +206,7 @@ static void multicast_reaches_the_attached_qps_of_the_senders_own_adapter(void *
 		if (attached)
 			assert_true(expect(&pair->b, IBV_WC_SUCCESS).wc_flags & IBV_WC_GRH);
 		expect_nothing(&pair->b);
-		assert_int_equal(ibv_detach_mcast(pair->b.qp, &group, everyone.lid),
+		assert_int_equal(ibv_detach_mcast(pair->b.qp, &group, everyone.port.lid),
 				 attached ? 0 : EINVAL);
 	}
 }

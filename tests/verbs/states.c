@@ -83,7 +83,7 @@ static void a_query_shows_what_was_set_and_the_psns_counted_by_mtu(void **state)
 	assert_int_equal(attr.sq_psn, (pair->a.attr.sq_psn + 21) & 0xffffff);
 	assert_int_equal(query(&pair->b).rq_psn, attr.sq_psn);
 	assert_int_equal(attr.dest_qp_num, b.qpn);
-	assert_int_equal(attr.ah_attr.dlid, b.lid);
+	assert_int_equal(attr.ah_attr.dlid, b.port.lid);
 	assert_int_equal(attr.path_mtu, IBV_MTU_1024);
 	assert_int_equal(attr.timeout, pair->a.attr.timeout);
 	assert_int_equal(attr.qp_access_flags, REMOTE_ACCESS);

@@ -251,7 +251,7 @@ static struct ibv_wc send_datagram(struct pair *pair)
 	wc = expect(&pair->b, IBV_WC_SUCCESS);
 	assert_int_equal(wc.byte_len, 4136);
 	assert_int_equal(wc.src_qp, pair->a.qp->qp_num);
-	assert_int_equal(wc.slid, side_contact(&pair->a).lid);
+	assert_int_equal(wc.slid, side_contact(&pair->a).port.lid);
 	assert_true(has_pattern(pair->b.buffer + 40, 4096, 2));
 	return wc;
 }
@@ -265,7 +265,11 @@ static void a_datagram_starts_with_its_grh_or_room_for_one(void **state)
 
 	pair_open(pair, (struct side_options){ .type = IBV_QPT_UD });
 	pair_connect(pair);
-	assert_false(send_datagram(pair).wc_flags & IBV_WC_GRH);
+	assert_int_equal(!!(send_datagram(pair).wc_flags & IBV_WC_GRH),
+			 is_ethernet(pair->a.context));
+	/* roce.c looks at what stands for the GRH there. */
+	if (is_ethernet(pair->a.context))
+		return;
 	assert_int_equal(pair->b.buffer[39], 0xee);
 
 	address->is_global = 1;
@@ -289,13 +293,15 @@ static void traffic_shows_in_the_port_counters(void **state)
 	struct pair *pair = *state;
 	uint64_t words = read_counter(&pair->b, "counters/port_rcv_data");
 	uint64_t packets = read_counter(&pair->a, "counters/port_xmit_packets");
+	/* Ethernet with its FCS, IPv4 and UDP; or an LRH. */
+	int framing = is_ethernet(pair->a.context) ? 18 + 20 + 8 : 8;
 
 	post(&pair->a, side_contact(&pair->b), IBV_WR_RDMA_WRITE, 10240);
 	expect(&pair->a, IBV_WC_SUCCESS);
 	assert_int_equal(read_counter(&pair->a, "counters/port_xmit_packets") - packets, 10);
-	/* Ten packets with an LRH, a BTH and an ICRC; and one RETH. */
+	/* Ten packets, each with a BTH and an ICRC; and one RETH. */
 	assert_int_equal(read_counter(&pair->b, "counters/port_rcv_data") - words,
-			 (10240 + 10 * 24 + 16) / 4);
+			 (10240 + 10 * (framing + 16) + 16) / 4);
 }
 
 int main(void)

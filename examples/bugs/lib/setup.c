@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define PORT 1
+#define ROCE_V2_IPV4_GID_INDEX 3
 
 static void *must_have(void *object, const char *call)
 {
@@ -69,6 +70,17 @@ static void create_qp(struct end *end, enum ibv_qp_type type)
 	must_succeed(ibv_modify_qp(end->qp, &end->attr, mask), "ibv_modify_qp to INIT");
 }
 
+/* On Ethernet a GID is the address. Both ends are on one port, so the peer's is our own. */
+static void use_gid(struct end *end)
+{
+	struct ibv_ah_attr *address = &end->attr.ah_attr;
+
+	address->is_global = 1;
+	address->grh.sgid_index = ROCE_V2_IPV4_GID_INDEX;
+	if (ibv_query_gid(end->context, PORT, address->grh.sgid_index, &address->grh.dgid))
+		err(2, "ibv_query_gid");
+}
+
 struct end *end_open(enum ibv_qp_type type)
 {
 	struct end *end = must_have(calloc(1, sizeof(*end)), "calloc");
@@ -83,6 +95,8 @@ struct end *end_open(enum ibv_qp_type type)
 	memset(end->buffer, 0, BUFFER_BYTES);
 	end->mr = must_register(end->pd, end->buffer, ALL_ACCESS);
 	create_qp(end, type);
+	if (port.link_layer == IBV_LINK_LAYER_ETHERNET)
+		use_gid(end);
 	return end;
 }
 
@@ -129,8 +143,9 @@ struct request request_for(const struct end *from, const struct end *to, enum ib
 			.send_flags = IBV_SEND_SIGNALED },
 		.sge = { (uintptr_t)from->buffer, length, from->mr->lkey },
 	};
-	struct ibv_ah_attr address = { .dlid = to->lid, .port_num = PORT };
+	struct ibv_ah_attr address = from->attr.ah_attr;
 
+	address.dlid = to->lid;
 	if (from->qp->qp_type == IBV_QPT_UD) {
 		request.wr.wr.ud.ah = must_have(ibv_create_ah(from->pd, &address), "ibv_create_ah");
 		request.wr.wr.ud.remote_qpn = to->qp->qp_num;

@@ -65,8 +65,9 @@ static enum route_end switch_by_mac(const struct port *from, const struct netdev
 
 /* From the first switch, which it has entered by @at. */
 static bool cross_switches(struct route *route, const struct port *at, const struct port *to,
-			   u64 hash)
+			   const struct net_header *net)
 {
+	const u64 hash = flow_hash(net);
 	const struct node *leaf = eth_next_switch(to);
 
 	while (at != to) {
@@ -76,7 +77,8 @@ static bool cross_switches(struct route *route, const struct port *at, const str
 			out = port_node(at) == leaf ? port_at(to->peer) :
 						      eth_forward(port_node(at), leaf, hash);
 		if (!out)
-			return stop(route, at, ROUTE_NO_ENTRY);
+			return stop(route, at,
+				    leaf && net->is_routed ? ROUTE_RAIL_APART : ROUTE_NO_ENTRY);
 		if (route->hops == ROUTE_MAX_HOPS)
 			return stop(route, out, ROUTE_LOOP);
 		route->out[route->hops++] = port_id(out);
@@ -114,7 +116,7 @@ bool eth_find_route(struct route *route, const struct port *from, const struct n
 	end = net->is_routed ? route_by_ip(net, &to) : switch_by_mac(from, to);
 	if (end != ROUTE_ARRIVED)
 		return stop(route, at, end);
-	return cross_switches(route, at, port_at(to->port), flow_hash(net));
+	return cross_switches(route, at, port_at(to->port), net);
 }
 
 bool eth_find_link(struct route *route, const struct port *from, const struct port *to)

@@ -19,9 +19,7 @@ static void explain_no_entry(const struct route *route, const struct netdev *own
 		 (eth_next_switch(to) != port_node(port_at(route->last)) &&
 		  !eth_forward(port_node(port_at(route->last)), eth_next_switch(to), 0)))
 		snprintf(text, size, "from where no live cables lead to %s%s", port_name(to).text,
-			 owner->rail == netdev_of_port(port_at(route->first))->rail ?
-				 "" :
-				 ", on another rail");
+			 route->end == ROUTE_RAIL_APART ? ", on another rail" : "");
 	else
 		snprintf(text, size,
 			 "which does not know the frame's MAC, or routes no such subnet");
@@ -42,7 +40,7 @@ static void explain(const struct route *route, const struct netdev *owner, char 
 		[ROUTE_HOP_LIMIT] = "the gateway to another rail, which needs a hop_limit above 1",
 	};
 
-	if (route->end == ROUTE_NO_ENTRY)
+	if (route->end == ROUTE_NO_ENTRY || route->end == ROUTE_RAIL_APART)
 		explain_no_entry(route, owner, text, size);
 	else
 		snprintf(text, size, "%s", reasons[route->end]);
@@ -55,8 +53,8 @@ char *eth_describe_end(const struct route *route, char *text, size_t size)
 	char why[192];
 
 	explain(route, netdev_with_address(&ip), why, sizeof(why));
-	if (route->end == ROUTE_NO_SOURCE || route->end == ROUTE_V1_AT_ROUTER ||
-	    route->end == ROUTE_LINK_LOCAL_AT_ROUTER)
+	if (route->end == ROUTE_NO_SOURCE || route->end == ROUTE_RAIL_APART ||
+	    route->end == ROUTE_V1_AT_ROUTER || route->end == ROUTE_LINK_LOCAL_AT_ROUTER)
 		advice = roce_advise(port_at(route->first), &route->to.gid);
 	snprintf(text, size, "the route to %s ends at %s, %s%s", ip_name(&ip).text,
 		 port_name(port_at(route->last)).text, why, advice.text);

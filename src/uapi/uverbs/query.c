@@ -85,6 +85,9 @@ static int query_device_ex(struct uverbs_call *cmd)
 		.cq_moderation_caps = { hca_caps.max_cq_count, hca_caps.max_cq_period, 0 },
 		.max_dm_size = hca_caps.max_dm_size,
 	};
+	/* libmlx5 connects a tag list's own QP by LID, so only InfiniBand can have one. */
+	if (port_is_ethernet(node_port(cmd->context->adapter, 1)))
+		response->tm_caps = (struct ib_uverbs_tm_caps){};
 	driver->response_length = min(sizeof(*driver), cmd->driver_out_size);
 	driver->flags = MLX5_IB_QUERY_DEV_RESP_FLAGS_CQE_128B_PAD;
 	driver->dci_streams_caps.max_log_num_concurent = hca_caps.log_dci_streams;

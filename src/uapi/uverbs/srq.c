@@ -16,6 +16,8 @@ static int create(struct uverbs_call *cmd, struct hca_srq_attr *attr,
 	if (cmd->driver_in_size < offsetofend(struct mlx5_ib_create_srq, flags) ||
 	    driver->reserved0 || driver->reserved1)
 		return -EINVAL;
+	if (attr->type == IBV_SRQT_TM && port_is_ethernet(node_port(cmd->context->adapter, 1)))
+		return refuse(cmd, -EOPNOTSUPP, "unsupported", "tag matching needs InfiniBand");
 	attr->address = driver->buf_addr;
 	attr->doorbell = driver->db_addr;
 	attr->user_index = driver->uidx;

@@ -168,7 +168,7 @@ u8 *draft_transition(struct command *command, const struct devx_side *devx, u16 
 	const struct ibv_qp_attr *attr = &devx->side->attr;
 
 	field_set(ads, ads_vhca_port_num, 1);
-	field_set(ads, ads_rlid, peer.lid);
+	field_set(ads, ads_rlid, peer.port.lid);
 	field_set(ads, ads_ack_timeout, attr->timeout);
 	field_set(qpc, qpc_rre, true);
 	field_set(qpc, qpc_rwe, true);

@@ -18,7 +18,20 @@ struct ibv_context *open_adapter(int index)
 			context = ibv_open_device(devices[i]);
 	ibv_free_device_list(devices);
 	assert_non_null(context);
+	/* The analyser does not know that a failed assertion ends the test. */
+	if (!context)
+		abort();
 	return context;
+}
+
+void require_infiniband(void)
+{
+	struct ibv_context *context = open_adapter(0);
+	bool skips = is_ethernet(context);
+
+	assert_int_equal(ibv_close_device(context), 0);
+	if (skips)
+		skip();
 }
 
 struct ibv_qp *side_create_qp(const struct side *side)
@@ -64,6 +77,8 @@ static void create_queues(struct side *side)
 /* The PSNs start just short of their wrap. The timeout is 4 ms, for tests that wait it out. */
 void side_open(struct side *side, struct side_options options)
 {
+	struct port_address own;
+
 	options.type = options.type ?: IBV_QPT_RC;
 	options.depth = options.depth ?: 64;
 	options.receive_sges = options.receive_sges ?: 4;
@@ -87,6 +102,11 @@ void side_open(struct side *side, struct side_options options)
 			  .retry_cnt = 7,
 			  .rnr_retry = 7 },
 	};
+	/* Ethernet has no address that stands for nobody. */
+	if (is_ethernet(side->context)) {
+		assert_int_equal(port_address_query(side->context, &own), 0);
+		port_address_aim(&side->attr.ah_attr, own);
+	}
 	side->pd = ibv_alloc_pd(side->context);
 	assert_non_null(side->pd);
 	side->mr = ibv_reg_mr(side->pd, side->buffer, SIDE_BYTES, FULL_ACCESS);
@@ -112,11 +132,10 @@ void side_close(struct side *side)
 
 struct contact side_contact(const struct side *side)
 {
-	struct ibv_port_attr port;
+	struct contact contact = { (uintptr_t)side->buffer, side->mr->rkey, side->qp->qp_num, {} };
 
-	assert_int_equal(ibv_query_port(side->context, 1, &port), 0);
-	return (struct contact){ (uintptr_t)side->buffer, side->mr->rkey, side->qp->qp_num,
-				 port.lid };
+	assert_int_equal(port_address_query(side->context, &contact.port), 0);
+	return contact;
 }
 
 static int attributes_for(enum ibv_qp_type type, enum ibv_qp_state state)
@@ -144,7 +163,7 @@ void side_connect_until(struct side *side, struct contact peer, enum ibv_qp_stat
 	struct ibv_qp_attr *attr = &side->attr;
 
 	attr->dest_qp_num = peer.qpn;
-	attr->ah_attr.dlid = peer.lid;
+	port_address_aim(&attr->ah_attr, peer.port);
 	for (attr->qp_state = side->qp->state + 1; attr->qp_state <= state; attr->qp_state++)
 		assert_int_equal(ibv_modify_qp(side->qp, attr,
 					       IBV_QP_STATE | attributes_for(side->qp->qp_type,

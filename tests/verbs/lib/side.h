@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include "address.h"
+
 #include <errno.h>
 #include <infiniband/verbs.h>
 #include <setjmp.h>
@@ -51,10 +53,12 @@ struct side {
 struct contact {
 	uint64_t address;
 	uint32_t rkey, qpn;
-	uint16_t lid;
+	struct port_address port;
 };
 
 struct ibv_context *open_adapter(int index);
+/* Skips the test on Ethernet. */
+void require_infiniband(void);
 
 /* The QP is in RESET. */
 void side_open(struct side *side, struct side_options options);

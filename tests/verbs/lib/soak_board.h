@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "address.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -30,7 +32,7 @@ enum counter {
 struct address {
 	uint64_t window, counter;
 	uint32_t window_rkey, counter_rkey, qpn, datagram_qpn;
-	uint16_t lid;
+	struct port_address port;
 };
 
 /* One worker's end of its connection to another, which only that worker writes. */

@@ -50,12 +50,16 @@ void datagram_send(const struct address *to)
 					.num_sge = 1,
 					.opcode = IBV_WR_SEND,
 					.wr.ud = { NULL, to->datagram_qpn, SIDE_QKEY } };
+	struct ibv_ah_attr address = port_address_vector(to->port);
 
 	if (in_flight)
 		return;
 	memcpy(outbox->addr, &label, sizeof(label));
 	payload_fill((uint8_t *)outbox->addr + sizeof(label), payload_bytes(label), mix(label));
-	in_flight = ibv_create_ah(me.pd, &(struct ibv_ah_attr){ .dlid = to->lid, .port_num = 1 });
+	in_flight = ibv_create_ah(me.pd, &address);
+	/* On Ethernet the neighbour must answer, and a cable may have been pulled. */
+	if (!in_flight && errno == ETIMEDOUT)
+		return;
 	wr.wr.ud.ah = in_flight;
 	must(in_flight && !ibv_post_send(me.datagram_qp, &wr, &bad));
 }

@@ -79,7 +79,7 @@ static void offer(struct link *link, int peer)
 	session_offer(&link->session, peer,
 		      (struct address){ (uintptr_t)link->mr->addr, (uintptr_t)me.counter->addr,
 					link->mr->rkey, me.counter->rkey, link->qp->qp_num,
-					me.datagram_qp->qp_num, me.lid });
+					me.datagram_qp->qp_num, me.port });
 }
 
 static bool take_offer(struct link *link)

@@ -1,5 +1,7 @@
 #include "soak_session.h"
 
+#include <unistd.h>
+
 #include "side.h"
 
 /* 16 ms, eight times: some flaps are ridden out, and some are not. */
@@ -22,7 +24,7 @@ int session_connect(const struct session *session, struct ibv_qp *qp)
 				    .rq_psn = -session->number & 0xffffff,
 				    .sq_psn = -session->number & 0xffffff,
 				    .dest_qp_num = session->address.qpn,
-				    .ah_attr = { .dlid = session->address.lid, .port_num = 1 },
+				    .ah_attr = port_address_vector(session->address.port),
 				    .max_rd_atomic = SEND_DEPTH,
 				    .max_dest_rd_atomic = SEND_DEPTH,
 				    .min_rnr_timer = 14,
@@ -31,10 +33,13 @@ int session_connect(const struct session *session, struct ibv_qp *qp)
 				    .rnr_retry = 7 };
 	int err;
 
-	err = ibv_modify_qp(qp, &attr,
-			    IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
-				    IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
-				    IBV_QP_MIN_RNR_TIMER);
+	/* On Ethernet the neighbour must answer, so this waits for a pulled cable to come back. */
+	do {
+		err = ibv_modify_qp(qp, &attr,
+				    IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
+					    IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
+					    IBV_QP_MIN_RNR_TIMER);
+	} while (err == ETIMEDOUT && !usleep(1000));
 	if (err)
 		return err;
 	attr.qp_state = IBV_QPS_RTS;

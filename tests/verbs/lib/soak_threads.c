@@ -34,7 +34,7 @@ static void on_tick(int signal)
 	int saved = errno;
 
 	if (works(!ibv_query_port(me.context, 1, &port)))
-		must(port.lid == me.lid || board->seats[me.index].device_is_dead);
+		must(port.lid == me.port.lid || board->seats[me.index].device_is_dead);
 	board->counters[COUNT_SIGNALS]++;
 	errno = saved;
 }
@@ -137,7 +137,7 @@ static void offer(struct shared_link *link, int peer)
 		      (struct address){ .window = (uintptr_t)threaded.window->addr,
 					.window_rkey = threaded.window->rkey,
 					.qpn = link->qp->qp_num,
-					.lid = me.lid });
+					.port = me.port });
 	set_state(link, OFFERED);
 }
 
@@ -209,11 +209,9 @@ static bool take_async_event(void)
 static void open_device(void)
 {
 	struct ibv_srq_init_attr srq = { .attr = { SRQ_DEPTH, 1, 0 } };
-	struct ibv_port_attr port;
 
 	me.context = open_adapter(0);
-	must(!ibv_query_port(me.context, 1, &port));
-	me.lid = port.lid;
+	must(!port_address_query(me.context, &me.port));
 	me.pd = ibv_alloc_pd(me.context);
 	me.channel = NULL;
 	if (random_below(&me.random, 2)) {

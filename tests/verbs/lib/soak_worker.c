@@ -137,11 +137,9 @@ static void resize_cq(void)
 static void open_queues(void)
 {
 	struct ibv_srq_init_attr srq = { .attr = { INBOX_DEPTH, 1, 0 } };
-	struct ibv_port_attr port;
 
 	me.context = open_adapter(0);
-	must(!ibv_query_port(me.context, 1, &port));
-	me.lid = port.lid;
+	must(!port_address_query(me.context, &me.port));
 	me.pd = ibv_alloc_pd(me.context);
 	if (random_below(&me.random, 2)) {
 		me.channel = ibv_create_comp_channel(me.context);

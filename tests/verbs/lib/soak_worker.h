@@ -46,7 +46,7 @@ extern struct worker {
 	struct inbox shared;	/* in use if it has an SRQ */
 	struct ibv_mr *counter; /* one word, in which each peer's atomics change one byte */
 	struct ibv_qp *datagram_qp;
-	uint16_t lid;
+	struct port_address port;
 } me;
 
 /* As many are tiny, or empty, as are large. */

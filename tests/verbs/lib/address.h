@@ -1,0 +1,54 @@
+/* How to address a port on either link layer, as a portable program does. */
+#pragma once
+
+#include <errno.h>
+#include <infiniband/verbs.h>
+#include <stdbool.h>
+
+/* RoCE v2 over IPv4. */
+#define ROCE_GID_INDEX 3
+
+struct port_address {
+	uint16_t lid;
+	union ibv_gid gid; /* all zeros on InfiniBand */
+};
+
+static inline bool is_ethernet(struct ibv_context *context)
+{
+	struct ibv_port_attr port;
+
+	return !ibv_query_port(context, 1, &port) && port.link_layer == IBV_LINK_LAYER_ETHERNET;
+}
+
+/* Of port 1. Returns 0 or an errno. */
+static inline int port_address_query(struct ibv_context *context, struct port_address *address)
+{
+	struct ibv_port_attr port;
+	int err = ibv_query_port(context, 1, &port);
+
+	*address = (struct port_address){ .lid = err ? 0 : port.lid };
+	if (err || port.link_layer != IBV_LINK_LAYER_ETHERNET)
+		return err;
+	return ibv_query_gid(context, 1, ROCE_GID_INDEX, &address->gid) ? EIO : 0;
+}
+
+/* Sets the destination, and leaves the rest of @attr as it is. */
+static inline void port_address_aim(struct ibv_ah_attr *attr, struct port_address to)
+{
+	attr->dlid = to.lid;
+	attr->port_num = attr->port_num ?: 1;
+	if (!to.gid.global.interface_id)
+		return;
+	attr->is_global = 1;
+	attr->grh.dgid = to.gid;
+	attr->grh.sgid_index = ROCE_GID_INDEX;
+	attr->grh.hop_limit = attr->grh.hop_limit ?: 64;
+}
+
+static inline struct ibv_ah_attr port_address_vector(struct port_address to)
+{
+	struct ibv_ah_attr attr = {};
+
+	port_address_aim(&attr, to);
+	return attr;
+}
