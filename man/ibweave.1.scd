@@ -71,7 +71,8 @@ GUID, *lid:*_N_, or a host name, which stands for that host's first adapter.
 	fabric also stops, within a second, if its folder or socket is removed.
 
 *status* [*--json*]
-	Shows hosts, ports, links, processes, and their QPs and CQs.
+	Shows hosts, ports, links, processes, and their QPs, CQs and regions, with how
+	much of each region is pinned.
 
 *address* _HOST_
 	Prints the host's IPv4 address, alone on a line.

@@ -12,7 +12,7 @@ target_compile_options(ibweave-flags INTERFACE
 set(in_both base wire cq ipc shm mem net net/ib net/eth objects mlx5 debug
 	transport transport/requester transport/responder carrier
 	debug/capture debug/fault debug/strict)
-set(in_program engine preload preload/device preload/host preload/libc)
+set(in_program engine preload preload/pin preload/device preload/host preload/libc)
 set(in_daemon topology hca mad mgmt/sma mgmt/pma mgmt/sm mgmt/sa cm cma
 	uapi uapi/sysfs uapi/uverbs uapi/devx uapi/umad uapi/ucma uapi/nldev
 	daemon)
@@ -72,6 +72,8 @@ add_library(libibweave MODULE)
 target_link_libraries(libibweave PRIVATE ${program_parts})
 # When one interposer calls another, a sanitizer's of the same name must not lead back to the first.
 target_link_options(libibweave PRIVATE LINKER:-Bsymbolic-functions)
+target_link_options(libibweave PRIVATE
+	LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/preload/versions.map)
 set_target_properties(libibweave PROPERTIES
 	OUTPUT_NAME ibweave
 	LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin/${bin_to_lib}/ibweave)

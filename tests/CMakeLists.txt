@@ -49,7 +49,8 @@ target_compile_definitions(ibweave-tsan PRIVATE IBWEAVE_DEBUG)
 # gcc warns that the sanitizer does not understand fences.
 target_compile_options(ibweave-tsan PRIVATE -fsanitize=thread -O1 -g1 -U_FORTIFY_SOURCE
 	-fno-delete-null-pointer-checks $<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
-target_link_options(ibweave-tsan PRIVATE -fsanitize=thread LINKER:-Bsymbolic-functions)
+target_link_options(ibweave-tsan PRIVATE -fsanitize=thread LINKER:-Bsymbolic-functions
+	LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/preload/versions.map)
 target_link_libraries(ibweave-tsan PRIVATE ibweave-flags)
 set_target_properties(ibweave-tsan PROPERTIES C_VISIBILITY_PRESET hidden EXPORT_COMPILE_COMMANDS OFF)
 

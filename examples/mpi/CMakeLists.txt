@@ -1,6 +1,6 @@
 pkg_check_modules(OPEN_MPI QUIET IMPORTED_TARGET ompi-c)
 if(OPEN_MPI_FOUND)
-	foreach(name exchange passive_target)
+	foreach(name exchange passive_target reallocate)
 		add_executable(mpi-${name} ${name}.c)
 		target_link_libraries(mpi-${name} PkgConfig::OPEN_MPI)
 		target_compile_options(mpi-${name} PRIVATE -Wall -Wextra -Werror)

@@ -1,88 +1,141 @@
 #include "base/mappings.h"
 
-#include "base/lines.h"
-
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
 
-#define PAGEMAP_PRESENT (1ULL << 63)
-/* In /proc/PID/stat, counted from the one after the name. */
-#define STAT_MINOR_FAULTS 7
+/* Linux's PROCMAP_QUERY, which older headers lack. Its flags start with those of mprotect(). */
+struct query {
+	u64 size, flags, address;
+	u64 start, end, mapping_flags, page_size, offset, inode;
+	u32 major, minor, name_size, build_id_size;
+	u64 name, build_id;
+};
 
-static int open_in_proc(s32 id, const char *name)
+#define QUERY _IOWR('f', 17, struct query)
+#define QUERY_SHARED BIT(3)
+#define QUERY_OR_NEXT BIT(4)
+#define QUERY_OF_FILE BIT(5)
+
+#define HUGE_PAGE_BYTES (2ULL << 20)
+/* Between the sanitizers' shadow and where Linux puts programs. */
+#define ASIDE_START (1ULL << 45)
+#define ASIDE_BYTES (1ULL << 45)
+
+static bool has_no_query;
+
+/* A gap follows each, so that no two merge. */
+void *mapping_place_aside(u64 length, u64 like)
 {
-	char path[48];
+	static u64 next;
+	u64 place = __atomic_fetch_add(
+		&next, align_up(length, HUGE_PAGE_BYTES) + 2 * HUGE_PAGE_BYTES, __ATOMIC_RELAXED);
 
-	snprintf(path, sizeof(path), "/proc/%d/%s", id, name);
-	return sys_open(path, O_RDONLY);
+	return u64_to_ptr(ASIDE_START + place % ASIDE_BYTES + like % HUGE_PAGE_BYTES);
 }
 
-/* A mapping's first line has its range, and its last line its flags. Returns true at the last. */
-static bool read_line(const char *line, struct mapping *mapping)
+bool mappings_are_slow(void)
 {
-	char *rest;
-	u64 start;
+	return load_relaxed(&has_no_query);
+}
 
-	if (!strncmp(line, "VmFlags:", strlen("VmFlags:"))) {
-		mapping->random = strstr(line, " rr");
-		return true;
+void mappings_begin(struct mappings *maps, int fd)
+{
+	maps->text.fd = fd;
+	maps->text.err = 0;
+	maps->asked = UINT64_MAX;
+}
+
+static void set_name(struct mapping *mapping, const char *name)
+{
+	size_t i = 0;
+
+	for (; name[i] && i < sizeof(mapping->name) - 1; i++)
+		mapping->name[i] = name[i];
+	mapping->name[i] = '\0';
+}
+
+static int query(struct mappings *maps, u64 address, u64 flags, struct mapping *mapping)
+{
+	char *name = memset(maps->text.block, 0, sizeof(mapping->name));
+	struct query it = { sizeof(it), flags | QUERY_OR_NEXT, address,
+			    .name_size = sizeof(maps->text.block), .name = (uintptr_t)name };
+	int err = sys_call(ioctl, maps->text.fd, QUERY, &it);
+
+	if (err)
+		return err;
+	*mapping = (struct mapping){
+		.start = it.start,
+		.end = it.end,
+		.offset = it.offset,
+		.inode = it.inode,
+		.device = makedev(it.major, it.minor),
+		.protection = it.mapping_flags & (PROT_READ | PROT_WRITE | PROT_EXEC),
+		.shared = it.mapping_flags & QUERY_SHARED,
+	};
+	set_name(mapping, name);
+	return 0;
+}
+
+/* "7f0000000000-7f0000001000 rw-p 00000000 00:00 0     [heap]" */
+static void parse(const char *line, struct mapping *mapping)
+{
+	unsigned int major;
+	char *at;
+
+	mapping->start = strtoull(line, &at, 16);
+	mapping->end = strtoull(at + 1, &at, 16);
+	mapping->protection = (at[1] == 'r' ? PROT_READ : 0) | (at[2] == 'w' ? PROT_WRITE : 0) |
+			      (at[3] == 'x' ? PROT_EXEC : 0);
+	mapping->shared = at[4] == 's';
+	mapping->offset = strtoull(at + 5, &at, 16);
+	major = strtoul(at, &at, 16);
+	mapping->device = makedev(major, strtoul(at + 1, &at, 16));
+	mapping->inode = strtoull(at, &at, 10);
+	set_name(mapping, at + strspn(at, " "));
+}
+
+static bool read_up_to(struct mappings *maps, u64 address, u64 flags, struct mapping *mapping)
+{
+	if (address < maps->asked) {
+		sys_call(lseek, maps->text.fd, 0L, SEEK_SET);
+		maps->text.next = maps->text.size = maps->last.end = 0;
 	}
-	start = strtoull(line, &rest, 16);
-	if (*rest == '-')
-		*mapping = (struct mapping){ .start = start, .end = strtoull(rest + 1, NULL, 16) };
-	return false;
+	maps->asked = address;
+	while (maps->last.end <= address || (flags & QUERY_OF_FILE && !maps->last.device)) {
+		const char *line = lines_next(&maps->text);
+
+		if (!line)
+			return false;
+		parse(line, &maps->last);
+		if (maps->last.end > address)
+			maps->asked = max(maps->asked, flags ? maps->last.start : 0);
+	}
+	*mapping = maps->last;
+	return true;
 }
 
-int mappings_walk(s32 tid, u64 start, u64 end, bool (*visit)(struct mapping mapping, void *arg),
-		  void *arg)
+static bool next(struct mappings *maps, u64 address, u64 flags, struct mapping *mapping)
 {
-	struct lines smaps = { .fd = open_in_proc(tid, "smaps") };
-	struct mapping mapping = {};
-	const char *line;
-	bool more = true;
+	int err = mappings_are_slow() ? -ENOTTY : query(maps, address, flags, mapping);
 
-	if (smaps.fd < 0)
-		return smaps.fd;
-	while (more && (line = lines_next(&smaps)))
-		if (read_line(line, &mapping) && mapping.end > start)
-			more = mapping.start < end && visit(mapping, arg) && mapping.end < end;
-	sys_close(smaps.fd);
-	return smaps.err;
+	if (!err || err == -ENOENT)
+		return !err;
+	if (err == -ENOTTY)
+		store_relaxed(&has_no_query, true);
+	else
+		maps->asked = UINT64_MAX;
+	return read_up_to(maps, address, flags, mapping);
 }
 
-u64 mappings_page_faults(s32 pid)
+bool mappings_next(struct mappings *maps, u64 address, struct mapping *mapping)
 {
-	int fd = open_in_proc(pid, "stat");
-	char text[256] = "";
-	const char *field;
-
-	if (fd < 0)
-		return 0;
-	sys_read(fd, text, sizeof(text) - 1);
-	sys_close(fd);
-	field = strrchr(text, ')');
-	for (int i = 0; field && i <= STAT_MINOR_FAULTS; i++)
-		field = strchr(field + 1, ' ');
-	return field ? strtoull(field, NULL, 10) : 0;
+	return next(maps, address, 0, mapping);
 }
 
-static bool is_present(int pagemap, u64 address)
+bool mappings_next_of_file(struct mappings *maps, u64 address, struct mapping *mapping)
 {
-	u64 entry = 0;
-
-	sys_call(pread64, pagemap, &entry, sizeof(entry), address / PAGE_BYTES * sizeof(entry));
-	return entry & PAGEMAP_PRESENT;
-}
-
-bool mappings_are_present(s32 tid, u64 start, u64 end)
-{
-	int fd = open_in_proc(tid, "pagemap");
-	bool present;
-
-	if (fd < 0)
-		return false;
-	present = is_present(fd, start) && is_present(fd, end - 1);
-	sys_close(fd);
-	return present;
+	return next(maps, address, QUERY_OF_FILE, mapping);
 }

@@ -17,10 +17,12 @@ enum lock_level {
 	LEVEL_POST,    /* writing WQEs to a QP. The program runs under it, from ibv_wr_start() on */
 	LEVEL_SQ,      /* running a send queue */
 	LEVEL_ATTACH,  /* joining the fabric; starting and ending the helper thread */
+	LEVEL_HELPER,  /* the helper thread at work, or paused by one that moves pages */
 	LEVEL_LOSS,    /* cleaning up after the daemon */
 	LEVEL_QUEUES,  /* the lists of this process's queues */
 	LEVEL_SECTION, /* a thread slot, of which there are only so many (shm/slot.h) */
-	LEVEL_MARKS,   /* strict mode's list of regions */
+	LEVEL_PINS,    /* the books of pinned pages, which madvise() also takes */
+	LEVEL_VIEWS,   /* changing the views of pinned pages */
 	LEVEL_PAUSED,  /* the list of send queues that wait for a time */
 	LEVEL_PEER_FDS, /* changing the cache of other processes' descriptors */
 	LEVEL_FDS,	/* adding, moving and closing our own descriptors */

@@ -13,16 +13,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define sys_call(name, ...)                                        \
-	({                                                         \
-		int saved_errno_ = errno;                          \
-		long result_ = syscall(SYS_##name, ##__VA_ARGS__); \
-                                                                   \
-		if (result_ == -1)                                 \
-			result_ = -errno;                          \
-		errno = saved_errno_;                              \
-		result_;                                           \
-	})
+long sys_call_raw(long number, ...);
+
+#define sys_call(name, ...) sys_call_raw(SYS_##name, ##__VA_ARGS__)
 
 static inline int sys_open(const char *path, int flags)
 {

@@ -141,6 +141,8 @@ struct verdict bad_payload(struct sq *sq, struct copy_result result)
 {
 	if (result.err == -EAGAIN)
 		return VERDICT(VERDICT_AGAIN, 0);
+	if (result.err == -EBUSY)
+		return VERDICT(VERDICT_BUSY, 0);
 	copy_explain(&sq->scratch, result, sq->node);
 	return VERDICT(VERDICT_BAD_PAYLOAD, 0);
 }

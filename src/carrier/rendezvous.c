@@ -60,7 +60,7 @@ static struct copy_result take_data(struct reverse *reverse, const struct spans 
 		return result;
 	result = copy_spans(reverse->responder.thread, &buffer, data, &reverse->moved);
 	reverse->is_answered = !result.err;
-	if (result.err && result.err != -EAGAIN && result.end == COPY_TARGET) {
+	if (result.err && !memory_may_retry(result.err) && result.end == COPY_TARGET) {
 		copy_explain(reverse->responder.cause, result, target->qp->node);
 		result.err = 0;
 	}

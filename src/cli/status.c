@@ -57,6 +57,16 @@ static const char *maker_of(const json_t *queue)
 	return json_is_true(json_object_get(queue, "devx")) ? ", made by DevX" : "";
 }
 
+static void print_mr(const json_t *mr)
+{
+	printf("  mr %#llx on %s: %lld bytes at %#llx, ", number_of(mr, "lkey"),
+	       text_of(mr, "device").text, number_of(mr, "length"), number_of(mr, "address"));
+	if (json_is_string(json_object_get(mr, "unpinned")))
+		printf("%lld pinned (%s)\n", number_of(mr, "pinned"), text_of(mr, "unpinned").text);
+	else
+		puts(number_of(mr, "pinned") ? "all pinned" : "being pinned");
+}
+
 static void print_process(const json_t *process)
 {
 	const json_t *queue;
@@ -82,6 +92,8 @@ static void print_process(const json_t *process)
 		printf("  cq %#llx on %s: %lld entries%s%s\n", number_of(queue, "cqn"),
 		       text_of(queue, "device").text, number_of(queue, "size"), maker_of(queue),
 		       json_is_true(json_object_get(queue, "overrun")) ? ", overrun" : "");
+	json_array_foreach(json_object_get(process, "mrs"), i, queue)
+		print_mr(queue);
 }
 
 static void print_cm_ids(const json_t *ids)
@@ -154,7 +166,7 @@ static int status_main(int argc, char **argv)
 static const struct subcommand status_subcommand = {
 	.name = "status",
 	.usage = "[--fabric NAME] [--json]",
-	.summary = "Show hosts, ports, links, processes, and their QPs and CQs",
+	.summary = "Show hosts, ports, links, processes, and their QPs, CQs and regions",
 	.main = status_main,
 };
 SUBCOMMAND(status_subcommand);

@@ -4,6 +4,7 @@
 #include "daemon/command.h"
 #include "daemon/daemon.h"
 #include "ipc/socket.h"
+#include "mem/mkey.h"
 #include "net/eth/gid_table.h"
 #include "net/names.h"
 #include "objects/cq.h"
@@ -35,17 +36,28 @@ static json_t *cq_json(const struct cq *cq)
 			 cq->overrun, "devx", cq->channel == CQ_SUBSCRIBERS);
 }
 
+static json_t *mr_json(const struct mkey *region)
+{
+	return json_pack("{s:I, s:o, s:I, s:I, s:I, s:s?}", "lkey", (json_int_t)region->key,
+			 "device", device_json(region->node), "address",
+			 (json_int_t)region->address, "length",
+			 (json_int_t)min(region->length, INT64_MAX), "pinned",
+			 (json_int_t)pins_bytes(&region->pins, region->address, region->length),
+			 "unpinned", unpinned_name(region->pins.unpinned));
+}
+
 static json_t *processes_json(void)
 {
 	static json_t *by_slot[PROCESS_SLOTS];
 	json_t *processes = json_array();
+	const struct mkey *mkey = NULL;
 	const struct qp *qp = NULL;
 	const struct cq *cq = NULL;
 
 	list_for_each(struct client, client, &clients, link) {
-		json_t *process = json_pack("{s:i, s:o, s:s, s:[], s:[]}", "pid", client->pid,
+		json_t *process = json_pack("{s:i, s:o, s:s, s:[], s:[], s:[]}", "pid", client->pid,
 					    "name", json_text(client->name), "host",
-					    host_at(client->host)->name, "qps", "cqs");
+					    host_at(client->host)->name, "qps", "cqs", "mrs");
 
 		by_slot[client->shared->number % PROCESS_SLOTS] = process;
 		json_array_append_new(processes, process);
@@ -60,6 +72,11 @@ static json_t *processes_json(void)
 			json_array_append_new(
 				json_object_get(by_slot[cq->owner % PROCESS_SLOTS], "cqs"),
 				cq_json(cq));
+	while ((mkey = record_next(RECORD_MKEY, mkey)))
+		if (mkey->type == MKEY_REGION && client_find(mkey->space))
+			json_array_append_new(
+				json_object_get(by_slot[mkey->space % PROCESS_SLOTS], "mrs"),
+				mr_json(mkey));
 	return processes;
 }
 

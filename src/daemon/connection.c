@@ -5,7 +5,9 @@
 #include "daemon/daemon.h"
 #include "daemon/followers.h"
 #include "daemon/reserve.h"
+#include "daemon/tracer.h"
 #include "daemon/watch.h"
+#include "hca/pins.h"
 #include "ipc/socket.h"
 #include "mem/access.h"
 #include "net/names.h"
@@ -150,6 +152,14 @@ static long serve_client(struct call *call)
 		return min(call->reply_fd, 0);
 	case OP_SET_HELPER:
 		return client_set_helper(call->client, call->request.address);
+	case OP_PIN_LIST:
+		return hca_pins_make_room(call->client->shared->number, call->request.address >> 32,
+					  call->request.address, call->request.argument);
+	case OP_HOLD_THREADS:
+		if (call->data_size != sizeof(struct hold_request))
+			return -EINVAL;
+		call->reply_fd = tracer_start(call->client->pid, call->data);
+		return min(call->reply_fd, 0);
 	case OP_COPY:
 		return memory_copy_for(call->client->shared, call->request.address,
 				       call->request.argument);

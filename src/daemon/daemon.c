@@ -7,6 +7,7 @@
 #include "daemon/mail.h"
 #include "daemon/reserve.h"
 #include "ipc/paths.h"
+#include "mem/view.h"
 #include "net/change.h"
 #include "shm/retire.h"
 #include "topology/topology.h"
@@ -98,6 +99,7 @@ static void wake_loop(uv_timer_t *timer)
 /* Between turns of the loop the daemon holds no pointer to anything retired. */
 static void before_sleep(uv_prepare_t *prepare)
 {
+	views_sweep(false);
 	if (retire_reclaim())
 		uv_timer_start(prepare->data, wake_loop, RECLAIM_RETRY_MS, 0);
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/sys.h"
 #include "engine/watcher.h"
+#include "mem/view.h"
 #include "shm/process.h"
 
 #include <pthread.h>
@@ -18,6 +19,8 @@ static sem_t to_helper, from_helper;
 static s32 helper_id;
 static void (*housekeeper)(void);
 static bool may_run;
+static struct mutex working;
+static THREAD_LOCAL bool is_helper;
 /* When it will next look at the queues. NEVER while it is looking, so that no news is missed. */
 static u64 wakes_at = NEVER;
 
@@ -50,12 +53,15 @@ static void work(void)
 		if (!load_acquire(&may_run))
 			return;
 		exchange(&wakes_at, NEVER);
+		mutex_lock(&working, LEVEL_HELPER);
 		/* It is done a little early, if that saves waking for it. */
 		if (clock_now() + HOUSEKEEPING_NS / 4 >= housekeeping) {
 			housekeeper();
 			housekeeping = clock_now() + HOUSEKEEPING_NS;
 		}
+		views_sweep(false);
 		deadline = watcher_round();
+		mutex_unlock(&working, LEVEL_HELPER);
 		deadline = min(deadline, housekeeping);
 		store_relaxed(&wakes_at, deadline);
 		sleep_until(deadline, bell);
@@ -73,6 +79,7 @@ static void *run(void *unused)
 	sys_call(prctl, PR_SET_NAME, "ibweave", 0UL, 0UL, 0UL);
 	sys_call(prctl, PR_SET_TIMERSLACK, TIMER_SLACK_NS, 0UL, 0UL, 0UL);
 	helper_id = sys_call(gettid);
+	is_helper = true;
 	process_mark_on_exit();
 	sem_post(&from_helper);
 	wait_for(&to_helper);
@@ -125,5 +132,18 @@ void helper_stop(void)
 
 bool helper_is_current_thread(void)
 {
-	return helper_id == sys_call(gettid);
+	return is_helper;
+}
+
+/* The helper thread runs the program's exit handlers, if it is the last. */
+void helper_pause(void)
+{
+	if (!is_helper)
+		mutex_lock(&working, LEVEL_HELPER);
+}
+
+void helper_resume(void)
+{
+	if (!is_helper)
+		mutex_unlock(&working, LEVEL_HELPER);
 }

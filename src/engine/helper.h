@@ -20,3 +20,7 @@ bool helper_is_current_thread(void);
 
 /* Makes sure that it wakes no later than @deadline. */
 void helper_wake_by(u64 deadline);
+
+/* In between, the helper thread touches only its own stack, and others who call this wait. */
+void helper_pause(void);
+void helper_resume(void);

@@ -17,6 +17,7 @@ enum queue_type {
 /* Pages of the program's heap that are mapped from the arena. */
 struct shared_ring {
 	u64 address, size;
+	u64 aside;	  /* where the pages that were there have gone, if they are pinned; or 0 */
 	arena_ref memory; /* 0 if there are none */
 };
 

@@ -119,7 +119,8 @@ static int create(u32 file, int fd, enum queue_type type, const struct effect *e
 
 static int share_ring(const struct effect *effect)
 {
-	struct shared_ring ring = { effect->address, effect->length, effect->value / ARENA_UNIT };
+	struct shared_ring ring = { effect->address, effect->length, 0,
+				    effect->value / ARENA_UNIT };
 	struct queue *queue = queue_of(effect->handle);
 	int err = queue ? ring_map(&ring) : -EINVAL;
 

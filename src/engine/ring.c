@@ -5,14 +5,21 @@
 
 #include <sys/mman.h>
 
-int ring_map(const struct shared_ring *ring)
-{
-	struct guarded_fd *arena = self.borrow_fd(FETCH_ARENA, 0);
-	void *pages = sys_mmap(u64_to_ptr(ring->address), ring->size, PROT_READ | PROT_WRITE,
-			       MAP_SHARED | MAP_FIXED | MAP_POPULATE, arena->fd,
-			       arena_offset(ring->memory));
+const struct ring_keeper *ring_keeper;
 
+int ring_map(struct shared_ring *ring)
+{
+	struct guarded_fd *arena;
+	void *pages;
+
+	ring->aside = ring_keeper->set_aside(ring->address, ring->size);
+	arena = self.borrow_fd(FETCH_ARENA, 0);
+	pages = sys_mmap(u64_to_ptr(ring->address), ring->size, PROT_READ | PROT_WRITE,
+			 MAP_SHARED | MAP_FIXED | MAP_POPULATE, arena->fd,
+			 arena_offset(ring->memory));
 	guarded_fd_put(arena);
+	if (!pages && ring->aside)
+		ring_keeper->put_back(ring->aside, ring->address, ring->size);
 	return pages ? 0 : -ENOMEM;
 }
 
@@ -26,6 +33,8 @@ void ring_unmap(struct shared_ring *ring, bool tell_daemon)
 		return;
 	pages = sys_mmap(u64_to_ptr(ring->address), ring->size, PROT_READ | PROT_WRITE,
 			 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+	if (ring->aside)
+		ring_keeper->put_back(ring->aside, ring->address, ring->size);
 	arena = self.borrow_fd(FETCH_ARENA, 0);
 	if (pages)
 		sys_call(pread64, arena->fd, pages, ring->size, arena_offset(ring->memory));

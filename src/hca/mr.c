@@ -1,11 +1,13 @@
 /*
  * Memory regions, and the keys that windows are made of too.
  *
- * A region names a range of addresses in a process, and pins no pages. So one that is paged on
- * demand differs from an ordinary one only in that its range is not checked, nor counted as locked.
+ * A region names a range of addresses in a process, which then pins the pages itself (hca/pins.h).
+ * One that is paged on demand stays with the addresses, and is neither checked nor counted as
+ * locked.
  */
 #include "hca/mr.h"
 
+#include "hca/pins.h"
 #include "mem/access.h"
 #include "shm/process.h"
 
@@ -34,6 +36,7 @@ static void invalidate(struct mkey *mkey)
 static void remove_key(struct mkey *mkey)
 {
 	invalidate(mkey);
+	hca_pins_clear(mkey);
 	record_remove(RECORD_MKEY, mkey);
 }
 
@@ -91,12 +94,8 @@ static void set_region(struct hca_cmd *cmd, struct hca_mr *mr, const struct hca_
 	mkey->length = region->length;
 	mkey->iova = region->iova;
 	mkey->access = region->access;
-	mkey->marked = mkey->reported = false;
+	mkey->reported = false;
 	store_release(&mkey->valid, true);
-	if (fabric()->options.strict && mr->object.umem.bytes)
-		hca_add_effect(cmd, (struct effect){ .kind = EFFECT_MARK,
-						     .length = mkey->node,
-						     .value = mkey->key });
 }
 
 static int check_access(struct hca_cmd *cmd, u32 access)
@@ -180,21 +179,25 @@ int hca_reg_mr(struct hca_cmd *cmd, const struct hca_mr_attr *attr, struct hca_m
 	mr->room = room_for(&umem);
 	mr->writable = attr->access & WRITABLE;
 	set_region(cmd, mr, attr);
+	hca_pins_take(cmd, mr->mkey);
 	*created = mr;
 	return 0;
 }
 
 /* Ends all use of the region as it was. Unless it @keeps_key, its windows go with the old one. */
-static int renew_key(struct hca_cmd *cmd, struct hca_mr *mr, bool keeps_key)
+static int renew_key(struct hca_cmd *cmd, struct hca_mr *mr, bool keeps_key, bool keeps_pages)
 {
 	struct mkey *mkey = keeps_key ? mr->mkey : create_key(cmd, mr, MKEY_REGION);
 
 	if (!mkey)
 		return -ENOMEM;
 	hca_wait_for_copies(cmd, mr->mkey->space);
-	if (keeps_key)
-		invalidate(mkey);
-	else
+	invalidate(mr->mkey);
+	if (!keeps_pages)
+		hca_pins_clear(mr->mkey);
+	else if (!keeps_key)
+		hca_pins_pass_on(cmd, mr->mkey, mkey);
+	if (!keeps_key)
 		remove_key(mr->mkey);
 	mr->mkey = mkey;
 	return 0;
@@ -213,7 +216,7 @@ static int change_pages(struct hca_cmd *cmd, struct hca_mr *mr, const struct hca
 	bool keeps_key = umem.bytes && umem.bytes / PAGE_BYTES <= mr->room &&
 			 can_change_access(mr, region->access);
 
-	err = err ?: renew_key(cmd, mr, keeps_key);
+	err = err ?: renew_key(cmd, mr, keeps_key, false);
 	if (err) {
 		umem_release(&umem);
 		return err;
@@ -251,11 +254,12 @@ static int keep_pages(struct hca_cmd *cmd, struct hca_mr *mr, struct hca_mr_attr
 	/* Pages that are pinned stay so. */
 	if (!on_demand)
 		region->access &= ~IBV_ACCESS_ON_DEMAND;
-	return renew_key(cmd, mr, keeps_key);
+	return renew_key(cmd, mr, keeps_key, true);
 }
 
 int hca_rereg_mr(struct hca_cmd *cmd, struct hca_mr *mr, const struct hca_mr_attr *attr, u32 flags)
 {
+	const struct mkey before = *mr->mkey;
 	struct hca_mr_attr region = *attr;
 	int err;
 
@@ -278,6 +282,11 @@ int hca_rereg_mr(struct hca_cmd *cmd, struct hca_mr *mr, const struct hca_mr_att
 		mr->pd = hca_use(attr->pd);
 	}
 	set_region(cmd, mr, &region);
+	/* In this order, pages that both have stay where they are. */
+	if (flags & IBV_REREG_MR_CHANGE_TRANSLATION || region.access & IBV_ACCESS_ON_DEMAND) {
+		hca_pins_take(cmd, mr->mkey);
+		hca_pins_release(cmd, &before);
+	}
 	return 0;
 }
 
@@ -318,6 +327,12 @@ int hca_alloc_mw(struct hca_cmd *cmd, struct hca_pd *pd, enum ibv_mw_type type,
 
 int hca_destroy_mr(struct hca_cmd *cmd, struct hca_mr *mr)
 {
-	hca_wait_for_copies(cmd, mr->mkey->space);
-	return hca_destroy(cmd, &mr->object);
+	const struct mkey before = *mr->mkey;
+	int err;
+
+	hca_wait_for_copies(cmd, before.space);
+	err = hca_destroy(cmd, &mr->object);
+	if (!err)
+		hca_pins_release(cmd, &before);
+	return err;
 }

@@ -45,13 +45,19 @@ enum request_op {
 	OP_IOCTL, /* @argument: the request number */
 	/* Destroys the object @argument of @file, whose effects could not be applied. */
 	OP_ABANDON,
-	/* A descriptor for process @address's memory, or for completion channel @address. */
+	/* A descriptor for process @address's memory or pin file, or for completion channel
+	 * @address. */
 	OP_FETCH_FD,
 	/* The caller's report ring is full. */
 	OP_GROW_REPORTS,
 	/* The caller's helper thread is @address from now on; or it is about to end, if that is 0.
 	 */
 	OP_SET_HELPER,
+
+	/* Makes room for @argument pinned ranges in the region @address, as node << 32 | key. */
+	OP_PIN_LIST,
+	/* data: struct hold_request. Reply: the tracer's socket (ipc/tracer.h). */
+	OP_HOLD_THREADS,
 
 	/* The rest are for a caller that has no descriptor to spare, or no /proc to trust. */
 
@@ -63,6 +69,7 @@ enum request_op {
 
 enum fetch_kind {
 	FETCH_MEMORY,
+	FETCH_PIN_FILE,
 	FETCH_CHANNEL,
 	FETCH_ARENA /* which every process has from the start */
 };
@@ -166,8 +173,11 @@ enum effect_kind {
 	EFFECT_DESTROYED,
 	/* Wait out copies to or from the memory of process @value. */
 	EFFECT_REVOKE,
-	/* Mark the memory of the region whose key is @value (debug/strict/mark.h). */
-	EFFECT_MARK,
+	/* Pin the pages of the region whose key is @value; or, it has taken over those of key
+	 * @address. */
+	EFFECT_PIN,
+	/* The region whose key was @value no longer needs the pins that have the id @handle. */
+	EFFECT_UNPIN,
 };
 
 struct effect {

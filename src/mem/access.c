@@ -3,6 +3,8 @@
 #include "base/sys.h"
 
 #define PROXY_BYTES (256U << 10)
+/* About a tenth of a second of back_off(). */
+#define TURNS_FOR_SWAP 700
 
 /* The argument of OP_COPY, which moves the start of local[0] and remote[0]. */
 union proxy_copy {
@@ -83,18 +85,14 @@ static __cold long access_by_daemon(struct thread_slot *thread, u32 space, u64 a
 	return moved == size ? (long)size : done;
 }
 
-int memory_access(struct thread_slot *thread, u32 space, u64 address, void *buffer, size_t size,
-		  enum direction direction)
+static int access_once(struct thread_slot *thread, const struct process *process, u64 address,
+		       void *buffer, size_t size, enum direction direction)
 {
 	struct iovec local = { buffer, size }, remote = { u64_to_ptr(address), size };
-	const struct process *process = process_find_alive(space);
+	u32 space = process->number;
 	struct guarded_fd *file;
 	long done = -EPERM;
 
-	if (!process)
-		return -ESRCH;
-	if (!size)
-		return 0;
 	if (!is_forbidden(space))
 		done = copy_by_thread(process, &local, 1, &remote, 1, direction);
 	if (note_if_forbidden(space, done)) {
@@ -105,6 +103,33 @@ int memory_access(struct thread_slot *thread, u32 space, u64 address, void *buff
 	if (done == -ESRCH || done == -EPERM)
 		return done;
 	return done == (long)size ? 0 : -EFAULT;
+}
+
+static bool is_closed(const struct process *process, u64 address, u64 size)
+{
+	return address < load_acquire(&process->closed_end) &&
+	       load_relaxed(&process->closed_start) < address + size;
+}
+
+/* A mover spends microseconds in a swap, unless it is stopped there. */
+int memory_access(struct thread_slot *thread, u32 space, u64 address, void *buffer, size_t size,
+		  enum direction direction)
+{
+	for (u32 turn = 0; turn < TURNS_FOR_SWAP; back_off(turn++)) {
+		const struct process *process = process_find_alive(space);
+		u32 swaps;
+		int err;
+
+		if (!process)
+			return -ESRCH;
+		swaps = load_acquire(&process->swaps);
+		if (unlikely(swaps % 2) && is_closed(process, address, size))
+			continue;
+		err = size ? access_once(thread, process, address, buffer, size, direction) : 0;
+		if (likely(load_acquire(&process->swaps) == swaps) || direction == OUTWARD)
+			return err;
+	}
+	return -EBUSY;
 }
 
 /* Cuts the local list down to the first remote range, and returns how many entries remain. */
@@ -149,6 +174,10 @@ long memory_copy(struct thread_slot *thread, u32 space, int num_local, int num_r
 
 	if (unlikely(!process))
 		return -ESRCH;
+	for (int i = 0; unlikely(load_acquire(&process->closed_end)) && i < num_remote; i++)
+		if (is_closed(process, (uintptr_t)thread->remote[i].iov_base,
+			      thread->remote[i].iov_len))
+			return -EBUSY;
 	if (is_forbidden(space)) {
 		done = copy_indirectly(thread, space, num_local, direction);
 	} else {
@@ -171,14 +200,27 @@ void memory_revoke(u32 space, bool wait)
 {
 	__atomic_fetch_add(&objects()->revocations, 1, __ATOMIC_SEQ_CST);
 	for_each_process(process) {
-		for_each_slot(thread, process)
-		{
+		for_each_slot(thread, process) {
 			u64 copy = load_acquire(&thread->copy);
 
-			if (copy && ((u32)copy == space || process->number == space))
+			if (copy && ((u32)copy == space || process->number == space ||
+				     thread->viewed[0] == space || thread->viewed[1] == space))
 				slot_stop_copy(thread, copy, wait);
 		}
 	}
+}
+
+/* A copy has either seen the range, or is revoked. */
+void memory_close_range(u64 start, u64 end)
+{
+	store_relaxed(&self.process->closed_start, start);
+	store_release(&self.process->closed_end, end);
+	memory_revoke(self.number, true);
+}
+
+void memory_open_range(void)
+{
+	store_release(&self.process->closed_end, 0);
 }
 
 /* A page at a time if need be, so that a fault shows at its place. */

@@ -6,7 +6,8 @@
  * process that cannot spare a descriptor for that, the daemon makes them.
  *
  * Errors: -ESRCH, the process is gone; -EFAULT, no byte could be copied; -EPERM, there is no way
- * in; -EAGAIN, something was revoked and the caller must look up its keys again.
+ * in; -EAGAIN, something was revoked and the caller must look up its keys again; -EBUSY, the
+ * owner is moving the pages, and the caller must try again later.
  */
 #pragma once
 
@@ -45,6 +46,17 @@ long memory_copy(struct thread_slot *thread, u32 space, int num_local, int num_r
  * reached the kernel never will; with @wait, those that have are over when this returns.
  */
 void memory_revoke(u32 space, bool wait);
+
+/* Whether a copy has failed for the moment only. */
+static inline bool memory_may_retry(int err)
+{
+	return err == -EAGAIN || err == -EBUSY;
+}
+
+/* Keeps other processes' copies by address out of a range of ours, and waits out those under way.
+ */
+void memory_close_range(u64 start, u64 end);
+void memory_open_range(void);
 
 /* For the daemon: carries out OP_COPY for a thread of @process that is waiting for the reply. */
 long memory_copy_for(struct process *process, u64 slot, u64 argument);

@@ -1,6 +1,7 @@
 #include "mem/copy.h"
 
 #include "mem/indirect.h"
+#include "mem/reach.h"
 
 #include <string.h>
 
@@ -33,13 +34,15 @@ static u32 space_of(const struct span *span)
 	return span->space == SPACE_TRUSTED ? self.number : span->space;
 }
 
-/* How many bytes from here on are in one address space, up to @most. */
+/* How many bytes from here on are reached by address in one space, up to @most. */
 static u64 run_length(struct cursor at, u64 most)
 {
 	u64 length = at.span->length - at.offset;
 
 	for (const struct span *next = at.span + 1;
-	     length < most && next < at.end && space_of(next) == space_of(at.span); next++)
+	     length < most && next < at.end && space_of(next) == space_of(at.span) &&
+	     !span_has_pins(next);
+	     next++)
 		length += next->length;
 	return min(length, most);
 }
@@ -75,11 +78,11 @@ static int gather_local(struct thread_slot *thread, struct cursor at, u64 length
 }
 
 /*
- * Even within one process the kernel does the copy: registered memory can be unmapped, and that
- * must fail the request and not crash the program.
+ * Even within one process the kernel does the copy: memory that is not pinned can be unmapped, and
+ * that must fail the request and not crash the program.
  */
-static inline long copy_direct(struct thread_slot *thread, struct cursor near, struct cursor far,
-			       u64 length, enum direction direction)
+static inline long copy_by_kernel(struct thread_slot *thread, struct cursor near, struct cursor far,
+				  u64 length, enum direction direction)
 {
 	int num_local = gather_local(thread, near, length, direction);
 
@@ -97,18 +100,18 @@ static __cold struct copy_result copy_through_buffer(struct thread_slot *thread,
 						     struct cursor from, u64 length, u64 *moved)
 {
 	u8 buffer[BOUNCE_BYTES];
-	struct span span = { (uintptr_t)buffer, sizeof(buffer), SPACE_TRUSTED };
+	struct span span = { (uintptr_t)buffer, sizeof(buffer), SPACE_TRUSTED, NULL };
 	struct cursor bounce = { &span, &span + 1, 0 };
 	long done = min(length, sizeof(buffer));
 
 	if (from.span->space == SPACE_NULL)
 		memset(buffer, 0, done);
 	else
-		done = copy_direct(thread, bounce, from, done, INWARD);
+		done = copy_by_kernel(thread, bounce, from, done, INWARD);
 	if (done < 0)
 		return fault(done, COPY_SOURCE, from);
 
-	done = copy_direct(thread, bounce, to, done, OUTWARD);
+	done = copy_by_kernel(thread, bounce, to, done, OUTWARD);
 	if (done < 0)
 		return fault(done, COPY_TARGET, to);
 	*moved += done;
@@ -139,9 +142,9 @@ static struct copy_result copy_run(struct thread_slot *thread, struct cursor to,
 	if (unlikely(to.span->space == SPACE_NULL))
 		done = length;
 	else if (outward)
-		done = copy_direct(thread, from, to, length, OUTWARD);
+		done = copy_by_kernel(thread, from, to, length, OUTWARD);
 	else if (space_of(to.span) == self.number && from.span->space != SPACE_NULL)
-		done = copy_direct(thread, to, from, length, INWARD);
+		done = copy_by_kernel(thread, to, from, length, INWARD);
 	else
 		return copy_through_buffer(thread, to, from, length, moved);
 
@@ -149,6 +152,53 @@ static struct copy_result copy_run(struct thread_slot *thread, struct cursor to,
 		return blame(thread, done, outward ? COPY_TARGET : COPY_SOURCE, to, from);
 	*moved += done;
 	return (struct copy_result){};
+}
+
+static struct span span_at(struct cursor at, u64 most)
+{
+	struct span span = *at.span;
+
+	span.address += at.offset;
+	span.length = min(span.length - at.offset, most);
+	return span;
+}
+
+static struct cursor cursor_on(const struct span *span)
+{
+	return (struct cursor){ span, span + 1, 0 };
+}
+
+/* One end or both may be pinned. To the kernel, a view is just memory of ours. */
+static struct copy_result copy_pinned(struct thread_slot *thread, struct cursor to,
+				      struct cursor from, u64 length, u64 *moved)
+{
+	struct span target = span_at(to, length), source = span_at(from, length);
+	struct copy_result result;
+	u64 done;
+	int err;
+
+	err = span_reach(&target) ?: span_reach(&source);
+	if (err)
+		return fault(err, COPY_SOURCE, from);
+	length = min(target.length, source.length);
+	if (target.space == SPACE_TRUSTED && source.space == SPACE_TRUSTED && direct_is_usable()) {
+		reach_begin(thread, from.span, to.span);
+		err = direct_copy(thread, u64_to_ptr(target.address), u64_to_ptr(source.address),
+				  length, &done);
+		reach_end(thread);
+		*moved += err ? done : length;
+		if (err != -ENOSYS)
+			return err ? fault(err, COPY_SOURCE, from) : (struct copy_result){};
+		target.address += done;
+		source.address += done;
+		length -= done;
+	}
+
+	thread->viewed[0] = from.span->space;
+	thread->viewed[1] = to.span->space;
+	result = copy_run(thread, cursor_on(&target), cursor_on(&source), length, moved);
+	result.address = cursor_address(result.end == COPY_SOURCE ? from : to);
+	return result;
 }
 
 static __noinline struct copy_result copy_runs(struct thread_slot *thread, const struct spans *to,
@@ -162,21 +212,27 @@ static __noinline struct copy_result copy_runs(struct thread_slot *thread, const
 		struct cursor target = cursor_at(to, *moved), source = cursor_at(from, *moved);
 		u64 length = min(from->length - *moved, CHUNK_BYTES);
 
-		length = run_length(target, run_length(source, length));
-		result = copy_run(thread, target, source, length, moved);
+		if (span_has_pins(target.span) || span_has_pins(source.span))
+			result = copy_pinned(thread, target, source, length, moved);
+		else
+			result = copy_run(thread, target, source,
+					  run_length(target, run_length(source, length)), moved);
 	}
 	return result;
 }
 
-/* Most payloads go from one buffer of ours into one other. What that leaves, copy_runs() explains.
- */
-struct copy_result copy_spans(struct thread_slot *thread, const struct spans *to,
-			      const struct spans *from, u64 *moved)
+/* Most payloads go from one buffer into one other. What that leaves, copy_runs() explains. */
+__flatten struct copy_result copy_spans(struct thread_slot *thread, const struct spans *to,
+					const struct spans *from, u64 *moved)
 {
 	const struct span *source = from->span, *target = to->span;
 	long done;
 
-	if (from->count != 1 || *moved || source->length > min(target->length, CHUNK_BYTES) ||
+	if (from->count != 1 || *moved || source->length > min(target->length, CHUNK_BYTES))
+		return copy_runs(thread, to, from, moved);
+	if (likely(copy_at_hand(thread, target, source, moved)))
+		return (struct copy_result){};
+	if (*moved || span_has_pins(source) || span_has_pins(target) ||
 	    space_of(source) != self.number || target->space >= SPACE_INDIRECT)
 		return copy_runs(thread, to, from, moved);
 
@@ -200,5 +256,7 @@ struct copy_result copy_to_buffer(struct thread_slot *thread, void *buffer,
 		return (struct copy_result){};
 	}
 	spans_of_buffer(&own, buffer, from->length);
+	if (from->count == 1 && copy_at_hand(thread, own.span, from->span, &moved))
+		return (struct copy_result){};
 	return copy_runs(thread, &own, from, &moved);
 }

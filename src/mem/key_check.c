@@ -27,6 +27,7 @@ static enum key_error check_window(const struct key_use *use, const struct mkey 
 		return KEY_REGION_TOO_SHORT;
 	span->address = region->address + (span->address - region->iova);
 	span->space = region->space;
+	span->region = region;
 	return KEY_OK;
 }
 
@@ -43,7 +44,7 @@ enum key_error key_check(const struct key_use *use, struct sge sge, struct span 
 	enum key_error error;
 
 	if (!mkey) {
-		*span = (struct span){ 0, sge.length, SPACE_NULL };
+		*span = (struct span){ 0, sge.length, SPACE_NULL, NULL };
 		return sge.key == MKEY_NULL && !(use->access & KEY_REMOTE_ACCESS) ? KEY_OK :
 										    KEY_UNKNOWN;
 	}

@@ -67,8 +67,8 @@ static inline enum key_error key_check_record(const struct mkey *mkey, u32 pd, u
 		return KEY_ACCESS_DENIED;
 	if (unlikely(!range_contains(mkey->iova, mkey->length, sge.address, sge.length)))
 		return KEY_OUT_OF_BOUNDS;
-	*span = (struct span){ mkey->address + (sge.address - mkey->iova), sge.length,
-			       mkey->space };
+	*span = (struct span){ mkey->address + (sge.address - mkey->iova), sge.length, mkey->space,
+			       mkey };
 	return KEY_OK;
 }
 

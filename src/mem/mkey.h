@@ -1,6 +1,7 @@
 /* Memory keys: regions and windows. */
 #pragma once
 
+#include "mem/pinned.h"
 #include "shm/table.h"
 
 /* Stands for no memory at all: reads give zeros, and writes vanish. */
@@ -35,11 +36,9 @@ struct mkey {
 	u64 address; /* of that byte, in @space; for a window, in its region's terms */
 	u8 type;
 	bool valid;
+	bool reported; /* as stale, by strict mode */
 
-	/* For strict mode (debug/strict/mark.h). Its owner marks a region, and anyone checks it. */
-	bool marked, reported;
-	u64 page_faults;	  /* its owner's, when the mark was last seen whole */
-	u64 lost_start, lost_end; /* a new mapping over it, which another region has marked */
+	struct pins pins; /* a region's */
 };
 _Static_assert(sizeof(struct mkey) <= MKEY_RECORD_BYTES, "it fits");
 

@@ -15,6 +15,7 @@ struct span {
 	u64 address;
 	u32 length;
 	u32 space;
+	const struct mkey *region; /* if they are in one, which may have pinned them */
 };
 
 struct spans {
@@ -49,7 +50,7 @@ static inline void spans_of_span(struct spans *spans, struct span span)
 
 static inline void spans_of_buffer(struct spans *spans, const void *buffer, u32 length)
 {
-	spans_of_span(spans, (struct span){ (uintptr_t)buffer, length, SPACE_TRUSTED });
+	spans_of_span(spans, (struct span){ (uintptr_t)buffer, length, SPACE_TRUSTED, NULL });
 }
 
 /* At most @length bytes of a list, after @skip. @part may be @whole. */

@@ -31,6 +31,15 @@
 		found_;                                                               \
 	})
 
+/* For an interposer whose call of the real function must be a jump, in any build. */
+#ifdef __clang__
+#define ENDS_IN_JUMP
+#define JUMP __attribute__((musttail)) return
+#else
+#define ENDS_IN_JUMP __attribute__((optimize("O2", "optimize-sibling-calls")))
+#define JUMP return
+#endif
+
 /* Turns a result or -errno into what libc returns. */
 static inline long libc_result(long result)
 {

@@ -24,6 +24,12 @@ struct process {
 	u32 has_traffic; /* set by anyone: see process_note_traffic() */
 
 	u32 idle_waiters; /* a futex (shm/idle_wait.h) */
+
+	/* While pages move: addresses that copies must keep away from (mem/access.h). */
+	u64 closed_start, closed_end;
+	u32 swaps;     /* odd while some of those read as zeros */
+	u64 pin_inode; /* of its pin file */
+
 	struct report_ring reports __cacheline;
 	struct mailbox mailbox __cacheline;
 	struct thread_slot slots[THREAD_SLOTS];
@@ -36,6 +42,8 @@ extern struct self {
 	u32 number;
 	/* A descriptor, with its guard held; or NULL, if none can be had or spared. */
 	struct guarded_fd *(*borrow_fd)(enum fetch_kind kind, u32 number);
+	/* A new descriptor, which the caller closes; or -errno. */
+	int (*fetch_fd)(enum fetch_kind kind, u32 number);
 	/* A request without data, from within any lock or section. NULL in the daemon. */
 	long (*ask_daemon)(enum request_op op, u64 address, u64 argument);
 } self;

@@ -30,6 +30,7 @@ struct thread_slot {
 	u32 revocations; /* objects()->revocations before the thread looked up its keys */
 	u32 copies;
 	u64 copy;	      /* 0; or during a copy, its count << 32 | the other process */
+	u32 viewed[2];	      /* the processes whose pinned pages a copy has lately reached */
 	u64 held[LOCK_RANKS]; /* the offset in the arena of the lock that it last tried */
 
 	/* Set while it completes a receive: what the queue becomes once the CQ has moved on. */

@@ -64,6 +64,14 @@ bool thread_is_halted(s32 tid)
 	return halted > 0;
 }
 
+bool thread_has_ended(s32 tid)
+{
+	char text[128];
+	int err = read_in_proc(tid, "stat", text, sizeof(text));
+
+	return err == -ENOENT || err == -ESRCH || strstr(text, ") Z ") || strstr(text, ") X ");
+}
+
 static u64 count_context_switches(s32 tid)
 {
 	struct lines status = { .fd = open_in_proc(tid, "status") };

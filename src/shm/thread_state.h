@@ -9,6 +9,9 @@
  */
 bool thread_is_halted(s32 tid);
 
+/* Whether a thread has ended, though it may still be listed. For the daemon. */
+bool thread_has_ended(s32 tid);
+
 /*
  * A number that stays the same for as long as a halted thread does not run at all; or 0, if it is
  * not known to be halted. For the daemon.

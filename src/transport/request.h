@@ -58,6 +58,7 @@ struct response {
 	/* What no wire would tell, again. */
 	const struct cause *cause; /* of a NAK */
 	bool uses_no_retry; /* a sequence NAK for requests that arrived, but must come again */
+	bool is_busy;	    /* and not at once */
 };
 
 /* Leaves the first @packets of a run. Its payload is then in @room, where it may be already. */

@@ -2,8 +2,9 @@
 
 #include "base/log.h"
 #include "base/sys.h"
+#include "hca/pins.h"
 #include "hca/process.h"
-#include "mem/access.h"
+#include "mem/direct.h"
 #include "mem/mkey.h"
 #include "net/fabric.h"
 #include "objects/recover.h"
@@ -13,6 +14,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 
 LIST(clients);
 static struct client *by_slot[PROCESS_SLOTS];
@@ -33,7 +36,8 @@ int clients_init(void)
 	process = process_create(NO_HOST, getpid(), gettid());
 	if (!process)
 		return -ENOMEM;
-	self = (struct self){ process, process->number, borrow_fd, NULL };
+	self = (struct self){ process, process->number, borrow_fd, client_fetch_fd, NULL };
+	direct_init();
 	objects()->daemon = self.number;
 	own_memory_fd = sys_open("/proc/self/mem", O_RDWR);
 	return 0;
@@ -64,6 +68,7 @@ struct client *client_create(u32 host, const struct attach *attach, int memory_f
 		.host = host,
 		.pid = attach->pid,
 		.memory_fd = memory_fd,
+		.pin_file = -1,
 		.fd_table = attach->fd_table,
 		.fd_table_size = attach->fd_table_size,
 	};
@@ -86,6 +91,8 @@ void client_destroy(struct client *client)
 	u32 number = client->shared->number;
 
 	store_relaxed(&client->shared->tid, FUTEX_OWNER_DIED);
+	if (client->pin_file >= 0)
+		hca_pins_forget_process(number);
 	memory_revoke(number, false);
 	process_recover(client->shared);
 	report_reader_drain(&client->reports);
@@ -98,6 +105,7 @@ void client_destroy(struct client *client)
 	report_reader_destroy(&client->reports);
 	list_del(&client->link);
 	close(client->memory_fd);
+	close(client->pin_file);
 	free(client);
 }
 
@@ -147,10 +155,31 @@ void clients_read_reports(void)
 	clients_visit_waiting(&objects()->reports_waiting, read_reports);
 }
 
+/* Making it any larger than RLIMIT_FSIZE would raise SIGXFSZ. */
+static int pin_file_of(struct client *client)
+{
+	struct rlimit limit;
+	int fd, err;
+
+	if (client->pin_file >= 0)
+		return client->pin_file;
+	if (getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur < PIN_FILE_BYTES)
+		return -EFBIG;
+	fd = memfd_create("ibweave-pinned", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (fd < 0)
+		return errno == EMFILE ? -ENFILE : -errno;
+	if (!ftruncate(fd, PIN_FILE_BYTES) &&
+	    !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
+		return client->pin_file = fd;
+	err = -errno;
+	close(fd);
+	return err;
+}
+
 static int find_fd(enum fetch_kind kind, u32 number)
 {
-	const struct client *client;
 	const struct file *file;
+	struct client *client;
 
 	if (kind == FETCH_CHANNEL) {
 		file = file_find(number);
@@ -161,6 +190,8 @@ static int find_fd(enum fetch_kind kind, u32 number)
 	client = client_find(number);
 	if (!client)
 		return -ESRCH;
+	if (kind == FETCH_PIN_FILE)
+		return pin_file_of(client);
 	return client->memory_fd < 0 ? -EPERM : client->memory_fd;
 }
 

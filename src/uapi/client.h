@@ -14,6 +14,7 @@ struct client {
 	u32 host;
 	s32 pid, tid;
 	int memory_fd; /* its /proc/self/mem, or -1 */
+	int pin_file;  /* or -1, until it has pinned something */
 	u64 fd_table, fd_table_size;
 	char name[16];
 };
@@ -39,5 +40,5 @@ void clients_visit_waiting(u64 *waiting, void (*visit)(struct client *client));
 /* Handles the reports of all clients, if there are any. */
 void clients_read_reports(void);
 
-/* A new descriptor for a process's memory or a completion channel; or -errno. */
+/* A new descriptor for a process's memory or pin file, or a completion channel; or -errno. */
 int client_fetch_fd(enum fetch_kind kind, u32 number);

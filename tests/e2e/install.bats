@@ -127,11 +127,11 @@ doctor_with_yama() {
 		mount -t tmpfs none /proc/sys/kernel
 		mkdir /proc/sys/kernel/yama
 		echo "$0" >/proc/sys/kernel/yama/ptrace_scope
-		exec verbs-no_copies ibweave doctor' "$1"
+		exec verbs-confined no-copies ibweave doctor' "$1"
 }
 
 @test "where process_vm_writev is forbidden, doctor warns, and the adapter still opens" {
-	run -0 verbs-no_copies ibweave doctor
+	run -0 verbs-confined no-copies ibweave doctor
 	[[ $output =~ warning\ +ptrace.*forbids\ process_vm_writev.*To\ fix.*ok\ +adapter ]]
 }
 

@@ -76,7 +76,7 @@ on_two_adapters() {
 @test "all of it works where seccomp forbids process_vm_writev" {
 	local program
 	for program in transfer errors services processes; do
-		verbs-no_copies timeout -k 2 300 ibweave run --adapters 2 "verbs-$program"
+		verbs-confined no-copies timeout -k 2 300 ibweave run --adapters 2 "verbs-$program"
 	done
 }
 

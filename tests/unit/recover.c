@@ -128,9 +128,9 @@ static void poison_at_any_moment_only_makes_a_copy_start_again(void **state)
 	struct spans from = {}, to;
 
 	for (u32 i = 0; i < SPANS_MAX; i++)
-		spans_add(&from,
-			  (struct span){ (uintptr_t)source[i], sizeof(*source), self.number });
-	spans_of_span(&to, (struct span){ (uintptr_t)target, sizeof(target), self.number });
+		spans_add(&from, (struct span){ (uintptr_t)source[i], sizeof(*source), self.number,
+						NULL });
+	spans_of_span(&to, (struct span){ (uintptr_t)target, sizeof(target), self.number, NULL });
 	copier = section_enter();
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = poison }, NULL);
 	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 50 }, { 0, 50 } }, NULL);

@@ -313,12 +313,15 @@ static void a_child_does_not_inherit_what_another_threads_call_holds(void **stat
 	assert_int_equal(count_copies(fd), 1);
 }
 
-/* Hardware would go on using the pinned pages. Here the request fails, and nothing crashes. */
-static void registered_memory_that_is_unmapped_fails_the_request(void **state)
+/* A region of less than a page is not pinned. The request fails, and nothing crashes. */
+static void short_region_that_is_unmapped_fails_the_request(void **state)
 {
 	struct pair *pair = *state;
-	struct contact a = side_contact(&pair->a), b = side_contact(&pair->b);
+	struct contact a, b = side_contact(&pair->b);
 
+	assert_int_equal(ibv_dereg_mr(pair->a.mr), 0);
+	pair->a.mr = ibv_reg_mr(pair->a.pd, pair->a.buffer, 64, FULL_ACCESS);
+	a = side_contact(&pair->a);
 	munmap(pair->a.buffer, 4096);
 	post(&pair->a, b, IBV_WR_RDMA_WRITE, 8);
 	expect(&pair->a, IBV_WC_LOC_PROT_ERR);
@@ -340,7 +343,7 @@ int main(void)
 		OWN_PAIR_TEST(a_killed_requester_costs_the_target_no_receive),
 		PAIR_TEST(fork_and_system_leave_the_parent_as_it_was),
 		PAIR_TEST(a_child_does_not_inherit_what_another_threads_call_holds),
-		PAIR_TEST(registered_memory_that_is_unmapped_fails_the_request),
+		PAIR_TEST(short_region_that_is_unmapped_fails_the_request),
 	};
 
 	setenv("MLX5_DEBUG_FILE", "/dev/null", 0);

@@ -381,7 +381,7 @@ static void report(struct footprint first, struct footprint warm, struct footpri
 		"bytes checked",   "datagrams",
 		"atomics",	   "connections",
 		"forks",	   "CQ resizes",
-		"signals handled",
+		"signals handled", "registrations among threads",
 	};
 
 	printf("%u kills, %u stops, %u execs, %u exits, %u device deaths, %u link flaps, %u audits\n",

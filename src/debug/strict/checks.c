@@ -2,9 +2,9 @@
  * What strict mode checks of a request's memory. It does so just before executing the request:
  * afterwards, the peer's reply may rightly have told the program that the memory is free again.
  */
-#include "debug/strict/mark.h"
+#include "debug/strict/stale.h"
 #include "debug/strict/strict.h"
-#include "mem/access.h"
+#include "mem/copy.h"
 #include "mlx5/recv_queue.h"
 #include "transport/qp_error.h"
 #include "transport/requester/requester.h"
@@ -12,6 +12,24 @@
 #include <inttypes.h>
 
 #define DIGEST_CHUNK_WORDS 2048
+
+static bool read_part(struct thread_slot *thread, void *buffer, struct span span, u64 skip,
+		      u32 size)
+{
+	u32 revocations = thread->revocations;
+	struct spans part;
+	int err;
+
+	spans_of_span(&part, span);
+	spans_slice(&part, &part, skip, size);
+	/* Nothing is written, so a key that has just been revoked does no harm. */
+	do {
+		memory_begin(thread);
+		err = copy_to_buffer(thread, buffer, &part).err;
+	} while (err == -EAGAIN && span.region && load_acquire(&span.region->valid));
+	thread->revocations = revocations;
+	return !err;
+}
 
 static bool digest_span(struct thread_slot *thread, struct span span, u64 *digest)
 {
@@ -21,7 +39,7 @@ static bool digest_span(struct thread_slot *thread, struct span span, u64 *diges
 		size_t size = min(span.length - done, sizeof(words));
 
 		words[(size - 1) / sizeof(u64)] = 0;
-		if (memory_access(thread, span.space, span.address + done, words, size, INWARD))
+		if (!read_part(thread, words, span, done, size))
 			return false;
 		for (size_t i = 0; i < div_round_up(size, sizeof(u64)); i++)
 			sum = ((sum << 29 | sum >> 35) ^ words[i]) * 0x9e3779b97f4a7c15ULL;
@@ -78,7 +96,7 @@ static struct mkey *find_stale(struct sge sge, u32 node)
 		mkey = mkey_find(node, sge.key);
 		return mkey && mkey->type == MKEY_REGION ? find_stale(sge, node) : NULL;
 	}
-	return !load_relaxed(&mkey->reported) && mark_is_lost(mkey, sge.address, sge.length) ?
+	return !load_relaxed(&mkey->reported) && region_is_stale(mkey, sge.address, sge.length) ?
 		       mkey :
 		       NULL;
 }
@@ -95,7 +113,7 @@ static void report_stale(struct sq *sq, const struct wqe *wqe, const struct qp *
 	cause_set(
 		&failure.cause, "stale-registration",
 		"%s uses %s's region (key %#x) at 0x%" PRIx64 "..0x%" PRIx64
-		", whose memory was unmapped or replaced after it was registered: hardware would use the old pages",
+		", whose memory was unmapped or replaced after it was registered: the key still has the old pages",
 		use, host_of(region->node), region->key, region->address,
 		region->address + region->length);
 	failure.pid = owner ? owner->pid : failure.pid;

@@ -8,6 +8,7 @@
 #include "preload/device/presence.h"
 #include "preload/device/umad.h"
 #include "preload/fds.h"
+#include "preload/pin/pin.h"
 #include "preload/preload.h"
 #include "preload/private_fds.h"
 
@@ -237,6 +238,8 @@ void device_closed(struct fd_slot slot)
 	if (slot.kind == FILE_UVERBS)
 		queues_forget_file(slot.file);
 	link_exchange(&rpc);
+	if (slot.kind == FILE_UVERBS)
+		pins_release_dead(link_is_lost());
 	presence_check();
 	signals_release();
 }

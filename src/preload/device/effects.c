@@ -1,12 +1,11 @@
 #include "preload/device/effects.h"
 
 #include "base/sys.h"
-#include "debug/strict/mark.h"
 #include "engine/queues.h"
 #include "preload/device/device.h"
 #include "preload/device/range.h"
 #include "preload/fds.h"
-#include "shm/slot.h"
+#include "preload/pin/pin.h"
 
 #include <string.h>
 
@@ -37,16 +36,6 @@ static int store_fd(struct rpc *rpc, const struct effect *effect)
 	return 0;
 }
 
-static void mark(u32 node, u32 key)
-{
-	struct thread_slot *thread = section_enter();
-	struct mkey *region = mkey_find(node, key);
-
-	if (region)
-		mark_region(region);
-	section_leave(thread);
-}
-
 /* If that fails, a new object is destroyed again. */
 static int apply_to_queue(u32 file, int fd, const struct effect *effect)
 {
@@ -68,8 +57,9 @@ static int apply(struct rpc *rpc, const struct effect *effect)
 	case EFFECT_CHECK_RANGE:
 		rpc->request.flags |= range_check(effect->address, effect->length, effect->value);
 		return 0;
-	case EFFECT_MARK:
-		mark(effect->length, effect->value);
+	case EFFECT_PIN:
+	case EFFECT_UNPIN:
+		pins_apply(effect);
 		return 0;
 	case EFFECT_PASS_FD:
 		rpc->passed_fd = effect->value;

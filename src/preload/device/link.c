@@ -2,8 +2,10 @@
 
 #include "base/log.h"
 #include "base/sys.h"
+#include "mem/direct.h"
 #include "preload/device/peer_fds.h"
 #include "preload/fds.h"
+#include "preload/pin/pin.h"
 #include "preload/preload.h"
 #include "preload/private_fds.h"
 #include "shm/process.h"
@@ -70,8 +72,8 @@ static int call_by_mailbox(int socket, struct rpc *rpc, struct message *in)
 	return mailbox_await(mailbox, &rpc->reply) ? 0 : message_receive(socket, in, 0);
 }
 
-/* As in a system call, no handler runs meanwhile, but a signal that has none kills. */
-long link_exchange(struct rpc *rpc)
+/* The caller has the socket's lock. */
+static long exchange_locked(struct rpc *rpc)
 {
 	struct message out = {
 		&rpc->request, sizeof(rpc->request), (void *)rpc->data, rpc->data_size, {}, 0
@@ -88,13 +90,10 @@ long link_exchange(struct rpc *rpc)
 
 	if (unlikely(rpc->request.flags & REQUEST_HAS_FD))
 		out.fds[out.num_fds++] = rpc->passed_fd;
-
-	fair_mutex_lock(&socket_lock, LEVEL_SOCKET);
 	socket = guarded_fd_get(socket_fd);
 	err = fits_mailbox(rpc) && !out.num_fds ? call_by_mailbox(socket, rpc, &in) :
 						  message_exchange(socket, &out, &in);
 	guarded_fd_put(socket_fd);
-	fair_mutex_unlock(&socket_lock, LEVEL_SOCKET);
 	if (err == -EFAULT)
 		return err;
 	if (err) {
@@ -104,6 +103,59 @@ long link_exchange(struct rpc *rpc)
 	if (in.num_fds)
 		rpc->fd = in.fds[0];
 	return rpc->reply.result;
+}
+
+/* As in a system call, no handler runs meanwhile, but a signal that has none kills. */
+long link_exchange(struct rpc *rpc)
+{
+	long result;
+
+	fair_mutex_lock(&socket_lock, LEVEL_SOCKET);
+	result = exchange_locked(rpc);
+	fair_mutex_unlock(&socket_lock, LEVEL_SOCKET);
+	return result;
+}
+
+static int descriptor_of(const struct rpc *rpc, long result)
+{
+	return result ?: rpc->fd < 0 ? -EMFILE : rpc->fd;
+}
+
+/* No thread is held in the middle of a call, whose answer the daemon would write into moving pages.
+ */
+static int start_tracer(const struct hold_request *request)
+{
+	struct rpc rpc = { .request = { .op = OP_HOLD_THREADS },
+			   .data = request,
+			   .data_size = sizeof(*request) };
+	int fd, err = -EIO;
+
+	fair_mutex_lock(&socket_lock, LEVEL_SOCKET);
+	fd = descriptor_of(&rpc, exchange_locked(&rpc));
+	while (fd >= 0 && sys_read(fd, &err, sizeof(err)) == -EINTR)
+		;
+	fair_mutex_unlock(&socket_lock, LEVEL_SOCKET);
+	if (fd >= 0 && err)
+		sys_close(fd);
+	return fd < 0 ? fd : err ?: fd;
+}
+
+static bool has_free_descriptor(void)
+{
+	int fd = sys_call(fcntl, guarded_fd_get(arena_fd), F_DUPFD_CLOEXEC, 0);
+
+	guarded_fd_put(arena_fd);
+	if (fd >= 0)
+		sys_close(fd);
+	return fd >= 0;
+}
+
+/* A process that has none free would otherwise call the daemon for each message. */
+int link_fetch_fd(enum fetch_kind kind, u32 number)
+{
+	struct rpc rpc = { .request = { .op = OP_FETCH_FD, .address = number, .argument = kind } };
+
+	return has_free_descriptor() ? descriptor_of(&rpc, link_exchange(&rpc)) : -EMFILE;
 }
 
 static long ask_daemon(enum request_op op, u64 address, u64 argument)
@@ -211,7 +263,10 @@ static int introduce(int socket)
 	}
 
 	arena_extend(answer.heap_end);
-	self = (struct self){ process_find(answer.process), answer.process, borrow_fd, ask_daemon };
+	self = (struct self){ process_find(answer.process), answer.process, borrow_fd,
+			      link_fetch_fd, ask_daemon };
+	pins_init(start_tracer);
+	direct_init();
 	report_sink = post_report;
 	arena_fd = private_fd_keep(in.fds[ATTACH_FD_ARENA], &err);
 	bell_fd = private_fd_keep(in.fds[ATTACH_FD_DAEMON_BELL], &bell_err);

@@ -39,6 +39,9 @@ long link_exchange(struct rpc *rpc);
  */
 int link_hand_over(struct rpc_request request, int fd);
 
+/* A new descriptor; or -errno. */
+int link_fetch_fd(enum fetch_kind kind, u32 number);
+
 /*
  * Has the daemon build this host's sysfs, or update its counters. It does not attach. It fails only
  * if the daemon lacks space or descriptors, when a later call may succeed.

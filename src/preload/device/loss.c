@@ -6,6 +6,7 @@
 #include "mem/mkey.h"
 #include "preload/device/link.h"
 #include "preload/fds.h"
+#include "preload/pin/pin.h"
 
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/ib_user_verbs.h>
@@ -131,6 +132,7 @@ void loss_of_device(const struct rpc_request *request)
 	if (link_is_lost())
 		loss_of_daemon();
 	queues_revoke_copies(self.number);
+	pins_release_dead(link_is_lost());
 	if (handle != NO_HANDLE && (link_is_lost() || load_relaxed(&eio_destroys)))
 		queues_abandon(request->file, handle);
 }

@@ -33,7 +33,6 @@ static struct guarded_fd *find(u64 key)
 
 static void fetch(enum fetch_kind kind, u32 number, u64 key)
 {
-	struct rpc rpc = { .request = { .op = OP_FETCH_FD, .address = number, .argument = kind } };
 	struct guarded_fd *guard;
 	int err;
 
@@ -41,7 +40,7 @@ static void fetch(enum fetch_kind kind, u32 number, u64 key)
 		return;
 	if (!used)
 		departures = load_relaxed(&objects()->departures);
-	guard = link_exchange(&rpc) ? NULL : private_fd_keep(rpc.fd, &err);
+	guard = private_fd_keep(link_fetch_fd(kind, number), &err);
 	if (!guard)
 		return;
 	store_relaxed(&entries[used].guard, guard);

@@ -3,9 +3,11 @@
 #include "base/sys.h"
 #include "engine/helper.h"
 #include "engine/queues.h"
+#include "mem/view.h"
 #include "preload/device/loss.h"
 #include "preload/device/peer_fds.h"
 #include "preload/fds.h"
+#include "preload/pin/pin.h"
 #include "preload/private_fds.h"
 #include "preload/signals.h"
 #include "shm/process.h"
@@ -53,6 +55,7 @@ static void keep_house(void)
 static void before_fork(void)
 {
 	mutex_lock(&lock, LEVEL_ATTACH);
+	pins_before_fork();
 	queues_before_fork();
 	private_fds_before_fork();
 }
@@ -61,6 +64,7 @@ static void after_fork_in_parent(void)
 {
 	private_fds_after_fork();
 	queues_after_fork_in_parent();
+	pins_after_fork_in_parent();
 	mutex_unlock(&lock, LEVEL_ATTACH);
 }
 
@@ -69,6 +73,8 @@ static void after_fork_in_child(void)
 {
 	signals_deferred = 0;
 	fds_after_fork();
+	views_after_fork();
+	pins_after_fork_in_child();
 	private_fds_after_fork();
 	queues_after_fork_in_child();
 	private_fds_close_all();
@@ -107,6 +113,9 @@ static void stop_helper(void)
 	}
 	helper_stop();
 	peer_fds_sweep(true);
+	helper_pause();
+	views_sweep(true);
+	helper_resume();
 }
 
 static int change(bool wants_helper)

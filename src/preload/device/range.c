@@ -1,7 +1,7 @@
 #include "preload/device/range.h"
 
-#include "base/lines.h"
-#include "ipc/message.h"
+#include "base/mappings.h"
+#include "preload/pin/pin.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,13 +12,6 @@
 #define POPULATE_LIMIT (1UL << 20)
 #define PAGEMAP_FILE_OR_SHARED (1ULL << 61)
 #define NO_ANSWER 0
-
-/* A line of /proc/self/maps. */
-struct vma {
-	u64 start, end;
-	bool readable, writable, shared;
-	dev_t device; /* 0 for private, anonymous memory */
-};
 
 static int populate(u64 start, u64 end, bool writable)
 {
@@ -68,28 +61,12 @@ static const char *next_field(const char *text)
 	return text + strspn(text, " ");
 }
 
-static dev_t parse_device(const char *text, int base)
+static dev_t parse_device(const char *text)
 {
 	char *rest;
-	unsigned int high = strtoul(text, &rest, base);
+	unsigned int high = strtoul(text, &rest, 10);
 
-	return *rest == ':' ? makedev(high, strtoul(rest + 1, NULL, base)) : 0;
-}
-
-static bool parse_vma(const char *line, struct vma *vma)
-{
-	const char *mode = next_field(line);
-	char *rest;
-
-	vma->start = strtoull(line, &rest, 16);
-	if (*rest != '-' || strlen(mode) < strlen("rwxs"))
-		return false;
-	vma->end = strtoull(rest + 1, NULL, 16);
-	vma->readable = mode[0] == 'r';
-	vma->writable = mode[1] == 'w';
-	vma->shared = mode[3] == 's';
-	vma->device = parse_device(next_field(next_field(mode)), 16);
-	return true;
+	return *rest == ':' ? makedev(high, strtoul(rest + 1, NULL, 10)) : 0;
 }
 
 /* @line is of /proc/self/mountinfo. One that was cut short before the type passes. */
@@ -114,46 +91,44 @@ static bool is_on_disk(dev_t device)
 	if (major(device))
 		return true;
 	mounts.fd = sys_open("/proc/thread-self/mountinfo", O_RDONLY);
-	while ((line = lines_next(&mounts)) &&
-	       parse_device(next_field(next_field(line)), 10) != device)
+	while ((line = lines_next(&mounts)) && parse_device(next_field(next_field(line))) != device)
 		;
 	sys_close(mounts.fd);
 	return line && !mount_is_in_memory(line);
 }
 
-/* The part of a mapping that lies before @end. */
-static u32 check_vma(const struct vma *vma, u64 end, bool writable)
+static u32 check_mapping(const struct mapping *mapping, bool writable)
 {
-	if (!vma->readable || (writable && !vma->writable))
+	if (!(mapping->protection & PROT_READ) || (writable && !(mapping->protection & PROT_WRITE)))
 		return REQUEST_RANGE_BAD;
-	if (!vma->device)
+	if (!mapping->device || pins_are_in(mapping))
 		return REQUEST_RANGE_GOOD;
 	/* Linux's writable_file_mapping_allowed(): the adapter's writes would bypass writeback. */
-	if (writable && vma->shared && is_on_disk(vma->device))
+	if (writable && mapping->shared && is_on_disk(mapping->device))
 		return REQUEST_RANGE_BAD | REQUEST_RANGE_ON_DISK;
 	/* If any page is past the end of the file, the last one is. */
-	end = min(end, vma->end);
-	return check_by_faults(end - PAGE_BYTES, end, false);
+	return check_by_faults(mapping->end - PAGE_BYTES, mapping->end, false);
 }
 
 static u32 check_by_map(u64 next, u64 end, bool writable)
 {
-	struct lines maps = { .fd = sys_open("/proc/thread-self/maps", O_RDONLY) };
+	int fd = sys_open("/proc/thread-self/maps", O_RDONLY);
 	u32 answer = REQUEST_RANGE_GOOD;
-	const char *line;
-	struct vma vma;
+	struct mapping mapping;
+	struct mappings maps;
 
-	while (answer == REQUEST_RANGE_GOOD && next < end) {
-		line = lines_next(&maps);
-		if (!line || !parse_vma(line, &vma)) {
-			answer = NO_ANSWER;
-		} else if (vma.end > next) {
-			answer = vma.start > next ? REQUEST_RANGE_BAD :
-						    check_vma(&vma, end, writable);
-			next = vma.end;
+	if (fd < 0)
+		return NO_ANSWER;
+	mappings_begin(&maps, fd);
+	for (; answer == REQUEST_RANGE_GOOD && next < end; next = mapping.end) {
+		if (!mappings_find(&maps, next, &mapping)) {
+			answer = maps.text.err ? NO_ANSWER : REQUEST_RANGE_BAD;
+			break;
 		}
+		mapping_clip(&mapping, next, end);
+		answer = check_mapping(&mapping, writable);
 	}
-	sys_close(maps.fd);
+	sys_close(fd);
 	return answer;
 }
 

@@ -9,15 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* libc finds the caller's run path by the return address, so ours must be a jump, in any build. */
-#ifdef __clang__
-#define ENDS_IN_JUMP
-#define JUMP __attribute__((musttail)) return
-#else
-#define ENDS_IN_JUMP __attribute__((optimize("O2", "optimize-sibling-calls")))
-#define JUMP return
-#endif
-
 #define MAX_PLUGINS 16
 
 /* Those that were bound deeply while libibverbs was not yet loaded. */
@@ -62,6 +53,7 @@ static __cold int adjust_flags(const char *file, int flags)
 	return flags;
 }
 
+/* libc finds the caller's run path by the return address. */
 EXPORT ENDS_IN_JUMP void *dlopen(const char *file, int flags)
 {
 	if (flags & RTLD_DEEPBIND)

@@ -3,13 +3,17 @@
 #include "preload/device/device.h"
 #include "preload/fds.h"
 #include "preload/host/host.h"
+#include "preload/pin/pin.h"
 
 #include <limits.h>
+#include <linux/userfaultfd.h>
+#include <linux/vfio.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <stdarg.h>
 #include <sys/ioctl.h>
 #include <sys/uio.h>
 
+#define NVIDIA_IOCTL_TYPE 'F'
 #define SOCKET_IOCTL_TYPE 0x89
 
 ssize_t __read_chk(int fd, void *buffer, size_t size, size_t room);
@@ -117,6 +121,13 @@ static bool is_generic(unsigned int request)
 	       request == FIOASYNC;
 }
 
+/* userfaultfd watches the program's pages. VFIO's and NVIDIA's drivers hold them for a device. */
+static bool holds_pages(unsigned long request)
+{
+	return _IOC_TYPE(request) == UFFDIO || _IOC_TYPE(request) == VFIO_TYPE ||
+	       _IOC_TYPE(request) == NVIDIA_IOCTL_TYPE;
+}
+
 EXPORT int ioctl(int fd, unsigned long request, ...)
 {
 	struct fd_slot slot;
@@ -135,5 +146,7 @@ EXPORT int ioctl(int fd, unsigned long request, ...)
 		return libc_result(device_ioctl(fd, slot, request, argument));
 	if (_IOC_TYPE(request) == SOCKET_IOCTL_TYPE && host_ioctl(fd, request, argument, &result))
 		return result;
+	if (unlikely(holds_pages(request)))
+		pins_forbid();
 	return REAL(ioctl)(fd, request, argument);
 }

@@ -277,6 +277,8 @@ static __cold void on_nak(struct sq *sq, const struct response *resp)
 	if (sq->rnr_until)
 		return;
 	if (syndrome == IB_NAK_SEQUENCE) {
+		if (resp->is_busy)
+			sq_back_off(sq);
 		if (resp->uses_no_retry)
 			go_back(sq);
 		else
@@ -378,7 +380,7 @@ static struct copy_result store(struct sq *sq, const struct response *resp,
 			spans_slice(&buffer, &buffer, (u64)sq->acked * resp->mtu, UINT64_MAX);
 		result = copy_spans(sq->thread, &buffer, data, &sq->moved);
 	}
-	if (result.err == -EAGAIN)
+	if (memory_may_retry(result.err))
 		return result;
 
 	sq->moved = 0;

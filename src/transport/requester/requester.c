@@ -108,7 +108,7 @@ static inline bool find_buffer(const struct qp *qp, const struct wqe *wqe,
 		if (unlikely(!sge->length))
 			continue;
 		if (is_inline & 1)
-			*span = (struct span){ sge->address, sge->length, SPACE_TRUSTED };
+			*span = (struct span){ sge->address, sge->length, SPACE_TRUSTED, NULL };
 		else if (unlikely(!key_resolve(qp, qp->pd, purpose, sge, span, cause)))
 			return false;
 		span++;

@@ -1,5 +1,6 @@
 #include "transport/responder/rd_atomic.h"
 
+#include "mem/reach.h"
 #include "transport/responder/deferred.h"
 #include "transport/responder/respond.h"
 
@@ -59,6 +60,8 @@ static bool send_response(struct responder *responder, const struct pending_resp
 			return true;
 		verdict = copy_verdict(responder, result, COPY_SOURCE, IB_NAK_REMOTE_ACCESS);
 	}
+	if (verdict.kind == VERDICT_BUSY)
+		respond_again(responder, pending->psn, true);
 	if (verdict.kind == VERDICT_NAK && is_still_connected(responder->connection))
 		responder_refuse(responder, pending->psn, verdict.code, false);
 	return false;
@@ -80,10 +83,30 @@ bool rd_atomic_flush(struct responder *responder)
 	return sent;
 }
 
+static u64 compute(const void *arg, u64 old)
+{
+	const struct request *req = arg;
+
+	return atomic_apply(&req->hdr, &req->masks, old);
+}
+
+static struct copy_result update_by_copies(struct thread_slot *thread, const struct request *req,
+					   const struct spans *word, u64 *original)
+{
+	struct copy_result result = copy_to_buffer(thread, original, word);
+	u64 value = compute(req, *original), moved = 0;
+	struct spans buffer;
+
+	spans_of_buffer(&buffer, &value, word->length);
+	return result.err || value == *original ? result :
+						  copy_spans(thread, word, &buffer, &moved);
+}
+
 /*
- * Atomics exclude each other, but not a processor's. All mappings of one word agree on its offset
+ * A pinned word gets a processor's atomic. Any other is read and then written, so all take a lock:
+ * another key may reach the same word the other way. All mappings of one word agree on its offset
  * in the page, which picks the lock. That is a claim: if we are stopped and someone steals it, our
- * write is revoked before it reaches the kernel, and we start again from the read.
+ * write is revoked, and we start again from the read.
  */
 static struct verdict execute_atomic(struct responder *responder, const struct request *req,
 				     const struct spans *word, u64 *original)
@@ -91,18 +114,14 @@ static struct verdict execute_atomic(struct responder *responder, const struct r
 	struct lock *lock =
 		&objects()->atomic_locks[word->span[0].address / sizeof(u64) % ATOMIC_LOCKS];
 	struct thread_slot *thread = responder->thread;
-	struct copy_result result;
-	struct spans buffer;
-	u64 value, moved = 0;
+	struct copy_result result = {};
 
 	if (!lock_try(thread, lock, RANK_ATOMIC))
 		return VERDICT(VERDICT_BUSY, 0);
 	lock_make_stealable(lock);
-	result = copy_to_buffer(thread, original, word);
-	value = atomic_apply(&req->hdr, &req->masks, *original);
-	spans_of_buffer(&buffer, &value, word->length);
-	if (!result.err && value != *original)
-		result = copy_spans(thread, word, &buffer, &moved);
+	result.err = span_update(thread, word->span, compute, req, original);
+	if (result.err == -ENOSYS)
+		result = update_by_copies(thread, req, word, original);
 	lock_drop_claim(thread, lock);
 
 	/* Our own buffer cannot fault, so it is the word in either direction. */

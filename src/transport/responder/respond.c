@@ -44,11 +44,24 @@ void responder_refuse(struct responder *responder, u32 psn, u8 syndrome, bool co
 	respond_nak(responder, psn, syndrome);
 }
 
+void respond_again(struct responder *responder, u32 psn, bool is_busy)
+{
+	struct response resp;
+
+	response_init(&resp, responder, psn);
+	resp.hdr.syndrome = IB_NAK_SEQUENCE;
+	resp.uses_no_retry = true;
+	resp.is_busy = is_busy;
+	responder->ops->respond(responder, &resp);
+}
+
 struct verdict copy_verdict(struct responder *responder, struct copy_result result,
 			    enum copy_end own, u8 syndrome)
 {
 	if (result.err == -EAGAIN)
 		return VERDICT(VERDICT_AGAIN, 0);
+	if (result.err == -EBUSY)
+		return VERDICT(VERDICT_BUSY, 0);
 	if (result.end != own) {
 		responder->fault = result;
 		return VERDICT(VERDICT_BAD_PAYLOAD, 0);

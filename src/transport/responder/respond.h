@@ -60,6 +60,9 @@ __cold void respond_nak(struct responder *responder, u32 psn, u8 syndrome);
  */
 __cold void responder_refuse(struct responder *responder, u32 psn, u8 syndrome, bool consumed);
 
+/* Asks for the requests from @psn on again, which is nobody's fault. */
+__cold void respond_again(struct responder *responder, u32 psn, bool is_busy);
+
 /* R_Key validation. A request for no bytes needs no key. */
 static inline bool check_rkey(struct responder *responder, enum operation operation,
 			      struct sge range, struct spans *where)

@@ -1,4 +1,5 @@
-/* A run of short RDMA writes, in one system call. They land in order. */
+/* A run of short RDMA writes by address, in one system call. They land in order. */
+#include "mem/reach.h"
 #include "transport/responder/deferred.h"
 #include "transport/responder/respond.h"
 
@@ -19,8 +20,8 @@ bool write_batch_add(struct responder *responder, const struct request *req,
 	struct deferred *deferred = responder->deferred;
 	struct span source = req->payload->span[0], target = where->span[0];
 
-	if (req->payload->count != 1 || source.length > BATCH_MOST_BYTES ||
-	    span_is_indirect(&target) ||
+	if (req->payload->count != 1 || span_has_pins(&source) || span_has_pins(&target) ||
+	    source.length > BATCH_MOST_BYTES || span_is_indirect(&target) ||
 	    (source.space != SPACE_TRUSTED && source.space != self.number))
 		return false;
 	if (!deferred->num_writes) {
@@ -64,7 +65,6 @@ bool write_batch_flush(struct responder *responder)
 	struct thread_slot *thread = responder->thread;
 	const struct batched_write *write = deferred->writes, *end = write + deferred->num_writes;
 	u32 revocations = thread->revocations, packets = 0, done;
-	struct response resp;
 
 	thread->revocations = deferred->revocations;
 	for (const struct batched_write *first = NULL; write != end && write != first;) {
@@ -87,9 +87,6 @@ bool write_batch_flush(struct responder *responder)
 	if (write == end)
 		return true;
 	deferred->last_failed = true;
-	response_init(&resp, responder, expected_psn(responder));
-	resp.hdr.syndrome = IB_NAK_SEQUENCE;
-	resp.uses_no_retry = true;
-	responder->ops->respond(responder, &resp);
+	respond_again(responder, expected_psn(responder), false);
 	return false;
 }

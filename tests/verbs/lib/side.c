@@ -75,7 +75,7 @@ static void create_queues(struct side *side)
 }
 
 /* The PSNs start just short of their wrap. The timeout is 4 ms, for tests that wait it out. */
-void side_open(struct side *side, struct side_options options)
+void side_open_device(struct side *side, struct ibv_context *context, struct side_options options)
 {
 	struct port_address own;
 
@@ -84,7 +84,7 @@ void side_open(struct side *side, struct side_options options)
 	options.receive_sges = options.receive_sges ?: 4;
 	options.cq_size = options.cq_size ?: 4 * options.depth;
 	*side = (struct side){
-		.context = open_adapter(options.adapter),
+		.context = context,
 		.buffer = mmap(NULL, SIDE_BYTES, PROT_READ | PROT_WRITE,
 			       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
 		.options = options,
@@ -112,6 +112,11 @@ void side_open(struct side *side, struct side_options options)
 	side->mr = ibv_reg_mr(side->pd, side->buffer, SIDE_BYTES, FULL_ACCESS);
 	assert_non_null(side->mr);
 	create_queues(side);
+}
+
+void side_open(struct side *side, struct side_options options)
+{
+	side_open_device(side, open_adapter(options.adapter), options);
 }
 
 void side_close(struct side *side)

@@ -62,6 +62,7 @@ void require_infiniband(void);
 
 /* The QP is in RESET. */
 void side_open(struct side *side, struct side_options options);
+void side_open_device(struct side *side, struct ibv_context *context, struct side_options options);
 void side_close(struct side *side);
 struct ibv_qp *side_create_qp(const struct side *side);
 struct contact side_contact(const struct side *side);

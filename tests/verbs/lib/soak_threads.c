@@ -22,8 +22,10 @@ struct threaded threaded = { .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALI
 
 static struct thread {
 	pthread_t id;
-	uint64_t random;
+	uint64_t random, stores;
 } threads[MOST_THREADS];
+/* Each thread counts here too, while the first thread registers and deregisters it. */
+static volatile uint64_t tallies[2][512] __attribute__((aligned(4096)));
 static int num_threads;
 static _Atomic bool must_stop;
 
@@ -31,11 +33,14 @@ static _Atomic bool must_stop;
 static void on_tick(int signal)
 {
 	struct ibv_port_attr port;
+	static _Atomic int handlers;
 	int saved = errno;
 
-	if (works(!ibv_query_port(me.context, 1, &port)))
+	/* On a busy machine, ticks would otherwise come to take all of the threads. */
+	if (++handlers <= 2 && works(!ibv_query_port(me.context, 1, &port)))
 		must(port.lid == me.port.lid || board->seats[me.index].device_is_dead);
 	board->counters[COUNT_SIGNALS]++;
+	handlers--;
 	errno = saved;
 }
 
@@ -80,6 +85,25 @@ static bool take_event(void)
 	return true;
 }
 
+static void tally(struct thread *thread)
+{
+	for (int i = 0; i < 1000; i++, thread->stores++)
+		if (tallies[thread->stores % 2][thread - threads]++ != thread->stores / 2)
+			soak_fail("a store of worker %d was lost", me.index);
+}
+
+/* The window may be paged on demand. Then its pages move under the peers' writes. */
+static void register_again(void)
+{
+	struct ibv_mr *mr = random_below(&me.random, 2) ?
+				    ibv_reg_mr(me.pd, (void *)tallies, sizeof(tallies), 0) :
+				    ibv_reg_mr(me.pd, threaded.window->addr, WINDOW_BYTES, 0);
+
+	if (works(mr))
+		must(!ibv_dereg_mr(mr));
+	board->counters[COUNT_REGISTRATIONS]++;
+}
+
 static void *run_thread(void *argument)
 {
 	struct thread *thread = argument;
@@ -89,6 +113,7 @@ static void *run_thread(void *argument)
 	while (!must_stop) {
 		bool busy;
 
+		tally(thread);
 		pthread_rwlock_rdlock(&threaded.lock);
 		busy = traffic_post(thread - threads, &thread->random);
 		if (!me.channel || take_event())
@@ -226,6 +251,12 @@ static void open_device(void)
 	threaded.inbox = region_create((size_t)SRQ_DEPTH * SLOT_BYTES);
 	threaded.outbox = region_create(2 * WINDOW_BYTES);
 	threaded.window = region_create(WINDOW_BYTES);
+	if (random_below(&me.random, 2))
+		must(!ibv_rereg_mr(threaded.window,
+				   IBV_REREG_MR_CHANGE_TRANSLATION | IBV_REREG_MR_CHANGE_ACCESS,
+				   NULL, threaded.window->addr, WINDOW_BYTES,
+				   IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ |
+					   IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_ON_DEMAND));
 	traffic_fill_srq();
 }
 
@@ -280,6 +311,8 @@ static void work_until_the_device_dies(void)
 		if (!random_below(&me.random, 64))
 			board->counters[COUNT_RESIZES] += works(
 				!ibv_resize_cq(me.cq, CQ_ENTRIES << random_below(&me.random, 4)));
+		if (!random_below(&me.random, 8))
+			register_again();
 	} while (take_async_event());
 
 	must_stop = true;

@@ -23,6 +23,10 @@ struct ibv_mr *region_create(size_t size)
 
 	must(memory != MAP_FAILED);
 	madvise(memory, size, MADV_NOHUGEPAGE);
+	/* Executable pages are not pinned, so a region has none, some or all of its pages pinned.
+	 */
+	mprotect(memory, size / 2 * random_below(&me.random, 3),
+		 PROT_READ | PROT_WRITE | PROT_EXEC);
 	mr = ibv_reg_mr(me.pd, memory, size, IBV_ACCESS_LOCAL_WRITE | REMOTE_ACCESS);
 	must(mr);
 	return mr;
