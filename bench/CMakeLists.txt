@@ -6,3 +6,6 @@ target_link_libraries(bench-baseline ibweave-flags)
 
 add_executable(bench-many-qps many_qps.c)
 target_link_libraries(bench-many-qps ibweave-flags PkgConfig::VERBS)
+
+add_executable(bench-registration registration.c)
+target_link_libraries(bench-registration ibweave-flags PkgConfig::VERBS pthread)

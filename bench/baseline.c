@@ -1,13 +1,15 @@
 /*
  * What the machine can do with no fabric: the floors that ibweave's figures are set against.
  *
- * usage: bench-baseline shared-latency | copy-latency | read-latency | copy-bandwidth | copy-rate
+ * usage: bench-baseline shared-latency | copy-latency | copy-rate | file-rate | memcpy-64k |
+ * memcpy-1m
  *
- * Two processes, on processors 0 and 1. Latencies are medians in microseconds, and one way, but for
- * a read's. Bandwidth is in MiB/s, and the rate in millions of calls a second.
+ * Two processes, on processors 0 and 1. Latencies are medians in microseconds, and one way.
+ * Bandwidth is in MiB/s, and the rate in millions of calls a second.
  */
 #include "base/clock.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -24,7 +26,7 @@
 #define MIB (1 << 20)
 
 static u64 word __cacheline;
-static u8 block[MIB] __attribute__((aligned(4096)));
+static u8 block[2 * MIB] __attribute__((aligned(4096)));
 static u64 *shared;
 static pid_t peer;
 
@@ -37,11 +39,11 @@ static void pin(int cpu)
 	sched_setaffinity(0, sizeof(set), &set);
 }
 
-static void copy(void *from, void *to, size_t size, bool read)
+static void write_to_peer(u64 n)
 {
-	struct iovec local = { from, size }, remote = { to, size };
+	struct iovec local = { &n, sizeof(n) }, remote = { &word, sizeof(word) };
 
-	if ((read ? process_vm_readv : process_vm_writev)(peer, &local, 1, &remote, 1, 0) < 0) {
+	if (process_vm_writev(peer, &local, 1, &remote, 1, 0) < 0) {
 		perror("process_vm_writev");
 		exit(EXIT_FAILURE);
 	}
@@ -65,25 +67,43 @@ static void shared_trip(u64 n, bool first)
 static void copy_trip(u64 n, bool first)
 {
 	if (first)
-		copy(&n, &word, sizeof(n), false);
+		write_to_peer(n);
 	await(&word, n);
 	if (!first)
-		copy(&n, &word, sizeof(n), false);
-}
-
-static void read_word(u64 n, bool first)
-{
-	copy(&n, &word, sizeof(n), true);
+		write_to_peer(n);
 }
 
 static void write_word(u64 n, bool first)
 {
-	copy(&n, &word, sizeof(n), false);
+	write_to_peer(n);
 }
 
-static void write_block(u64 n, bool first)
+/* The other call that can write by address, and be revoked. */
+static void write_word_by_file(u64 n, bool first)
 {
-	copy(block, block, sizeof(block), false);
+	static int fd;
+	char path[32];
+
+	if (!fd) {
+		snprintf(path, sizeof(path), "/proc/%d/mem", peer);
+		fd = open(path, O_WRONLY);
+	}
+	if (pwritev(fd, &(struct iovec){ &n, sizeof(n) }, 1, (uintptr_t)&word) < 0) {
+		perror("pwritev");
+		exit(EXIT_FAILURE);
+	}
+}
+
+static void copy_64k(u64 n, bool first)
+{
+	memcpy(block + MIB, block, MIB / 16);
+	compiler_barrier();
+}
+
+static void copy_1m(u64 n, bool first)
+{
+	memcpy(block + MIB, block, MIB);
+	compiler_barrier();
 }
 
 static const struct test {
@@ -95,9 +115,10 @@ static const struct test {
 } tests[] = {
 	{ "shared-latency", shared_trip, SAMPLES, true, 0 },
 	{ "copy-latency", copy_trip, SAMPLES, true, 0 },
-	{ "read-latency", read_word, SAMPLES, false, 0 },
 	{ "copy-rate", write_word, SAMPLES, false, 1e-6 },
-	{ "copy-bandwidth", write_block, SAMPLES / 10, false, 1 },
+	{ "file-rate", write_word_by_file, SAMPLES, false, 1e-6 },
+	{ "memcpy-64k", copy_64k, SAMPLES, false, 1.0 / 16 },
+	{ "memcpy-1m", copy_1m, SAMPLES / 10, false, 1 },
 };
 
 static int compare(const void *a, const void *b)

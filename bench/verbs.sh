@@ -20,7 +20,8 @@ perftest() {
 	between host1 "${CLIENT:-host2}" "${@:2}" -F | awk -v column="$1" '$1 ~ /^[0-9]+$/ { print $column }'
 }
 
-latency() { perftest 5 "$1" -s 8 -n 50000; }
+# latency PROGRAM [BYTES]
+latency() { perftest 5 "$1" -s "${2:-8}" -n 50000; }
 
 tcp_latency() {
 	local port
@@ -95,16 +96,22 @@ ROUNDS=21 measure "ibweave run true, starting its fabric" ms "milliseconds ibwea
 
 ibweave up
 compare "ib_send_lat, 8 B" us "latency ib_send_lat" "TCP loopback" tcp_latency "at most 0.1"
-compare "ib_send_lat, 8 B" us "latency ib_send_lat" \
-	"shared-memory ping-pong" "bench-baseline shared-latency" "at most 3"
-compare "ib_write_lat, 8 B" us "latency ib_write_lat" \
-	"process_vm_writev ping-pong" "bench-baseline copy-latency" "at most 1.2"
-compare "ib_read_lat, 8 B" us "latency ib_read_lat" \
-	"one process_vm_readv" "bench-baseline read-latency" "at most 1.2"
-compare "ib_write_bw, 1 MiB" MiB/s "perftest 4 ib_write_bw -s 1048576 -n 3000" \
-	"process_vm_writev" "bench-baseline copy-bandwidth" "at least 0.9"
-compare "8 B writes in lists of 32" M/s "perftest 5 ib_write_bw -s 8 -l 32 -n 1000000 -N" \
-	"process_vm_writev" "bench-baseline copy-rate" "at least 3"
+for program in ib_send_lat ib_write_lat; do
+	compare "$program, 8 B" us "latency $program" \
+		"shared-memory ping-pong" "bench-baseline shared-latency" "at most 3"
+done
+for work in ib_{write,read,atomic}_lat\ 8 "ib_send_lat 1024"; do
+	compare "${work/ /, } B" us "latency $work" \
+		"process_vm_writev ping-pong" "bench-baseline copy-latency" "at most 0.3"
+done
+compare "ib_write_bw, 64 KiB" MiB/s "perftest 4 ib_write_bw -s 65536 -n 100000 -N" \
+	memcpy "bench-baseline memcpy-64k" "at least 0.8"
+compare "ib_write_bw, 1 MiB" MiB/s "perftest 4 ib_write_bw -s 1048576 -n 5000" \
+	memcpy "bench-baseline memcpy-1m" "at least 0.8"
+compare "8 B writes in lists of 32" M/s "perftest 5 ib_write_bw -s 8 -l 32 -n 4000000 -N" \
+	"process_vm_writev" "bench-baseline copy-rate" "at least 20"
+compare "8 B writes by address: process_vm_writev" M/s "bench-baseline copy-rate" \
+	"pwritev to /proc/PID/mem" "bench-baseline file-rate" "at least 1"
 measure "slowest of four pingpong pairs on two cores" "round trips/s" crowded_round_trips "at least 10000"
 compare "polling pingpong beside a busy program" us beside_busy_program \
 	"sleeping on a completion channel" "beside_busy_program -e" none
