@@ -7,8 +7,6 @@
 
 #include <stdlib.h>
 
-/* A reply waits for the completion of a write only if that write is soon over. */
-#define ORDERED_WRITE_BYTES BIT(16)
 /* Long enough for a running thread to post a completion; and then for it to be scheduled. */
 #define SPINS 256
 #define TRIES_BEFORE_ASKING 4
@@ -258,7 +256,7 @@ static __noinline u64 run_queue(struct local_sq *local, struct thread_slot *thre
 
 u64 local_sq_run(struct local_sq *local, struct thread_slot *thread)
 {
-	if (local->fast_path.write_bytes && fast_path_run(local, thread))
+	if (local->fast_path.is_armed && fast_path_run(local, thread))
 		return NEVER;
 	return run_queue(local, thread);
 }

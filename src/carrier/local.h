@@ -6,13 +6,17 @@
  */
 #pragma once
 
+#include "mem/key_cache.h"
 #include "transport/requester/sq.h"
 #include "transport/responder/responder.h"
 
 /* What has passed every check of the connection, and so would again (carrier/fast_path.c). */
 struct fast_path {
-	u32 write_bytes;   /* the length of a write of one packet; or 0 */
-	u64 times_checked; /* the connection's, then */
+	bool is_armed;			/* the last request was of a kind that it takes */
+	u32 longest[WQE_FETCH_ADD + 1]; /* of each operation */
+	u64 times_checked;		/* the connection's, then */
+	struct key_cache local, remote;
+	u32 revocations; /* when those were filled */
 	u64 times_taken;
 };
 

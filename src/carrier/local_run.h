@@ -5,6 +5,11 @@
 #include "transport/responder/deferred.h"
 #include "transport/responder/tags.h"
 
+/* A reply waits for the completion of a write only if that write is soon over. */
+#define ORDERED_WRITE_BYTES BIT(16)
+/* A longer message gains nothing by the fast path. */
+#define FAST_PATH_MOST_BYTES BIT(20)
+
 /* One run of a send queue. */
 struct local_run {
 	struct carrier carrier;
@@ -48,16 +53,18 @@ static inline void fast_path_note(struct local_sq *local, const struct request *
 	struct fast_path *fast = &local->fast_path;
 	const struct headers *hdr = &req->hdr;
 
-	if (hdr->operation != OPERATION_WRITE || hdr->service != IB_SERVICE_RC ||
-	    hdr->has_immediate || !hdr->first || !hdr->last || req->packets != 1 ||
-	    local->sq.watched)
+	if (hdr->operation == OPERATION_SEND || hdr->service != IB_SERVICE_RC ||
+	    hdr->has_immediate || !hdr->first || !hdr->last || local->sq.watched)
 		return;
-	/* A NAK would have left a status, and an ACK that was lost would have left the WQE. */
-	if (local->sq.unacked == local->sq.tail &&
-	    !sq_wqe(&local->sq, local->sq.tail - 1)->status) {
-		fast->write_bytes = hdr->length;
-		fast->times_checked = local->connection.times_checked;
-	}
+	/* A NAK would have left a status, and an answer that was lost would have left the WQE. */
+	if (local->sq.unacked != local->sq.tail || sq_wqe(&local->sq, local->sq.tail - 1)->status)
+		return;
+	if (fast->times_checked != local->connection.times_checked)
+		*fast = (struct fast_path){ .times_checked = local->connection.times_checked,
+					    .times_taken = fast->times_taken };
+	fast->longest[hdr->operation] =
+		max(fast->longest[hdr->operation], min(hdr->length, FAST_PATH_MOST_BYTES));
+	fast->is_armed = true;
 }
 
 /* Returns whether that leaves the queue idle. */

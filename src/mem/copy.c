@@ -182,7 +182,7 @@ static struct copy_result copy_pinned(struct thread_slot *thread, struct cursor 
 		return fault(err, COPY_SOURCE, from);
 	length = min(target.length, source.length);
 	if (target.space == SPACE_TRUSTED && source.space == SPACE_TRUSTED && direct_is_usable()) {
-		reach_begin(thread, from.span, to.span);
+		reach_begin(thread, from.span->space, to.span->space);
 		err = direct_copy(thread, u64_to_ptr(target.address), u64_to_ptr(source.address),
 				  length, &done);
 		reach_end(thread);

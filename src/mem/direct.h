@@ -185,14 +185,19 @@ static inline int direct_copy(const struct thread_slot *thread, char *to, const 
 	return err;
 }
 
-/* Likewise, a compare and swap of 4 or 8 bytes. Sets *@old to what was there. */
-static inline int direct_swap(const struct thread_slot *thread, void *word, u32 size, u64 *old,
-			      u64 new)
+/* Likewise, replaces a word of 4 or 8 bytes with what @apply makes of it, and gives the old one. */
+static inline int direct_update(const struct thread_slot *thread, void *word, u32 size,
+				u64 (*apply)(const void *arg, u64 old), const void *arg, u64 *old)
 {
+	u64 guess = 0, done;
 	u32 aborts = 0;
-	int err = 0;
+	int err = direct_copy(thread, (char *)&guess, word, size, &done);
 
-	while (!err && unlikely(!try_swap(thread, word, size, old, new)))
-		err = direct_aborted(thread, &aborts);
+	for (*old = guess; !err; guess = *old) {
+		if (unlikely(!try_swap(thread, word, size, old, apply(arg, guess))))
+			err = direct_aborted(thread, &aborts);
+		else if (likely(*old == guess))
+			break;
+	}
 	return err;
 }

@@ -37,13 +37,12 @@ static inline bool span_has_pins(const struct span *span)
  */
 int span_reach(struct span *span);
 
-/* These surround direct accesses to two spans, as they were before span_reach(). */
-static inline void reach_begin(struct thread_slot *thread, const struct span *a,
-			       const struct span *b)
+/* These surround direct accesses to the pages of two processes, of which either may be 0. */
+static inline void reach_begin(struct thread_slot *thread, u32 space, u32 other_space)
 {
-	thread->viewed[0] = a->space;
+	thread->viewed[0] = space;
 	/* The sequences themselves check for revocations. */
-	slot_begin_copy(thread, b->space ?: self.number, 0);
+	slot_begin_copy(thread, other_space ?: self.number, 0);
 }
 
 static inline void reach_end(struct thread_slot *thread)
@@ -61,7 +60,7 @@ static inline bool copy_at_hand(struct thread_slot *thread, const struct span *t
 
 	if (unlikely(!to || !from || !direct_is_usable()))
 		return false;
-	reach_begin(thread, source, target);
+	reach_begin(thread, source->space, target->space);
 	err = direct_copy(thread, to, from, source->length, moved);
 	reach_end(thread);
 	if (likely(!err))
@@ -69,16 +68,12 @@ static inline bool copy_at_hand(struct thread_slot *thread, const struct span *t
 	return !err;
 }
 
-/*
- * Replaces a word of 4 or 8 bytes with what @apply makes of it, as a processor's atomic does, and
- * gives the old one. Returns an error of mem/direct.h or mem/access.h.
- */
+/* direct_update() on a span. Returns -ENOSYS also if it is not pinned. */
 static inline int span_update(struct thread_slot *thread, const struct span *word,
 			      u64 (*apply)(const void *arg, u64 old), const void *arg, u64 *old)
 {
 	struct span reached = *word;
 	char *at = span_at_hand(word, word->length);
-	u64 guess = 0;
 	int err;
 
 	if (!direct_is_usable())
@@ -89,13 +84,8 @@ static inline int span_update(struct thread_slot *thread, const struct span *wor
 			return err ?: -ENOSYS;
 		at = u64_to_ptr(reached.address);
 	}
-	reach_begin(thread, word, word);
-	err = direct_copy(thread, (char *)&guess, at, word->length, old);
-	for (*old = guess; !err; guess = *old) {
-		err = direct_swap(thread, at, word->length, old, apply(arg, guess));
-		if (*old == guess)
-			break;
-	}
+	reach_begin(thread, 0, word->space);
+	err = direct_update(thread, at, word->length, apply, arg, old);
 	reach_end(thread);
 	return err;
 }

@@ -37,6 +37,8 @@ static void displace(struct view **entry)
 {
 	struct view *view = exchange(entry, NULL);
 
+	/* For those who keep a pointer into it from one section to the next (mem/key_cache.h). */
+	__atomic_fetch_add(&objects()->revocations, 1, __ATOMIC_SEQ_CST);
 	view->next = displaced;
 	displaced = view;
 	num_displaced++;

@@ -5,8 +5,6 @@
 #include <infiniband/mlx5dv.h>
 #include <string.h>
 
-#define DS_BYTES 16
-#define DS_MASK 0x3f
 #define SHORT_AV_BYTES 16
 #define AV_HAS_GRH BIT(30)
 

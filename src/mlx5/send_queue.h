@@ -6,6 +6,8 @@
 #include "mlx5/wqe.h"
 
 #define WQEBB_BYTES 64
+#define DS_BYTES 16
+#define DS_MASK 0x3f
 
 /* The index, in WQEBBs, that follows the last request posted. */
 static inline u16 send_queue_posted(u64 doorbell)

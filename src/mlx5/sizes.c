@@ -5,7 +5,6 @@
 #include <infiniband/mlx5dv.h>
 #include <inttypes.h>
 
-#define DS_BYTES sizeof(struct mlx5_wqe_data_seg)
 #define MAX_RECV_SGE (RECEIVE_MAX_BYTES / DS_BYTES)
 /* Smaller CQs than this reach the kernel, which has the real limit. */
 #define LIBMLX5_MAX_CQE (BIT(24) - 1)

@@ -106,6 +106,18 @@ static void draw_request(struct work *work, enum ibv_wr_opcode opcode)
 		work->wr.send_flags |= IBV_SEND_INLINE;
 }
 
+static void draw_atomic(struct work *work, enum ibv_wr_opcode opcode)
+{
+	struct contact where = { .address = (uintptr_t)target->addr + 8 * below(4) + rarely(),
+				 .rkey = target->rkey + rarely() };
+
+	work_init(work, &pair.a, where, opcode, 8 + rarely());
+	work->sge.addr += below(SLOT_BYTES);
+	work->sge.lkey += rarely();
+	work->wr.wr.atomic.compare_add = below(2);
+	work->wr.wr.atomic.swap = below(3);
+}
+
 static struct ibv_wc print_next(const struct side *side)
 {
 	struct ibv_wc wc;
@@ -143,9 +155,14 @@ static void print_memory(const struct side *side)
 /* Returns whether the connection has survived. */
 static bool step(void)
 {
-	static const enum ibv_wr_opcode opcodes[] = { IBV_WR_SEND, IBV_WR_SEND, IBV_WR_RDMA_READ,
-						      IBV_WR_RDMA_WRITE };
-	enum ibv_wr_opcode opcode = opcodes[below(4)];
+	static const enum ibv_wr_opcode opcodes[] = { IBV_WR_SEND,
+						      IBV_WR_SEND,
+						      IBV_WR_RDMA_READ,
+						      IBV_WR_RDMA_WRITE,
+						      IBV_WR_RDMA_WRITE,
+						      IBV_WR_ATOMIC_FETCH_AND_ADD,
+						      IBV_WR_ATOMIC_CMP_AND_SWP };
+	enum ibv_wr_opcode opcode = opcodes[below(7)];
 	unsigned int count = opcode == IBV_WR_RDMA_WRITE ? 1 + below(LONGEST_LIST) : 1;
 	struct work work[LONGEST_LIST];
 	struct ibv_wc wc;
@@ -155,7 +172,8 @@ static bool step(void)
 	if (!below(60))
 		change_something();
 	for (unsigned int i = 0; i < count; i++) {
-		draw_request(&work[i], opcode);
+		(opcode >= IBV_WR_ATOMIC_CMP_AND_SWP ? draw_atomic : draw_request)(&work[i],
+										   opcode);
 		work[i].wr.wr_id = i;
 		if (i + 1 < count && below(2))
 			work[i].wr.send_flags &= ~IBV_SEND_SIGNALED;
@@ -173,15 +191,11 @@ static bool step(void)
 static void print_counters(const struct side *side)
 {
 	static const char *const names[] = {
-		"counters/port_xmit_packets",
-		"counters/port_xmit_data",
-		"counters/port_rcv_data",
-		"hw_counters/rx_write_requests",
-		"hw_counters/rx_read_requests",
-		"hw_counters/out_of_buffer",
-		"hw_counters/out_of_sequence",
-		"hw_counters/duplicate_request",
-		"hw_counters/resp_remote_access_errors",
+		"counters/port_xmit_packets",	 "counters/port_xmit_data",
+		"counters/port_rcv_data",	 "hw_counters/rx_write_requests",
+		"hw_counters/rx_read_requests",	 "hw_counters/rx_atomic_requests",
+		"hw_counters/out_of_buffer",	 "hw_counters/out_of_sequence",
+		"hw_counters/duplicate_request", "hw_counters/resp_remote_access_errors",
 	};
 
 	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)

@@ -10,6 +10,7 @@
 #include "preload/pin/pin.h"
 
 #include "engine/helper.h"
+#include "mem/access.h"
 #include "preload/pin/hold.h"
 #include "preload/pin/move.h"
 #include "preload/pin/region.h"
@@ -88,6 +89,7 @@ void pins_before_fork(void)
 	thread = section_enter();
 	if (books_lock()) {
 		set_frozen(true);
+		memory_revoke(self.number, true);
 		is_frozen = hold_is_allowed() && !hold_and_run(0, UINT64_MAX, freeze, NULL);
 		books_unlock();
 	}

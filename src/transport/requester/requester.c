@@ -35,12 +35,11 @@ static inline bool window_has_room(struct sq *sq)
 }
 
 /* Adds a WQE to the window. A list operation that succeeds is completed on its SRQ's behalf. */
-static inline struct sent_wqe *begin(struct sq *sq, const struct wqe *wqe, u32 packets)
+static inline struct sent_wqe *add_to_window(struct sq *sq, const struct wqe *wqe, u32 packets)
 {
-	struct sent_wqe *sent = sq_wqe(sq, sq->tail);
-	struct qp *qp = sq->qp;
+	struct sent_wqe *sent = sq_wqe(sq, sq->tail++);
 
-	sent->psn = qp->sq_psn;
+	sent->psn = sq->qp->sq_psn;
 	sent->packets = packets;
 	sent->length = wqe->length;
 	sent->index = wqe->index;
@@ -48,15 +47,22 @@ static inline struct sent_wqe *begin(struct sq *sq, const struct wqe *wqe, u32 p
 	sent->device_opcode = wqe->device_opcode;
 	sent->status = IBV_WC_SUCCESS;
 	sent->signaled = wqe->signaled && wqe->opcode < WQE_TAG_ADD;
-	sent->waits_for_reads = wqe->fenced;
 	sent->waits_for_all = !packets;
 	sent->data_size = 0;
+	return sent;
+}
+
+/* Fetches it, and gives it its PSNs. */
+static inline struct sent_wqe *begin(struct sq *sq, const struct wqe *wqe, u32 packets)
+{
+	struct sent_wqe *sent;
 
 	if (likely(sq->unacked == sq->tail))
-		sq->end_psn = sent->psn;
-	store_relaxed(&qp->sq_psn, ib_psn_add(sent->psn, packets));
+		sq->end_psn = sq->qp->sq_psn;
+	sent = add_to_window(sq, wqe, packets);
+	sent->waits_for_reads = wqe->fenced;
+	requester_use_psns(sq, packets);
 	sq->fetched += min(wqe->wqebbs, (u16)(sq->posted - sq->fetched));
-	sq->tail++;
 	return sent;
 }
 
@@ -381,7 +387,7 @@ __flatten bool requester_step(struct sq *sq)
 	return !failed(verdict) || on_verdict(sq, sent, verdict);
 }
 
-__flatten bool requester_peek_only(struct sq *sq, struct thread_slot *thread, struct wqe *wqe)
+__flatten bool requester_is_at_rest(struct sq *sq, struct thread_slot *thread)
 {
 	struct qp *qp = sq->qp = qp_find(sq->node, sq->qpn);
 
@@ -392,12 +398,18 @@ __flatten bool requester_peek_only(struct sq *sq, struct thread_slot *thread, st
 	sq->watched = false;
 	store_relaxed(&sq->posted, send_queue_posted(qp->sq_doorbell));
 	memory_begin(thread);
-	return sq->posted != sq->fetched && send_queue_read(qp, sq->fetched, wqe, &sq->scratch) &&
-	       (u16)(sq->fetched + wqe->wqebbs) == sq->posted;
+	return (u16)(sq->posted - sq->fetched) <= qp->sq_wqebbs;
 }
 
-__flatten void requester_add_acknowledged(struct sq *sq, const struct wqe *wqe)
+__flatten bool requester_complete_now(struct sq *sq, const struct wqe *wqe)
+{
+	add_to_window(sq, wqe, 0);
+	sq->unacked = sq->next = sq->tail;
+	return sq_complete(sq);
+}
+
+void requester_add_unanswered(struct sq *sq, const struct wqe *wqe)
 {
 	begin(sq, wqe, 1);
-	sq->unacked = sq->next = sq->tail;
+	sq->end_psn = sq->qp->sq_psn;
 }

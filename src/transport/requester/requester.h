@@ -14,8 +14,18 @@ bool requester_find_buffer(const struct qp *qp, const struct wqe *wqe, struct sp
 			   struct cause *cause);
 
 /*
- * For a fast path. The first reads the queue's only WQE, and fails unless nothing else is under way
- * or has changed. The second says that it went as one packet, and has been acknowledged.
+ * For a fast path, which takes the WQEs from sq->fetched on itself. It may begin only if nothing
+ * else is under way or has changed, which this says, after memory_begin().
  */
-bool requester_peek_only(struct sq *sq, struct thread_slot *thread, struct wqe *wqe);
-void requester_add_acknowledged(struct sq *sq, const struct wqe *wqe);
+bool requester_is_at_rest(struct sq *sq, struct thread_slot *thread);
+
+/* So many packets have been sent and answered. */
+static inline void requester_use_psns(struct sq *sq, u32 packets)
+{
+	store_relaxed(&sq->qp->sq_psn, ib_psn_add(sq->qp->sq_psn, packets));
+}
+
+/* For a WQE that has been passed, and has succeeded. Returns false if its completion must wait. */
+bool requester_complete_now(struct sq *sq, const struct wqe *wqe);
+/* The next WQE has been executed as one packet, but must be sent again for its answer. */
+void requester_add_unanswered(struct sq *sq, const struct wqe *wqe);

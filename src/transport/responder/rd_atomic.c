@@ -108,17 +108,25 @@ static struct copy_result update_by_copies(struct thread_slot *thread, const str
  * in the page, which picks the lock. That is a claim: if we are stopped and someone steals it, our
  * write is revoked, and we start again from the read.
  */
+static struct lock *claim_word(struct thread_slot *thread, u64 address)
+{
+	struct lock *lock = &objects()->atomic_locks[address / sizeof(u64) % ATOMIC_LOCKS];
+
+	if (!lock_try(thread, lock, RANK_ATOMIC))
+		return NULL;
+	lock_make_stealable(lock);
+	return lock;
+}
+
 static struct verdict execute_atomic(struct responder *responder, const struct request *req,
 				     const struct spans *word, u64 *original)
 {
-	struct lock *lock =
-		&objects()->atomic_locks[word->span[0].address / sizeof(u64) % ATOMIC_LOCKS];
 	struct thread_slot *thread = responder->thread;
+	struct lock *lock = claim_word(thread, word->span[0].address);
 	struct copy_result result = {};
 
-	if (!lock_try(thread, lock, RANK_ATOMIC))
+	if (!lock)
 		return VERDICT(VERDICT_BUSY, 0);
-	lock_make_stealable(lock);
 	result.err = span_update(thread, word->span, compute, req, original);
 	if (result.err == -ENOSYS)
 		result = update_by_copies(thread, req, word, original);
@@ -183,16 +191,37 @@ static struct pending_response pending_of(const struct responder *responder,
 	};
 }
 
-static void take_resource(struct responder *responder, struct pending_response *pending)
+static void take_resource(struct responder *responder, bool is_read, u32 length, u64 original)
 {
 	struct responder_state *state = responder->connection->state;
-	bool is_read = pending->operation == OPERATION_READ;
-	u32 packets = response_packets(responder->connection, pending->range.length);
+	u32 packets = response_packets(responder->connection, length);
 
 	state->resources[state->num_resources++ % RESPONDER_RESOURCES] =
-		(struct resource){ pending->psn, is_read ? packets : 0, pending->atomic_original };
+		(struct resource){ expected_psn(responder), is_read ? packets : 0, original };
 	responder_advance(responder, packets, 1);
-	pending->msn++;
+}
+
+__flatten void rd_atomic_note_read(struct responder *responder, u32 length)
+{
+	take_resource(responder, true, length, 0);
+	count_requests(responder, COUNT_READS, 1);
+}
+
+__flatten bool rd_atomic_execute_at(struct responder *responder, const struct request *req,
+				    void *word, u64 *original)
+{
+	struct lock *lock = claim_word(responder->thread, (uintptr_t)word);
+	int err;
+
+	if (!lock)
+		return false;
+	err = direct_update(responder->thread, word, sizeof(u64), compute, req, original);
+	lock_drop_claim(responder->thread, lock);
+	if (err)
+		return false;
+	take_resource(responder, false, 0, *original);
+	count_requests(responder, COUNT_ATOMICS, 1);
+	return true;
 }
 
 struct verdict rd_atomic_execute(struct responder *responder, const struct request *req)
@@ -220,8 +249,10 @@ struct verdict rd_atomic_execute(struct responder *responder, const struct reque
 			return verdict;
 	}
 
-	if (likely(!req->unsequenced))
-		take_resource(responder, &pending);
+	if (likely(!req->unsequenced)) {
+		take_resource(responder, is_read, pending.range.length, pending.atomic_original);
+		pending.msn++;
+	}
 	count_requests(responder, is_read ? COUNT_READS : COUNT_ATOMICS, 1);
 	if (deferred && (req->more || deferred->num_responses)) {
 		deferred->responses[deferred->num_responses++] = pending;

@@ -418,18 +418,3 @@ __flatten struct verdict responder_receive(struct responder *responder, const st
 		responder->connection->state->in_message = false;
 	return execute(responder, req);
 }
-
-__flatten bool responder_write_again(struct responder *responder, u32 psn, struct sge target,
-				     const struct spans *payload)
-{
-	struct spans where;
-	u64 moved = 0;
-
-	if (psn != expected_psn(responder) || responder->connection->state->in_message ||
-	    !check_rkey(responder, OPERATION_WRITE, target, &where) ||
-	    copy_spans(responder->thread, &where, payload, &moved).err)
-		return false;
-	count_requests(responder, COUNT_WRITES, 1);
-	responder_advance(responder, 1, 1);
-	return true;
-}

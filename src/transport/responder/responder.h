@@ -94,12 +94,5 @@ struct responder {
  */
 struct verdict responder_receive(struct responder *responder, const struct request *req);
 
-/*
- * For a write of one packet, where one as long has passed since the connection was checked. It
- * sends no ACK. Unless it returns true, the request must go to responder_receive() after all.
- */
-bool responder_write_again(struct responder *responder, u32 psn, struct sge target,
-			   const struct spans *payload);
-
 /* The initiator will not finish its message, whose receive then completes in error. */
 void responder_close_dc(struct thread_slot *thread, struct dc_connection *dc);
