@@ -19,12 +19,15 @@ struct shared_ring {
 	u64 address, size;
 	u64 aside;	  /* where the pages that were there have gone, if they are pinned; or 0 */
 	arena_ref memory; /* 0 if there are none */
+	bool may_have_gone; /* they are in a umem, which a program may unmap before the queue ends
+			     */
 };
 
 struct queue {
 	struct list link;
 	u32 handle, node, number, file;
 	enum queue_type type;
+	bool is_devx; /* libibverbs has no object for it */
 	struct shared_ring ring;
 	u64 doorbell; /* a QP's send record; a CQ's, if it has a channel; else 0 */
 

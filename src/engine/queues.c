@@ -100,6 +100,7 @@ static int create(u32 file, int fd, enum queue_type type, const struct effect *e
 	list_init(&queue->paused);
 	queue->file = file;
 	queue->type = type;
+	queue->is_devx = !effect->address;
 	uar = find_doorbell(queue);
 	hooks_install(queue, effect->address);
 
@@ -119,8 +120,9 @@ static int create(u32 file, int fd, enum queue_type type, const struct effect *e
 
 static int share_ring(const struct effect *effect)
 {
-	struct shared_ring ring = { effect->address, effect->length, 0,
-				    effect->value / ARENA_UNIT };
+	struct shared_ring ring = { .address = effect->address,
+				    .size = effect->length,
+				    .memory = effect->value / ARENA_UNIT };
 	struct queue *queue = queue_of(effect->handle);
 	int err = queue ? ring_map(&ring) : -EINVAL;
 
@@ -130,6 +132,7 @@ static int share_ring(const struct effect *effect)
 	}
 	queues_lock();
 	ring_unmap(&queue->ring, true);
+	ring.may_have_gone = queue->is_devx;
 	queue->ring = ring;
 	queues_unlock();
 	return 0;

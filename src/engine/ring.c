@@ -1,5 +1,6 @@
 #include "engine/ring.h"
 
+#include "base/mappings.h"
 #include "ipc/report.h"
 #include "shm/process.h"
 
@@ -23,6 +24,26 @@ int ring_map(struct shared_ring *ring)
 	return pages ? 0 : -ENOMEM;
 }
 
+/* Not knowing counts as yes. */
+static bool is_in_place(const struct shared_ring *ring)
+{
+	int fd = sys_open("/proc/thread-self/maps", O_RDONLY);
+	u64 shift = ring->address - arena_offset(ring->memory), found = 0;
+	struct mappings maps;
+	struct mapping arena;
+
+	if (fd < 0)
+		return true;
+	mappings_begin(&maps, fd);
+	if (mappings_find(&maps, (uintptr_t)arena_at(ring->memory, ring->size), &arena))
+		for_each_mapping(mapping, &maps, ring->address, ring->address + ring->size)
+			if (mapping.inode == arena.inode && mapping.device == arena.device &&
+			    mapping.start - mapping.offset == shift)
+				found += mapping_length(&mapping);
+	sys_close(fd);
+	return found == ring->size || maps.text.err;
+}
+
 /* The kernel does the copy, so that a sanitizer takes no note of it. */
 void ring_unmap(struct shared_ring *ring, bool tell_daemon)
 {
@@ -31,6 +52,14 @@ void ring_unmap(struct shared_ring *ring, bool tell_daemon)
 
 	if (!ring->memory)
 		return;
+	/* What is there now is the program's. The ring may be mapped elsewhere, so it is not freed.
+	 */
+	if (ring->may_have_gone && !is_in_place(ring)) {
+		if (ring->aside)
+			sys_call(munmap, ring->aside, ring->size);
+		ring->memory = 0;
+		return;
+	}
 	pages = sys_mmap(u64_to_ptr(ring->address), ring->size, PROT_READ | PROT_WRITE,
 			 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 	if (ring->aside)

@@ -178,6 +178,8 @@ int hca_reg_mr(struct hca_cmd *cmd, const struct hca_mr_attr *attr, struct hca_m
 	mr->object.umem = umem;
 	mr->room = room_for(&umem);
 	mr->writable = attr->access & WRITABLE;
+	if (attr->tag)
+		mr->mkey->key = mr->mkey->number << 8 | *attr->tag;
 	set_region(cmd, mr, attr);
 	hca_pins_take(cmd, mr->mkey);
 	*created = mr;

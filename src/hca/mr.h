@@ -20,7 +20,8 @@ struct hca_mr {
 struct hca_mr_attr {
 	struct hca_pd *pd;
 	u64 address, length, iova;
-	u32 access; /* enum ibv_access_flags */
+	u32 access;    /* enum ibv_access_flags */
+	const u8 *tag; /* for hca_reg_mr(): the key's low byte, if the program has chosen one */
 };
 
 int hca_reg_mr(struct hca_cmd *cmd, const struct hca_mr_attr *attr, struct hca_mr **created);

@@ -79,8 +79,10 @@ static inline void side_open(struct side *side, unsigned int host, enum qp_type 
 		.buffer = { (uintptr_t)memory->cq, 2 * SIDE_ENTRIES - 1, 64 },
 		.doorbell = (uintptr_t)memory->cq_doorbell,
 	};
-	struct hca_mr_attr mr = { NULL, (uintptr_t)memory->data, sizeof(memory->data),
-				  (uintptr_t)memory->data, IBV_ACCESS_LOCAL_WRITE | SIDE_ACCESS };
+	struct hca_mr_attr mr = { .address = (uintptr_t)memory->data,
+				  .length = sizeof(memory->data),
+				  .iova = (uintptr_t)memory->data,
+				  .access = IBV_ACCESS_LOCAL_WRITE | SIDE_ACCESS };
 	struct hca_qp_attr qp;
 
 	side->memory = memset(memory, 0, sizeof(*memory));

@@ -3,6 +3,8 @@
 #include "lib/refusal.h"
 #include "lib/work.h"
 
+#include <sys/mman.h>
+
 #define IOVA 0x10000
 #define OPCODE_DUMP 0x23
 
@@ -68,6 +70,25 @@ static void a_key_over_a_umem_has_the_tag_and_the_rights_that_were_asked_for(voi
 	assert_int_equal(field_get(command_query(&command, key, CMD_QUERY_MKEY, body_mkc), mkc_len),
 			 5000);
 	assert_int_equal(mlx5dv_devx_umem_dereg(umem), EBUSY);
+	object_destroy(&key);
+	assert_int_equal(mlx5dv_devx_umem_dereg(umem), 0);
+}
+
+static void a_key_over_a_umem_keeps_its_pages(void **state)
+{
+	struct pair *pair = *state;
+	u8 *pages = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct mlx5dv_devx_umem *umem =
+		mlx5dv_devx_umem_reg(pair->b.context, pages, 8192, IBV_ACCESS_LOCAL_WRITE);
+	struct object key;
+
+	field_set(draft_key(&pair->b, MKC_MTT, 8192), mkc_mkey_7_0, 0x42);
+	field_set(command.in, create_mkey_in_mkey_umem_id, umem->umem_id);
+	key = command_create(&command, &pair->b);
+	fill_pattern(pages, 8192, 5);
+	munmap(pages, 8192);
+	access_through(pair, IBV_WR_RDMA_READ, key.number << 8 | 0x42, IOVA, 8192, IBV_WC_SUCCESS);
+	assert_true(has_pattern(pair->a.buffer, 8192, 5));
 	object_destroy(&key);
 	assert_int_equal(mlx5dv_devx_umem_dereg(umem), 0);
 }
@@ -387,6 +408,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		PAIR_TEST(a_key_over_a_umem_has_the_tag_and_the_rights_that_were_asked_for),
+		PAIR_TEST(a_key_over_a_umem_keeps_its_pages),
 		PAIR_TEST(lists_of_any_length_scatter_and_gather),
 		PAIR_TEST(each_piece_is_checked_when_it_is_used),
 		PAIR_TEST(keys_nest_four_deep_and_lead_atomics_to_their_word),

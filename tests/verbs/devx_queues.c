@@ -3,6 +3,8 @@
 #include "lib/refusal.h"
 #include "lib/work.h"
 
+#include <sys/mman.h>
+
 static struct command command;
 static struct devx_side devx;
 
@@ -349,6 +351,54 @@ static void what_is_in_use_cannot_be_destroyed(void **state)
 	devx_close(&devx);
 }
 
+static void destroying_a_cq_leaves_alone_what_has_replaced_its_memory(void **state)
+{
+	struct pair *pair = *state;
+
+	pair_open(pair, (struct side_options){});
+	devx_open_connected(&devx, &pair->a, &pair->b);
+	assert_ptr_equal(mmap(devx.memory, sizeof(*devx.memory), PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
+			 devx.memory);
+	fill_pattern(devx.memory->cq, sizeof(devx.memory->cq), 3);
+	object_destroy(&devx.qp);
+	object_destroy(&devx.cq);
+	assert_true(has_pattern(devx.memory->cq, sizeof(devx.memory->cq), 3));
+	devx_close(&devx);
+}
+
+/* The queues' pages and the region's are both moved, and must not part. */
+static void a_region_may_cover_the_queues(void **state)
+{
+	struct pair *pair = *state;
+
+	for (int is_first = 0; is_first < 2; is_first++) {
+		struct ibv_mr *mr = NULL;
+
+		pair_open(pair, (struct side_options){});
+		devx_open(&devx, &pair->a);
+		if (is_first)
+			mr = ibv_reg_mr(pair->a.pd, devx.memory, sizeof(*devx.memory),
+					IBV_ACCESS_LOCAL_WRITE);
+		draft_cq(&command, &devx);
+		devx.cq = command_create(&command, &pair->a);
+		add_connected_qp(pair);
+		mr = mr	   ?:
+			     ibv_reg_mr(pair->a.pd, devx.memory, sizeof(*devx.memory),
+					IBV_ACCESS_LOCAL_WRITE);
+		assert_non_null(mr);
+		for (int round = 0; round < 2; round++) {
+			post_write(pair, 100);
+			devx_ring(&devx);
+			devx_expect(&devx, MLX5_CQE_REQ);
+			if (!round)
+				assert_int_equal(ibv_dereg_mr(mr), 0);
+		}
+		devx_close(&devx);
+		pair_close(pair);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -363,6 +413,8 @@ int main(void)
 		PAIR_TEST(objects_of_verbs_answer_devx_commands),
 		PAIR_TEST(a_bad_command_gets_a_status_and_a_record_with_its_field),
 		OWN_PAIR_TEST(what_is_in_use_cannot_be_destroyed),
+		OWN_PAIR_TEST(destroying_a_cq_leaves_alone_what_has_replaced_its_memory),
+		OWN_PAIR_TEST(a_region_may_cover_the_queues),
 	};
 
 	setenv("MLX5_DEBUG_FILE", "/dev/null", 0);

@@ -38,6 +38,7 @@ static int create_region(struct devx_cmd *cmd, const u8 *mkc)
 		.length = field_get(mkc, mkc_len),
 		.iova = field_get(mkc, mkc_start_addr),
 		.access = access | (writes ? IBV_ACCESS_LOCAL_WRITE : 0),
+		.tag = &(u8){ field_get(mkc, mkc_mkey_7_0) },
 	};
 	struct hca_mr *mr;
 	int err;
@@ -52,7 +53,6 @@ static int create_region(struct devx_cmd *cmd, const u8 *mkc)
 	err = hca_reg_mr(cmd->hca, &attr, &mr);
 	if (err)
 		return err;
-	mr->mkey->key = mr->mkey->number << 8 | field_get(mkc, mkc_mkey_7_0);
 	mr->mkey->access = access;
 	devx_lies_in(&mr->object, place.umem, NULL);
 	field_set(cmd->out, out_number, mr->mkey->number);

@@ -7,8 +7,11 @@
 static int reg_mr(struct uverbs_call *cmd)
 {
 	const struct ib_uverbs_reg_mr *request = cmd->in;
-	struct hca_mr_attr attr = { uobject_get(cmd, HCA_PD, request->pd_handle), request->start,
-				    request->length, request->hca_va, request->access_flags };
+	struct hca_mr_attr attr = { .pd = uobject_get(cmd, HCA_PD, request->pd_handle),
+				    .address = request->start,
+				    .length = request->length,
+				    .iova = request->hca_va,
+				    .access = request->access_flags };
 	struct hca_mr *mr;
 	int err;
 
@@ -28,8 +31,10 @@ static int rereg_mr(struct uverbs_call *cmd)
 {
 	const struct ib_uverbs_rereg_mr *request = cmd->in;
 	struct hca_mr *mr = uobject_get(cmd, HCA_MR, request->mr_handle);
-	struct hca_mr_attr attr = { NULL, request->start, request->length, request->hca_va,
-				    request->access_flags };
+	struct hca_mr_attr attr = { .address = request->start,
+				    .length = request->length,
+				    .iova = request->hca_va,
+				    .access = request->access_flags };
 	int err;
 
 	if (!mr)
