@@ -47,6 +47,17 @@ int hca_decode_av(struct hca_cmd *cmd, const struct ibv_ah_attr *attr, struct pa
 	return 0;
 }
 
+int hca_resolve_av(struct hca_cmd *cmd, const struct port *port, struct path *av,
+		   bool sets_hop_limit)
+{
+	int err = roce_resolve(port, av, sets_hop_limit, &cmd->cause);
+
+	if (err != -ETIMEDOUT || cmd->range & REQUEST_HAS_WAITED)
+		return err;
+	cmd->cause = (struct cause){};
+	return -ERESTART;
+}
+
 static void destroy_ah(struct hca_object *object)
 {
 	struct hca_ah *ah = (struct hca_ah *)object;
@@ -64,7 +75,7 @@ int hca_create_ah(struct hca_cmd *cmd, struct hca_pd *pd, const struct ibv_ah_at
 	int err = hca_decode_av(cmd, attr, &av);
 
 	if (!err && port_is_ethernet(port))
-		err = roce_resolve(port, &av, false, &cmd->cause);
+		err = hca_resolve_av(cmd, port, &av, false);
 	err = err ?: hca_check_rate(cmd, attr->static_rate);
 	if (err)
 		return err;

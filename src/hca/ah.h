@@ -15,6 +15,9 @@ struct hca_ah {
 
 /* Checks an address as far as its source GID, and decodes it. */
 int hca_decode_av(struct hca_cmd *cmd, const struct ibv_ah_attr *attr, struct path *av);
+/* roce_resolve(), which is tried again by -ERESTART for as long as Linux waits for a neighbour. */
+int hca_resolve_av(struct hca_cmd *cmd, const struct port *port, struct path *av,
+		   bool sets_hop_limit);
 int hca_check_rate(struct hca_cmd *cmd, u8 rate);
 
 /* hca_destroy() destroys it. */

@@ -5,7 +5,6 @@
 #include "hca/queue.h"
 #include "mem/access.h"
 #include "net/eth/gid_table.h"
-#include "net/eth/neighbour.h"
 #include "transport/migration.h"
 #include "transport/qp_error.h"
 #include "wire/roce.h"
@@ -68,7 +67,7 @@ static int resolve_path(struct hca_cmd *cmd, const struct qp *qp, const struct i
 		return 0;
 	av->udp_sport = roce_udp_sport(
 		av->flow_label ?: roce_flow_label(qp->number, attr->dest_qp_num & IB_QPN_MASK));
-	return roce_resolve(port, av, true, &cmd->cause);
+	return hca_resolve_av(cmd, port, av, true);
 }
 
 static int check_qkey(struct hca_cmd *cmd, u32 qkey)

@@ -82,6 +82,8 @@ enum request_flags {
 	REQUEST_RANGE_BAD = BIT(2),
 	/* It has been sent before, and got -ERESTART. */
 	REQUEST_RESTARTED = BIT(3),
+	/* And has done so for a second, which is how long Linux waits for a neighbour. */
+	REQUEST_HAS_WAITED = BIT(4),
 	/* With REQUEST_RANGE_BAD: it is mapped, but Linux could not pin it. */
 	REQUEST_RANGE_ON_DISK = BIT(8),
 	REQUEST_RANGE_NO_PAGES = BIT(9),

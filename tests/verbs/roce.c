@@ -203,6 +203,7 @@ static void a_wrong_address_fails_the_modify_and_is_explained(void **state)
 	struct pair *pair = *state;
 	struct side *side = &pair->a;
 	union ibv_gid peer, absent;
+	uint64_t began;
 
 	open_on_two_rails(pair, IBV_QPT_RC);
 	peer = gid_at(&pair->b, V2_IPV4);
@@ -214,7 +215,9 @@ static void a_wrong_address_fails_the_modify_and_is_explained(void **state)
 			       "sgid_index 40 of host1 mlx5_0 port 1 is empty; sgid_index 3 "));
 	assert_int_equal(try_rtr(side, V2_LINK_LOCAL, peer), EINVAL);
 	assert_true(has_record("mixed-families", "is IPv4; sgid_index 3 "));
+	began = now_ns();
 	assert_int_equal(try_rtr(side, V2_IPV4, absent), ETIMEDOUT);
+	assert_true(now_ns() - began >= 1000000000);
 	assert_true(has_record("no-such-host", ".99"));
 	assert_int_equal(try_rtr(side, V2_IPV6, gid_of("2001:db8::1")), ENETUNREACH);
 	assert_int_equal(try_rtr(side, V2_LINK_LOCAL, gid_at(&pair->b, V2_LINK_LOCAL)), ETIMEDOUT);

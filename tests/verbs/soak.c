@@ -171,6 +171,8 @@ static void plug_in(void)
 {
 	if (board->flaps % 2) {
 		ibweave("link", "up", unplugged);
+		for (int i = 0; i < WORKERS; i++)
+			board->seats[i].is_cut_off = false;
 		board->flaps++;
 	}
 }
@@ -183,6 +185,8 @@ static void unplug(uint32_t choice)
 	else
 		snprintf(unplugged, sizeof(unplugged), "spine%u:%u", 1 + choice % 2,
 			 1 + choice % 3);
+	for (int i = 0; i < WORKERS; i++)
+		board->seats[i].is_cut_off = choice < HOSTS && host_of(i) == 1 + (int)choice;
 	board->flaps++;
 	ibweave("link", "down", unplugged);
 }

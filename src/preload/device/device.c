@@ -1,5 +1,6 @@
 #include "preload/device/device.h"
 
+#include "base/clock.h"
 #include "base/sys.h"
 #include "engine/queues.h"
 #include "engine/watcher.h"
@@ -19,7 +20,7 @@
 #include <string.h>
 
 #define OPEN_RETRY_MS 10
-/* What -ERESTART waits for is a lock. A holder that has not let go at once is stopped. */
+/* -ERESTART waits for a neighbour, or for a lock, whose holder lets go at once unless stopped. */
 #define QUICK_RESTARTS 100
 
 static long open_once(const char *name, int flags)
@@ -97,12 +98,17 @@ static int wait_for_token(struct holding *holding, struct fd_slot slot)
 
 static long call_and_wait(struct holding *holding, struct fd_slot slot, struct rpc *rpc)
 {
+	u64 first_restart = 0;
+
 	watcher_before_call();
 	for (int restarts = 0;;) {
 		long result = call_once(slot, rpc);
 
 		if (result == -ERESTART) {
+			first_restart = first_restart ?: clock_now();
 			rpc->request.flags |= REQUEST_RESTARTED;
+			if (clock_now() - first_restart >= NS_PER_S)
+				rpc->request.flags |= REQUEST_HAS_WAITED;
 			if (++restarts > QUICK_RESTARTS)
 				sys_call(nanosleep, &(struct timespec){ 0, 1000000 }, NULL);
 			continue;

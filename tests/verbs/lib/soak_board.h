@@ -56,6 +56,7 @@ struct board {
 	struct seat {
 		_Atomic bool started, dying;
 		_Atomic bool device_is_dead;
+		_Atomic bool is_cut_off; /* its host's cable has been pulled */
 		_Atomic uint32_t lives;
 		_Atomic uint32_t exits; /* odd from when it deregisters until it has gone */
 		_Atomic uint64_t datagrams;

@@ -84,9 +84,14 @@ static void offer(struct link *link, int peer)
 
 static bool take_offer(struct link *link)
 {
-	if (!session_take_offer(&link->session))
+	int err;
+
+	if (!session_can_resolve(&link->session) || !session_take_offer(&link->session))
 		return false;
-	must(!session_connect(&link->session, link->qp));
+	err = session_connect(&link->session, link->qp);
+	if (err == ETIMEDOUT && !me.port.lid)
+		return false;
+	must(!err);
 	link->state = CONNECTED;
 	return true;
 }
@@ -144,7 +149,7 @@ static bool post_work(struct link *link)
 	if (!session_may_post(&link->session) ||
 	    link->session.ours->posted - link->session.ours->completed + 3 > SEND_DEPTH)
 		return false;
-	if (choice == 0) {
+	if (choice == 0 && session_can_resolve(&link->session)) {
 		datagram_send(&link->session.address);
 	} else if (choice == 1) {
 		/* A write that is like the last may take the fast path. */

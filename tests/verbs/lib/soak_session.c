@@ -1,7 +1,5 @@
 #include "soak_session.h"
 
-#include <unistd.h>
-
 #include "side.h"
 
 /* 16 ms, eight times: some flaps are ridden out, and some are not. */
@@ -33,13 +31,10 @@ int session_connect(const struct session *session, struct ibv_qp *qp)
 				    .rnr_retry = 7 };
 	int err;
 
-	/* On Ethernet the neighbour must answer, so this waits for a pulled cable to come back. */
-	do {
-		err = ibv_modify_qp(qp, &attr,
-				    IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
-					    IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
-					    IBV_QP_MIN_RNR_TIMER);
-	} while (err == ETIMEDOUT && !usleep(1000));
+	err = ibv_modify_qp(qp, &attr,
+			    IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
+				    IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
+				    IBV_QP_MIN_RNR_TIMER);
 	if (err)
 		return err;
 	attr.qp_state = IBV_QPS_RTS;
@@ -67,6 +62,12 @@ void session_offer(struct session *session, int peer, struct address ours)
 	end->posted = end->completed = end->acknowledged = end->received = 0;
 	end->address = ours;
 	end->offered = session->number;
+}
+
+bool session_can_resolve(const struct session *session)
+{
+	return me.port.lid ||
+	       !(board->seats[me.index].is_cut_off || board->seats[session->peer].is_cut_off);
 }
 
 bool session_take_offer(struct session *session)

@@ -25,6 +25,8 @@ int session_connect(const struct session *session, struct ibv_qp *qp);
 void session_offer(struct session *session, int peer, struct address ours);
 /* Returns whether the peer has made its offer. */
 bool session_take_offer(struct session *session);
+/* On Ethernet, addressing a peer behind a pulled cable takes a second, and gives ETIMEDOUT. */
+bool session_can_resolve(const struct session *session);
 void session_end(const struct session *session);
 bool session_is_over(const struct session *session);
 bool session_may_post(const struct session *session);
