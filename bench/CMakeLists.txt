@@ -9,3 +9,6 @@ target_link_libraries(bench-many-qps ibweave-flags PkgConfig::VERBS)
 
 add_executable(bench-registration registration.c)
 target_link_libraries(bench-registration ibweave-flags PkgConfig::VERBS pthread)
+
+add_executable(bench-sockets sockets.c)
+target_link_libraries(bench-sockets ibweave-flags)

@@ -268,7 +268,7 @@ static void do_command(u32 number, u8 choice)
 }
 
 /* Takes the next step off the input, and returns its bits; or NULL at the end. */
-static const u8 *next_step(const u8 **data, const u8 *end, struct step *step)
+static inline const u8 *next_step(const u8 **data, const u8 *end, struct step *step)
 {
 	const u8 *bits;
 
@@ -281,7 +281,7 @@ static const u8 *next_step(const u8 **data, const u8 *end, struct step *step)
 	return bits;
 }
 
-static void flip(void *message, size_t size, const struct step *step, const u8 *bits)
+static inline void flip(void *message, size_t size, const struct step *step, const u8 *bits)
 {
 	for (size_t i = 0; i < step->size && step->offset + i < size; i++)
 		((u8 *)message)[step->offset + i] ^= bits[i];

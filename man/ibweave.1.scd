@@ -92,8 +92,9 @@ GUID, *lid:*_N_, or a host name, which stands for that host's first adapter.
 	*-n* gives the command no input. ssh's other common options are ignored.
 	*ibweave-rsh* is the same command in one word.
 
-*doctor* [*--adapter*]
+*doctor* [*--netdev* _IF_[,_IF_] | *--adapter*]
 	Checks that this machine can run a fabric, and says how to fix it if not.
+	With *--netdev*, it also checks each interface's link, MTU, port and buffers.
 	With *--adapter*, inside *run*, it only opens the host's first adapter.
 
 # SHAPE
@@ -121,6 +122,12 @@ GUID, *lid:*_N_, or a host name, which stands for that host's first adapter.
 *--sm* *builtin*|*none*
 	The built-in subnet manager yields to any other that starts. With *none*,
 	ports wait in INIT for one.
+
+*--netdev* _IF_[,_IF_]
+	The only host is this machine, with an adapter on each real interface, which
+	speaks RoCE v2 on UDP port 4791. RoCE has no authentication. Such a fabric is
+	not private: all of a user's commands that name the same interfaces share it.
+	Of the other shapes, only *--strict*, *--seed* and *--memlock* go with it.
 
 *--private-ports*
 	A wildcard or localhost address means the host's own, so that hosts and
@@ -290,6 +297,10 @@ line.
 	*PATH*, so that nested commands act on the same fabric. A child gets its
 	parent's, whatever its environment says: only *run* and *rsh* move it. One
 	with an empty *IBWEAVE_FABRIC* runs outside the fabric.
+
+*IBWEAVE_HAIRPIN*
+	If it is set when a *--netdev* fabric starts, traffic between two of its own
+	adapters goes as packets too.
 
 *IBWEAVE_RUNTIME_DIR*
 	Where fabrics keep their files, in place of _/tmp/ibweave-UID_. It must

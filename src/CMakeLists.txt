@@ -11,9 +11,9 @@ target_compile_options(ibweave-flags INTERFACE
 # They are object libraries because most files are reached only through base/registry.h's tables.
 set(in_both base wire cq ipc shm mem net net/ib net/eth objects mlx5 debug
 	transport transport/requester transport/responder carrier
-	debug/capture debug/fault debug/strict)
+	debug/capture debug/fault debug/strict carrier/udp)
 set(in_program engine preload preload/pin preload/device preload/host preload/libc)
-set(in_daemon topology hca mad mgmt/sma mgmt/pma mgmt/sm mgmt/sa cm cma
+set(in_daemon netdev topology hca mad mgmt/sma mgmt/pma mgmt/sm mgmt/sa cm cma
 	uapi uapi/sysfs uapi/uverbs uapi/devx uapi/umad uapi/ucma uapi/nldev
 	daemon)
 set(in_command ${in_daemon} cli)

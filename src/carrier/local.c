@@ -120,7 +120,8 @@ static void completing(struct responder *responder)
 		sq_completion_follows(&run->local->sq);
 }
 
-static const struct responder_ops responder_ops = { respond, completing, rendezvous_check_room };
+static const struct responder_ops responder_ops = { respond, completing, rendezvous_check_room,
+						    NULL };
 
 /* See sq_completion_follows(). Nobody waits for a thread that is halted. */
 static __cold bool must_wait_for_peer(const struct sq *sq, const struct qp *peer, s32 tid)
@@ -201,6 +202,21 @@ static __cold bool take_fresh_route(struct local_run *run)
 	return !local->sq.route.is_fresh;
 }
 
+/* To a group, to another machine, or to both. */
+static __noinline struct verdict send_beyond(struct sq *sq, const struct request *req, bool is_lost)
+{
+	const struct route *route = &sq->qp->pending.out;
+	struct verdict verdict = verdict_ok();
+
+	if (sq->route.is_multicast)
+		verdict = datagram_multicast(sq, req, is_lost);
+	if (failed(verdict) || !route->is_remote)
+		return verdict;
+	if (!route_carries(route, &req->run))
+		return explain_route(sq, route, &req->run, "");
+	return sq->remote->send(sq, req, is_lost);
+}
+
 static __flatten struct verdict send_request(struct sq *sq, const struct request *req, bool is_lost)
 {
 	struct local_run *run = run_of_sq(sq);
@@ -209,8 +225,8 @@ static __flatten struct verdict send_request(struct sq *sq, const struct request
 
 	if (unlikely(sq->route.is_fresh) && !take_fresh_route(run))
 		return VERDICT(VERDICT_BUSY, 0);
-	if (unlikely(sq->route.is_multicast))
-		return datagram_multicast(sq, req, is_lost);
+	if (unlikely(sq->route.is_multicast | pending->out.is_remote))
+		return send_beyond(sq, req, is_lost);
 
 	if (!route_carries(&pending->out, &req->run)) {
 		verdict = is_lost ? verdict : explain_route(sq, &pending->out, &req->run, "");

@@ -1,19 +1,32 @@
 #include "cli/cli.h"
 
+#include "cli/call.h"
+#include "cli/netdev.h"
 #include "ipc/paths.h"
 #include "topology/text.h"
 
 #include <getopt.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
-const char *cli_fabric(const char *option)
+const char *cli_fabric_to_join(const char *option)
 {
 	const char *inherited = getenv(ENV_FABRIC);
 
 	if (option)
 		return option;
 	return inherited && *inherited ? inherited : DEFAULT_FABRIC;
+}
+
+const char *cli_fabric(const char *option)
+{
+	const char *name = cli_fabric_to_join(option);
+	char path[FABRIC_PATH_BYTES];
+
+	if (option || strcmp(name, DEFAULT_FABRIC) != 0 || cli_has_file(path, name, ""))
+		return name;
+	return netdev_find_fabric() ?: name;
 }
 
 int cli_parse_options(int argc, char **argv, const char **fabric, bool *json)

@@ -23,6 +23,8 @@ struct subcommand {
 int cli_usage(void);
 
 /* @option, from --fabric, if given; else $IBWEAVE_FABRIC; else "default". */
+const char *cli_fabric_to_join(const char *option);
+/* The same, but a fabric on real interfaces stands for `default` while that is not up. */
 const char *cli_fabric(const char *option);
 
 /* For a subcommand whose options are --fabric and, if @json is not NULL, --json. */

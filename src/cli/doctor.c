@@ -1,7 +1,10 @@
 /* `ibweave doctor`: checks what a fabric needs from this machine, and says how to mend it. */
+#include "cli/doctor.h"
+
 #include "base/arena.h"
 #include "cli/cli.h"
 #include "cli/library.h"
+#include "cli/netdev.h"
 #include "ipc/paths.h"
 
 #include <dlfcn.h>
@@ -26,20 +29,7 @@
 /* At or below this, libibverbs prints a warning in every program. */
 #define LITTLE_MEMLOCK 32768
 
-enum grade {
-	GOOD,
-	WARNING,
-	FAILURE
-};
-
-struct finding {
-	enum grade grade;
-	char text[PATH_MAX + 128];
-	const char *remedy;
-};
-
-static struct finding __printf(3, 4)
-	found(enum grade grade, const char *remedy, const char *format, ...)
+struct finding found(enum grade grade, const char *remedy, const char *format, ...)
 {
 	struct finding finding = { .grade = grade, .remedy = remedy };
 	va_list args;
@@ -50,7 +40,19 @@ static struct finding __printf(3, 4)
 	return finding;
 }
 
-#define good(...) found(GOOD, NULL, __VA_ARGS__)
+bool finding_print(const char *name, struct finding finding)
+{
+	static const char *const labels[] = {
+		[GOOD] = "ok", [WARNING] = "warning", [FAILURE] = "FAILED"
+	};
+
+	printf("%-8s%-10s%s\n", labels[finding.grade], name,
+	       printable(finding.text, sizeof(finding.text), finding.text));
+	if (finding.remedy)
+		printf("%18sTo fix: %s\n", "", finding.remedy);
+	fflush(stdout);
+	return finding.grade == FAILURE;
+}
 
 /* Returns -1 if the kernel has no such setting. */
 static long read_setting(const char *path)
@@ -299,41 +301,48 @@ static const struct check {
 
 static int run_checks(void)
 {
-	static const char *const labels[] = {
-		[GOOD] = "ok", [WARNING] = "warning", [FAILURE] = "FAILED"
-	};
 	bool failed = false;
 
 	for (const struct check *check = checks; check < checks + ARRAY_SIZE(checks); check++) {
-		struct finding finding;
-
 		/* It would only fail again, for the same cause. */
 		if (failed && check->starts_fabric)
 			break;
-		finding = check->run();
-		printf("%-8s%-10s%s\n", labels[finding.grade], check->name,
-		       printable(finding.text, sizeof(finding.text), finding.text));
-		if (finding.remedy)
-			printf("%18sTo fix: %s\n", "", finding.remedy);
-		fflush(stdout);
-		failed |= finding.grade == FAILURE;
+		failed |= finding_print(check->name, check->run());
 	}
+	failed |= doctor_check_netdevs();
 	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static int doctor_main(int argc, char **argv)
 {
-	if (argc == 2 && !strcmp(argv[1], "--adapter"))
-		return open_adapter();
-	return argc == 1 ? run_checks() : cli_usage();
+	static const struct option options[] = {
+		{ "adapter", no_argument, NULL, 'a' },
+		{ "netdev", required_argument, NULL, 'n' },
+		{},
+	};
+	bool only_opens = false;
+	int option;
+
+	while ((option = getopt_long(argc, argv, "", options, NULL)) != -1) {
+		if (option == 'a')
+			only_opens = true;
+		else if (option != 'n')
+			return cli_usage();
+		else if (netdev_parse(optarg))
+			return EXIT_FAILURE;
+	}
+	if (optind != argc)
+		return cli_usage();
+	return only_opens ? open_adapter() : run_checks();
 }
 
 static const struct subcommand doctor = {
 	.name = "doctor",
-	.usage = "[--adapter]",
+	.usage = "[--netdev IF[,IF] | --adapter]",
 	.summary = "Check that this machine can run a fabric, and say how to fix it",
 	.help = "It exits with 1 if a check fails; warnings leave the status at 0.\n\n"
-		"  --adapter  only open the current host's first adapter, silently\n",
+		"  --netdev IF[,IF]  also check their links, MTUs, UDP ports and buffers\n"
+		"  --adapter         only open the current host's first adapter, silently\n",
 	.main = doctor_main,
 };
 SUBCOMMAND(doctor);

@@ -129,12 +129,14 @@ static int advise_launchers(const char *bin)
 	return advise_hydra("HYDRA_LAUNCHER", "HYDRA_LAUNCHER_EXEC", rsh);
 }
 
-int environment_enter(const char *fabric, const char *host)
+int environment_enter(const char *fabric, const char *host, bool simulates_hosts)
 {
 	char bin[PATH_MAX];
 	int err = find_bin_folder(bin) ?: add_paths(fabric, bin) ?: name_place(fabric, host);
 
-	err = err ?: note_memlock() ?: advise_tools() ?: advise_launchers(bin);
+	err = err ?: note_memlock() ?: advise_tools();
+	if (!err && simulates_hosts)
+		err = advise_launchers(bin);
 	if (err)
 		log_error("cannot set the environment: %s", strerror(-err));
 	return err;

@@ -3,6 +3,7 @@
 #include "cli/call.h"
 #include "cli/cli.h"
 #include "cli/environment.h"
+#include "cli/netdev.h"
 #include "daemon/daemon.h"
 #include "daemon/files.h"
 #include "ipc/paths.h"
@@ -26,6 +27,10 @@ static void choose_fabric(struct session *session)
 
 	if (session->host)
 		unsetenv(ENV_SIM_HOST);
+	if (session->shape.options.netdev) {
+		session->fabric = session->fabric ?: netdev_fabric_name();
+		return;
+	}
 	if (session->shape.given) {
 		(void)!getrandom(&salt, sizeof(salt), GRND_NONBLOCK);
 		snprintf(name, sizeof(name), "run-%d-%06x", getpid(), salt & 0xffffff);
@@ -33,21 +38,32 @@ static void choose_fabric(struct session *session)
 		session->shape.options.is_private = true;
 		return;
 	}
-	session->fabric = cli_fabric(session->fabric);
-	if (!session->host && getenv(ENV_FABRIC) && !strcmp(session->fabric, cli_fabric(NULL)))
+	session->fabric = cli_fabric_to_join(session->fabric);
+	if (!session->host && getenv(ENV_FABRIC) &&
+	    !strcmp(session->fabric, cli_fabric_to_join(NULL)))
 		session->host = getenv(ENV_HOST);
 }
 
-/* Of the shared fabrics, only the default one starts by itself. */
+/* Of the shared fabrics, the default one and those on real interfaces start by themselves. */
+static bool starts_by_itself(const struct session *session)
+{
+	return session->shape.given || session->shape.options.netdev ||
+	       !strcmp(session->fabric, DEFAULT_FABRIC);
+}
+
 static int start_if_needed(struct session *session)
 {
 	int result;
 
-	if (!session->shape.given && strcmp(session->fabric, DEFAULT_FABRIC) != 0)
+	if (!starts_by_itself(session))
 		return 0;
 	result = cli_connect(session->fabric);
-	if (result >= 0)
-		return close(result);
+	if (result >= 0) {
+		close(result);
+		return session->shape.options.netdev ?
+			       netdev_check_fabric(session->fabric, &session->shape) :
+			       0;
+	}
 	if (result == -ECONNREFUSED)
 		result = shape_start(&session->shape, session->fabric, false);
 	if (result > 0 && session->shape.given)
@@ -79,7 +95,8 @@ static int join(struct session *session)
 		return -EIO;
 	if (fcntl(lease, F_DUPFD, LEASE_FD_FLOOR) < 0)
 		fcntl(lease, F_SETFD, 0);
-	err = environment_enter(session->fabric, json_string_value(json_object_get(reply, "host")));
+	err = environment_enter(session->fabric, json_string_value(json_object_get(reply, "host")),
+				!session->shape.options.netdev);
 	json_decref(reply);
 	return err;
 }
@@ -88,13 +105,15 @@ int session_enter(struct session *session)
 {
 	int lock, err;
 
+	/* Only one fabric can have an interface's port, so that shape is never private. */
+	session->shape.given &= !session->shape.options.netdev;
 	if (session->fabric && session->shape.given) {
 		log_error(
 			"a shape starts a private fabric, which has no name; to name one, use `ibweave up`");
 		return -EINVAL;
 	}
 	choose_fabric(session);
-	if (!session->shape.given && !cli_fabric_has_existed(session->fabric))
+	if (!starts_by_itself(session) && !cli_fabric_has_existed(session->fabric))
 		return cli_check_fabric(session->fabric) ?: cli_not_up(session->fabric);
 	lock = shape_lock(session->fabric);
 	if (lock < 0)

@@ -2,10 +2,12 @@
 
 #include "cli/call.h"
 #include "cli/cli.h"
+#include "cli/netdev.h"
 #include "daemon/daemon.h"
 #include "daemon/files.h"
 #include "ipc/paths.h"
 #include "net/eth/interface.h"
+#include "netdev/interfaces.h"
 #include "topology/topology.h"
 
 #include <ctype.h>
@@ -81,6 +83,9 @@ static int parse_option(struct shape *shape, int option, const char *argument)
 		return 0;
 	case OPTION_MTU:
 		return cli_number("--mtu", argument, ETH_LEAST_MTU, ETH_MOST_MTU, &shape->mtu);
+	case OPTION_NETDEV:
+		shape->options.netdev = true;
+		return netdev_parse(argument);
 	case OPTION_SM:
 		shape->has_sm_option = true;
 		return parse_sm(shape, argument);
@@ -108,6 +113,13 @@ int shape_parse(struct shape *shape, int option, const char *argument)
 	shape->given = true;
 	if (!!shape->hosts + !!shape->radix + !!shape->file > 1) {
 		log_error("give only one of --hosts, --fat-tree and --topology");
+		return -EINVAL;
+	}
+	if (shape->options.netdev &&
+	    (shape->hosts || shape->radix || shape->file || shape->adapters || shape->mtu ||
+	     shape->has_sm_option || shape->options.private_ports)) {
+		log_error(
+			"--netdev makes this machine the only host, and goes with no other shape than --strict, --seed and --memlock");
 		return -EINVAL;
 	}
 	if (shape->options.roce && shape->has_sm_option) {
@@ -151,6 +163,8 @@ static int make_topology(const struct shape *shape, struct topology **topology)
 {
 	unsigned int adapters = shape->adapters ?: 1;
 
+	if (shape->options.netdev)
+		return topology_generate_hosts(topology, 1, netdev_names.count);
 	if (shape->file)
 		return topology_read(topology, shape->file);
 	if (shape->radix)
@@ -168,7 +182,9 @@ int shape_start(const struct shape *shape, const char *name, bool persistent)
 		return -EINVAL;
 	}
 	config.options.mtu = shape->mtu ?: ETH_DEFAULT_MTU;
-	config.options.builtin_sm &= !shape->options.roce;
+	config.options.roce |= shape->options.netdev;
+	config.options.hairpin = shape->options.netdev && getenv(ENV_HAIRPIN);
+	config.options.builtin_sm &= !config.options.roce;
 	result = make_topology(shape, &config.topology);
 	if (result)
 		return result;

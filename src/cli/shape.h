@@ -22,6 +22,7 @@ enum {
 	OPTION_ADAPTERS,
 	OPTION_ROCE,
 	OPTION_MTU,
+	OPTION_NETDEV,
 	OPTION_SM,
 	OPTION_PRIVATE_PORTS,
 	OPTION_MEMLOCK,
@@ -37,6 +38,7 @@ enum {
 	{ "adapters", required_argument, NULL, OPTION_ADAPTERS }, \
 	{ "roce", no_argument, NULL, OPTION_ROCE }, \
 	{ "mtu", required_argument, NULL, OPTION_MTU }, \
+	{ "netdev", required_argument, NULL, OPTION_NETDEV }, \
 	{ "sm", required_argument, NULL, OPTION_SM }, \
 	{ "private-ports", no_argument, NULL, OPTION_PRIVATE_PORTS }, \
 	{ "memlock", required_argument, NULL, OPTION_MEMLOCK }, \
@@ -51,6 +53,7 @@ enum {
 	"  --adapters N             adapters in each generated host (1)\n" \
 	"  --roce                   Ethernet with RoCE v1 and v2, in place of InfiniBand\n" \
 	"  --mtu BYTES              the interfaces' MTU under --roce (1500)\n" \
+	"  --netdev IF[,IF]         this machine, with RoCE v2 on each real interface\n" \
 	"  --sm builtin|none        with none, ports wait for a subnet manager of yours\n" \
 	"  --private-ports          each host has TCP and UDP ports of its own\n" \
 	"  --memlock BYTES          what a process may lock; takes K, M, G and T\n" \

@@ -1,5 +1,6 @@
 #include "cli/call.h"
 #include "cli/cli.h"
+#include "cli/netdev.h"
 #include "cli/shape.h"
 
 #include <stdlib.h>
@@ -35,7 +36,7 @@ static int up_main(int argc, char **argv)
 		SHAPE_OPTIONS,
 		{},
 	};
-	const char *name = cli_fabric(NULL);
+	const char *name = NULL;
 	struct shape shape;
 	int option;
 
@@ -48,6 +49,7 @@ static int up_main(int argc, char **argv)
 	}
 	if (optind != argc)
 		return cli_usage();
+	name = !name && shape.options.netdev ? netdev_fabric_name() : cli_fabric_to_join(name);
 	return shape_lock(name) < 0 ? EXIT_FAILURE : bring_up(name, &shape);
 }
 

@@ -1,6 +1,8 @@
 /* Why a connection failed. */
 #include "cma/private.h"
+#include "net/eth/gid_table.h"
 #include "net/link_layer.h"
+#include "netdev/lanes.h"
 
 /* @what is "packets" or "answers". */
 static bool check_way(struct route *route, const struct port *from, const struct net_header *net,
@@ -60,6 +62,8 @@ static struct name peer_name(const struct cm_conn *conn)
 {
 	const struct node *node = peer_node(conn);
 
+	if (node && node->type != NODE_CA && conn->peer.has_grh)
+		return roce_gid_name(&conn->peer.gid);
 	return node ? node_owner_name(node) : (struct name){ "the peer" };
 }
 
@@ -103,6 +107,9 @@ void cma_explain_silence(struct cma_id *id)
 							 "rdma_accept() or rdma_reject()";
 
 	if (!cma_check_route(port_at(conn->peer.port), &to, &id->cause) || id->cause.rule[0])
+		return;
+	if (fabric()->options.netdev &&
+	    lanes_mads_were_refused(port_at(conn->peer.port)->node, &conn->peer.gid, &id->cause))
 		return;
 	cause_set(&id->cause, "no-answer",
 		  "the %s was sent %u times: %s, or the program on %s did not call %s", message,

@@ -4,6 +4,7 @@
 #include "base/registry.h"
 #include "cm/cm.h"
 #include "cma/private.h"
+#include "netdev/lanes.h"
 
 #include <infiniband/umad_sa.h>
 #include <stdlib.h>
@@ -95,7 +96,8 @@ struct cm *cma_cm_of(const struct node *adapter)
 	struct cm *cm = &managers[node_id(adapter)];
 
 	if (!cm->ops)
-		cm_init(cm, &ops, adapter->guid, fabric()->options.seed);
+		cm_init(cm, &ops, adapter->guid,
+			fabric()->options.netdev ? lanes_random() : fabric()->options.seed);
 	return cm;
 }
 

@@ -1,6 +1,7 @@
 /* From an address to an adapter, and to the GID of the peer. */
 #include "cma/private.h"
 #include "net/eth/neighbour.h"
+#include "netdev/interfaces.h"
 
 #define NEIGHBOUR_RETRY_MS 50
 
@@ -55,6 +56,15 @@ static bool neighbour_answers(struct cma_id *id, const struct netdev *own,
 			  down->state == PORT_DOWN ? "" : ", and waits for a subnet manager");
 }
 
+static const struct netdev *find_real_route(const struct cma_id *id)
+{
+	struct in6_addr ip = cma_address_ip(&id->dst);
+
+	if (ip_family(&ip) != id->dst.family)
+		return NULL;
+	return id->netdev ?: interfaces_route(&ip);
+}
+
 /* The interface that IP routing would choose, if that is one with an adapter; or NULL. */
 static const struct netdev *find_route(const struct cma_id *id, const struct netdev *other)
 {
@@ -71,7 +81,7 @@ static const struct netdev *find_route(const struct cma_id *id, const struct net
 		if ((!id->netdev || id->netdev == netdev) &&
 		    cma_address_has_route(&id->dst, netdev))
 			return netdev;
-	return NULL;
+	return fabric()->options.netdev ? find_real_route(id) : NULL;
 }
 
 static void explain_no_route(struct cma_id *id)

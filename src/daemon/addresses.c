@@ -72,6 +72,9 @@ static int write_addresses(void)
 static int addresses_publish(void)
 {
 	unlink(DIRECTORY_FILE);
+	/* Without a directory, programs see the machine's own names and addresses. */
+	if (fabric()->options.netdev)
+		return 0;
 	return write_directory() ?: write_addresses();
 }
 AT_STARTUP(STARTUP_CORE, addresses_publish);

@@ -195,6 +195,9 @@ static json_t *command_net(struct command_call *call)
 	host = host_find(host_name);
 	if (host < 0)
 		return command_no_such_host(host_name);
+	if (fabric()->options.netdev)
+		return command_error(
+			"under --netdev the interfaces are the machine's own: change them with ip(8)");
 	if (!fabric()->options.roce)
 		return command_error(
 			"only Ethernet interfaces can be changed: start the fabric with --roce");

@@ -7,8 +7,10 @@
 #include "daemon/mail.h"
 #include "daemon/reserve.h"
 #include "ipc/paths.h"
+#include "mad/mad.h"
 #include "mem/view.h"
 #include "net/change.h"
+#include "netdev/serve.h"
 #include "shm/retire.h"
 #include "topology/topology.h"
 #include "uapi/client.h"
@@ -73,7 +75,9 @@ static int build_fabric(const struct daemon_config *config)
 		return daemon_state.arena_fd;
 	fabric()->options = config->options;
 
-	err = clients_init() ?: reserve_network() ?: topology_install(config->topology);
+	err = clients_init()					       ?:
+		      (config->options.netdev ? 0 : reserve_network()) ?:
+		      topology_install(config->topology);
 	for (int stage = 0; !err && stage < STARTUP_STAGES; stage++) {
 		if (stage == STARTUP_SUBNET)
 			link_train_all();
@@ -228,6 +232,11 @@ static __attribute__((noreturn)) void run_daemon(const struct daemon_config *con
 		reserve_fill();
 		users_check();
 		uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+		/* Other machines are owed the last program's ACKs and DREQs. */
+		if (config->options.netdev) {
+			serve_send_held_acks();
+			mad_flush();
+		}
 	}
 
 	reserve_release();

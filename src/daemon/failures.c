@@ -50,6 +50,7 @@ json_t *failure_json(const struct journal_entry *entry)
 		[FAILURE_STALL] = "stall",
 		[FAILURE_FULL] = "full",
 		[FAILURE_LEAK] = "leak",
+		[FAILURE_ARRIVAL] = "arrival",
 	};
 	const struct failure *failure = &entry->failure;
 	const char *host =

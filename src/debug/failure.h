@@ -11,9 +11,10 @@ enum failure_kind {
 	FAILURE_EVENT,	/* an error that the program hears of as an asynchronous event */
 	FAILURE_MISUSE, /* a mistake that hardware might let pass */
 	/* The rest may be harmless, and do not fail a run. */
-	FAILURE_STALL, /* a request that is still waiting, and may wait for ever */
-	FAILURE_FULL,  /* a post found no room, which is how some programs pace themselves */
-	FAILURE_LEAK,  /* objects that were left for their context's end to destroy */
+	FAILURE_STALL,	 /* a request that is still waiting, and may wait for ever */
+	FAILURE_FULL,	 /* a post found no room, which is how some programs pace themselves */
+	FAILURE_LEAK,	 /* objects that were left for their context's end to destroy */
+	FAILURE_ARRIVAL, /* a packet from a real network was dropped, and anyone may have sent it */
 	FAILURE_KINDS
 };
 

@@ -41,10 +41,10 @@ void idle_give_way(void)
 	u64 now = clock_now();
 
 	if (watcher_is_in_use() && !watcher_help_out(now)) {
-		if (now < spell_ends)
-			idle_wait(IDLE_WAIT_NS);
-		else
+		if (now >= spell_ends)
 			yield(now);
+		else if (!wire_is_used || !wire_nap(IDLE_WAIT_NS))
+			idle_wait(IDLE_WAIT_NS);
 	}
 	idle_polls_left = idle_patience;
 }

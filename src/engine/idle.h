@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/util.h"
+#include "engine/wire.h"
 
 /* How many more polls may find nothing before the thread gives way; and after one that finds. */
 extern THREAD_LOCAL s32 idle_polls_left, idle_patience;
@@ -19,6 +20,8 @@ static inline void idle_before_poll(void)
 {
 	if (unlikely(idle_polls_left <= 0))
 		idle_give_way();
+	if (unlikely(wire_is_used) && idle_polls_left < idle_patience)
+		wire_poll();
 }
 
 static inline void idle_note_poll(bool found)

@@ -17,7 +17,8 @@ void paused_resume(u64 now);
 /* Runs a QP's send queue, whose lock the caller holds. */
 static inline void queue_run(struct queue *queue, struct thread_slot *thread)
 {
-	u64 deadline = local_sq_run(&queue->local, thread);
+	u64 deadline = unlikely(queue->udp) ? udp_sq_run(queue->udp, thread) :
+					      local_sq_run(&queue->local, thread);
 
 	if (unlikely(deadline != NEVER))
 		paused_add(queue, deadline);

@@ -4,7 +4,7 @@
 #include "base/list.h"
 #include "base/mutex.h"
 #include "base/sys.h"
-#include "carrier/local.h"
+#include "carrier/udp/sq.h"
 #include "engine/tracepoints.h"
 #include "ipc/message.h"
 
@@ -49,6 +49,7 @@ struct queue {
 	const void *poster; /* the thread that has the LEVEL_POST lock; or NULL */
 	struct mutex sq_lock;
 	u64 deadline;
+	struct udp_sq *udp; /* NULL unless the network is real */
 	struct local_sq local;
 	struct sq_debug debug;
 };

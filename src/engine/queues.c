@@ -6,6 +6,7 @@
 #include "engine/ring.h"
 #include "engine/uar.h"
 #include "engine/watcher.h"
+#include "engine/wire.h"
 #include "ipc/report.h"
 #include "mlx5/doorbell.h"
 #include "transport/qp_error.h"
@@ -39,6 +40,7 @@ static void unlink_queue(struct queue *queue)
 static void free_queue(struct queue *queue)
 {
 	ring_unmap(&queue->ring, true);
+	udp_sq_destroy(queue->udp);
 	local_sq_destroy(&queue->local);
 	sq_debug_destroy(&queue->debug);
 	queues_lock();
@@ -102,6 +104,10 @@ static int create(u32 file, int fd, enum queue_type type, const struct effect *e
 	queue->type = type;
 	queue->is_devx = !effect->address;
 	uar = find_doorbell(queue);
+	if (type == QUEUE_QP && fabric()->options.netdev && wire_add_queue(queue)) {
+		free_queue(queue);
+		return -ENOMEM;
+	}
 	hooks_install(queue, effect->address);
 
 	queues_lock();
@@ -250,6 +256,7 @@ void queues_after_fork_in_child(void)
 {
 	watcher_after_fork();
 	paused_after_fork();
+	wire_after_fork();
 	list_for_each_safe(struct queue, queue, &all_queues, link) {
 		unlink_queue(queue);
 		ring_unmap(&queue->ring, false);

@@ -4,6 +4,7 @@
 #include "engine/mirror.h"
 #include "engine/paused.h"
 #include "engine/uar.h"
+#include "engine/wire.h"
 #include "mlx5/send_queue.h"
 
 /*
@@ -213,10 +214,12 @@ static u64 watch_interval(u64 now)
 u64 watcher_round(void)
 {
 	u64 now = clock_now(), next;
+	bool has_packets;
 
 	if (!load_relaxed(&ever_used))
 		return NEVER;
 	queues_lock();
+	has_packets = load_relaxed(&wire_is_used) && wire_serve();
 	do_what_is_due(now);
 	if (now >= max(load_relaxed(&next_watch), watch_rests_until)) {
 		if (watch_doorbells()) {
@@ -230,7 +233,7 @@ u64 watcher_round(void)
 	next = min(max(next, survey_rests_until),
 		   max(load_relaxed(&next_watch), watch_rests_until));
 	queues_unlock();
-	return min(next, paused_until());
+	return has_packets ? now : min(next, paused_until());
 }
 
 void watcher_look_now(void)
@@ -264,8 +267,18 @@ static __cold void release_held_requests(u32 waits)
 	paused_resume(NEVER);
 }
 
+void watcher_catch_up(void)
+{
+	if (likely(!load_relaxed(&wire_is_used)))
+		return;
+	queues_lock();
+	wire_serve();
+	queues_unlock();
+}
+
 void watcher_before_call(void)
 {
+	watcher_catch_up();
 	if (!load_relaxed(&ever_used) || likely(!fabric()->options.strict))
 		return;
 	queues_lock();

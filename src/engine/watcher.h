@@ -23,6 +23,12 @@ void watcher_look_now(void);
 /* The same, unless another thread is at it: for one that is about to poll CQs by itself. */
 void watcher_progress(void);
 
+/*
+ * Takes the responses that wait in this process's sockets. On hardware they have completed before a
+ * later DREQ shows, or a QP is changed.
+ */
+void watcher_catch_up(void);
+
 /* Hardware sends what was posted long before a system call is over, so strict mode does too. */
 void watcher_before_call(void);
 

@@ -9,6 +9,7 @@
 
 #include "hca/pins.h"
 #include "mem/access.h"
+#include "netdev/lanes.h"
 #include "shm/process.h"
 
 #include <inttypes.h>
@@ -58,7 +59,8 @@ static struct mkey *create_key(struct hca_cmd *cmd, const struct hca_mr *mr, enu
 
 	if (!mkey)
 		return NULL;
-	mkey->key = mkey->number << 8 | (u8)(mkey->number * 3);
+	mkey->key = mkey->number << 8 |
+		    (u8)(fabric()->options.netdev ? lanes_random() : mkey->number * 3);
 	mkey->node = node_id(cmd->context->adapter);
 	mkey->pd = mr->pd->number;
 	mkey->qpn = NO_QPN;

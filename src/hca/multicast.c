@@ -6,6 +6,7 @@
  */
 #include "base/heap.h"
 #include "hca/queue.h"
+#include "netdev/lanes.h"
 #include "shm/retire.h"
 
 #include <search.h>
@@ -57,6 +58,12 @@ static struct group *group_get(struct roster *roster, const struct ib_gid *mgid)
 		free(group);
 		return NULL;
 	}
+	if (!found && fabric()->options.netdev &&
+	    lanes_set_membership(roster - rosters, mgid, true)) {
+		tdelete(group, &roster->groups, compare_mgids);
+		free(group);
+		return NULL;
+	}
 	group->members++;
 	num_attachments++;
 	return group;
@@ -67,6 +74,8 @@ static void group_put(struct roster *roster, struct group *group)
 	num_attachments--;
 	if (--group->members)
 		return;
+	if (fabric()->options.netdev)
+		lanes_set_membership(roster - rosters, &group->mgid, false);
 	tdelete(group, &roster->groups, compare_mgids);
 	free(group);
 }

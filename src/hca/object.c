@@ -2,6 +2,7 @@
 
 #include "hca/events.h"
 #include "hca/explain.h"
+#include "netdev/lanes.h"
 
 #include <stdlib.h>
 
@@ -92,8 +93,12 @@ void *hca_object_alloc(struct hca_cmd *cmd, enum hca_type type, size_t size,
 
 void *hca_record_alloc(struct hca_cmd *cmd, const struct hca_object *object, enum record_type type)
 {
-	return record_alloc(type, node_id(object->context->adapter)) ?:
-		       fabric_is_full(cmd, object->type);
+	u32 node = node_id(object->context->adapter);
+	void *record = fabric()->options.netdev && type != RECORD_CQ ?
+			       lanes_alloc_record(type, node, cmd->process) :
+			       record_alloc(type, node);
+
+	return record ?: fabric_is_full(cmd, object->type);
 }
 
 struct hca_object *hca_object_find(const struct hca_context *context, u64 handle)

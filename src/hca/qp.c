@@ -88,6 +88,9 @@ static int check_attr(struct hca_cmd *cmd, const struct hca_qp_attr *attr)
 {
 	enum qp_type type = attr->type;
 
+	if ((type == QP_DCI || type == QP_DCT) && fabric()->options.netdev)
+		return hca_refuse(cmd, -EOPNOTSUPP, "unsupported",
+				  "DC's headers are not public, so --netdev does not carry it");
 	if (type == QP_XRC_TGT)
 		return attr->xrcd && !attr->pd && !attr->send_cq && !attr->recv_cq ? 0 : -EINVAL;
 	if (attr->xrcd || (type == QP_XRC_INI && attr->srq) || !attr->pd || !attr->send_cq ||

@@ -71,6 +71,8 @@ enum fetch_kind {
 	FETCH_MEMORY,
 	FETCH_PIN_FILE,
 	FETCH_CHANNEL,
+	FETCH_RECEIVER, /* these two are a lane's sockets */
+	FETCH_SENDER,
 	FETCH_ARENA /* which every process has from the start */
 };
 

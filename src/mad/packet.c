@@ -4,6 +4,7 @@
 #include "carrier/gsi.h"
 #include "debug/fault/fault.h"
 #include "net/eth/neighbour.h"
+#include "netdev/lanes.h"
 #include "wire/roce.h"
 
 #include <stdlib.h>
@@ -95,6 +96,11 @@ void packet_arrive(struct mad_packet *packet)
 {
 	const struct datagram *datagram = &packet->datagram;
 
+	/* On a real network, the one switch stands for the way out. */
+	if (fabric()->options.netdev && port_node(port_at(datagram->port))->type != NODE_CA) {
+		lanes_send_mad(packet->from->node, datagram);
+		return;
+	}
 	/* QP0 exchanges packets with QP0 alone. */
 	if (!datagram->source_qpn != !datagram->dest_qpn)
 		return;
@@ -216,16 +222,32 @@ void packet_send(struct port *port, const struct mad_address *to, const union ma
 	uv_idle_start(&idle, flush_when_idle);
 }
 
-/* A program's UD QP has sent QP1 a datagram, and has already followed its route. */
+/* For a MAD from another machine. Returns whether a fault has taken it. */
+static bool meets_watchers(struct mad_packet *packet)
+{
+	struct route route;
+
+	packet->from = port_at(packet->entry->peer);
+	link_layer_of(packet->from)
+		->find_route(&route, packet->from, &packet->datagram.net, packet->datagram.pkey);
+	if (fabric_is_watched(WATCHED_CAPTURE))
+		packet_tap(packet, &route);
+	return faults_exist() && packet_meets_fault(packet, &route);
+}
+
+/* A program's UD QP has sent QP1 a datagram, and has already followed its route; or a socket has
+ * got one. */
 static void take_datagram(const void *report)
 {
 	struct mad_packet packet = { .datagram = *(const struct datagram *)report };
 	const struct datagram *datagram = &packet.datagram;
 
 	if (!datagram->port || datagram->port >= fabric()->num_ports ||
-	    datagram->dest_qpn != IB_QPN_GSI || datagram->source_qpn <= IB_QPN_GSI)
+	    datagram->dest_qpn != IB_QPN_GSI || !datagram->source_qpn ||
+	    (datagram->source_qpn == IB_QPN_GSI && !fabric()->options.netdev))
 		return;
 	packet.entry = port_at(datagram->port);
-	packet_receive(&packet);
+	if (datagram->source_qpn != IB_QPN_GSI || !meets_watchers(&packet))
+		packet_receive(&packet);
 }
 ON_REPORT(REPORT_DATAGRAM, take_datagram);

@@ -17,6 +17,7 @@
 #define PORT_PKEYS 128
 #define PORT_GUIDS 8
 #define FABRIC_NETWORK_BITS 16
+#define FABRIC_MAX_NETDEVS 16 /* under --netdev */
 
 #define NO_HOST UINT32_MAX
 #define NO_PORT 0
@@ -51,6 +52,7 @@ struct node {
 	arena_ref lft, mft;
 	u16 lft_top, mft_top;
 	arena_ref distances; /* on Ethernet: see net/eth/forwarding.h */
+	arena_ref lanes;     /* on a real network: see carrier/udp/lane.h */
 	bool enhanced_port0;
 	bool description_repeats; /* of a switch or a router: see net/names.h */
 	char description[NODE_DESCRIPTION_BYTES + 1];
@@ -153,6 +155,8 @@ struct fabric_options {
 	u64 memlock; /* bytes that a process may lock, or UINT64_MAX */
 	u16 mtu;     /* of Ethernet interfaces, at first */
 	bool roce;
+	bool netdev;  /* and the network is real: see net/eth/real.h */
+	bool hairpin; /* even between two adapters of this machine */
 	bool builtin_sm;
 	bool private_ports;
 	bool strict;

@@ -30,6 +30,7 @@ struct route {
 	u32 last;  /* the port that takes it (0 of a switch), or where it was lost */
 	u8 sl;
 	u8 end;
+	bool is_remote;		 /* it goes on from @last, over a real network */
 	u8 mtu;			 /* the smallest on the way */
 	u32 hops;		 /* cables crossed: none if a port sends to itself */
 	u32 out[ROUTE_MAX_HOPS]; /* the port that it left by, for each */

@@ -87,6 +87,15 @@ struct qp {
 	/* The owner's: a thread whose message shows at the peer, and whose completion is yet to. */
 	s32 completing __cacheline;
 
+	/* On a real network (carrier/udp). */
+	struct {
+		struct lock lock; /* of the responder's state */
+		u32 handle;	  /* the owner's */
+		/* Responses that another process has read. */
+		u64 missed_ack;
+		bool missed_data;
+	} wire __cacheline;
+
 	struct responder_state responder __cacheline;
 	struct rq rq;
 };

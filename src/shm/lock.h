@@ -20,6 +20,8 @@ struct lock {
 
 /* A slot holds at most one lock of each rank, and takes them in this order. */
 enum lock_rank {
+	RANK_LANE,
+	RANK_RESPONDER,
 	RANK_COUNTERS,
 	RANK_ATOMIC,
 	RANK_RQ,

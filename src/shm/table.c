@@ -83,17 +83,11 @@ static u32 take_process_number(struct table *table)
 	return 0;
 }
 
-void *record_alloc(enum record_type type, u32 node)
+static void *alloc(struct table *table, u32 node, u32 number)
 {
-	struct table *table = &tables[type];
-	u32 number, *record;
-	arena_ref ref;
+	arena_ref ref = number ? heap_alloc(table->record_size) : 0;
+	u32 *record;
 
-	if (!has_books(table))
-		return NULL;
-	number = type == RECORD_PROCESS ? take_process_number(table) :
-					  take_number(table, table->per_adapter ? node : 0);
-	ref = number ? heap_alloc(table->record_size) : 0;
 	if (!ref)
 		return NULL;
 	record = arena_at(ref, table->record_size);
@@ -101,6 +95,26 @@ void *record_alloc(enum record_type type, u32 node)
 	record[1] = node;
 	table->born[slot_index(table, record)] = load_relaxed(&objects()->epoch);
 	return record;
+}
+
+void *record_alloc(enum record_type type, u32 node)
+{
+	struct table *table = &tables[type];
+
+	if (!has_books(table))
+		return NULL;
+	return alloc(table, node,
+		     type == RECORD_PROCESS ? take_process_number(table) :
+					      take_number(table, table->per_adapter ? node : 0));
+}
+
+void *record_alloc_numbered(enum record_type type, u32 node, u32 number)
+{
+	struct table *table = &tables[type];
+
+	if (!has_books(table) || *slot_at(table, record_slot_on(table->slots, node, number)))
+		return NULL;
+	return alloc(table, node, number);
 }
 
 void record_publish(enum record_type type, void *record)

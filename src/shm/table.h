@@ -100,6 +100,8 @@ enum record_type {
 
 /* For the daemon. A record is numbered and otherwise zero, and nobody finds it until published. */
 void *record_alloc(enum record_type type, u32 node);
+/* The same with a given number. NULL also if its place in the table is taken. */
+void *record_alloc_numbered(enum record_type type, u32 node, u32 number);
 void record_publish(enum record_type type, void *record);
 /* Published or not. Its memory is freed once no program can be looking at it. */
 void record_remove(enum record_type type, void *record);

@@ -4,6 +4,7 @@
 #include "net/eth/interface.h"
 #include "net/ib/ipoib.h"
 #include "net/names.h"
+#include "netdev/interfaces.h"
 #include "topology/build.h"
 #include "topology/hosts.h"
 #include "topology/ibsim.h"
@@ -76,7 +77,8 @@ static int install(const struct topology *t, const struct host_plan *plan, u32 *
 	}
 	if (!fabric()->options.roce)
 		netdevs_create(ipoib_set_up);
-	else if (eth_install(fabric()->options.mtu))
+	else if (fabric()->options.netdev ? interfaces_install() :
+					    eth_install(fabric()->options.mtu))
 		return -ENOMEM;
 	return names_find_repeats() ?: ibsim_install(t, ids);
 }

@@ -7,6 +7,7 @@
 #include "mem/direct.h"
 #include "mem/mkey.h"
 #include "net/fabric.h"
+#include "netdev/lanes.h"
 #include "objects/recover.h"
 #include "shm/thread_state.h"
 #include "uapi/file.h"
@@ -181,6 +182,8 @@ static int find_fd(enum fetch_kind kind, u32 number)
 	const struct file *file;
 	struct client *client;
 
+	if (kind == FETCH_RECEIVER || kind == FETCH_SENDER)
+		return lanes_find_fd(kind, number);
 	if (kind == FETCH_CHANNEL) {
 		file = file_find(number);
 		return file && file->ops->kind == FILE_COMP_CHANNEL ? file->fd : -ENOENT;

@@ -60,6 +60,7 @@ enum ib_operation {
 #define IB_BTH_SOLICITED BIT(7)
 #define IB_BTH_MIGRATED BIT(6)
 #define IB_BTH_PAD_SHIFT 4
+#define IB_BTH_VERSION_MASK 0xf
 #define IB_BTH_ACK_REQUEST BIT(31)
 
 struct ib_bth {

@@ -151,17 +151,36 @@ static void ib_begin(struct wire_packet *packet, const struct net_header *net)
 		wire_add(packet, &grh, sizeof(grh));
 }
 
-void wire_begin(struct wire_packet *packet, const struct net_header *net, const struct headers *hdr)
+static struct ib_bth bth_of(const struct headers *hdr, bool asks_for_ack)
 {
-	struct ib_bth bth = {
+	return (struct ib_bth){
 		.opcode = opcode_of(hdr),
 		.flags = (hdr->solicited && hdr->last ? IB_BTH_SOLICITED : 0) |
 			 (hdr->migrated ? IB_BTH_MIGRATED : 0),
 		.pkey = cpu_to_be16(hdr->pkey),
 		.dest_qpn = cpu_to_be32(hdr->dest_qpn & IB_QPN_MASK),
-		.ack_psn = cpu_to_be32((hdr->ack_request && hdr->last ? IB_BTH_ACK_REQUEST : 0) |
+		.ack_psn = cpu_to_be32((asks_for_ack ? IB_BTH_ACK_REQUEST : 0) |
 				       (hdr->psn & IB_PSN_MASK)),
 	};
+}
+
+u32 wire_put_transport(u8 *at, const struct headers *hdr, u32 payload_length)
+{
+	struct ib_bth bth = bth_of(hdr, hdr->ack_request);
+	struct wire_packet extended;
+
+	bth.flags |= -payload_length % 4 << IB_BTH_PAD_SHIFT;
+	memcpy(at, &bth, sizeof(bth));
+	extended.length = 0;
+	add_extended_headers(&extended, hdr);
+	for (u32 i = 0; i < extended.length; i += sizeof(u32))
+		memcpy(at + sizeof(bth) + i, extended.bytes + i, sizeof(u32));
+	return sizeof(bth) + extended.length;
+}
+
+void wire_begin(struct wire_packet *packet, const struct net_header *net, const struct headers *hdr)
+{
+	struct ib_bth bth = bth_of(hdr, hdr->ack_request && hdr->last);
 
 	packet->length = 0;
 	packet->is_ethernet = net->network != NETWORK_IB;
@@ -275,20 +294,31 @@ static void parse_extended_headers(const __be32 *at, struct headers *hdr)
 		hdr->immediate = *at;
 }
 
+int wire_parse_transport(const u8 *bytes, u32 length, struct headers *hdr, const u8 **payload)
+{
+	const struct ib_bth *bth = (const void *)bytes;
+	size_t start, pad;
+
+	if (length < sizeof(*bth) || bth->flags & IB_BTH_VERSION_MASK || !parse_bth(bth, hdr))
+		return -EBADMSG;
+	start = sizeof(*bth) + extended_header_bytes(hdr, 1);
+	pad = bth->flags >> IB_BTH_PAD_SHIFT & 3;
+	if (length < start + pad)
+		return -EBADMSG;
+	parse_extended_headers((const void *)(bth + 1), hdr);
+	*payload = bytes + start;
+	return length - start - pad;
+}
+
 int wire_parse(const struct wire_packet *packet, struct net_header *net, struct headers *hdr,
 	       const u8 **payload)
 {
 	const struct ib_lrh *lrh = (const void *)packet->bytes;
-	const struct ib_bth *bth = (const void *)(packet->bytes + wire_bth_offset(packet));
-	size_t start = (const u8 *)(bth + 1) - packet->bytes, pad;
+	size_t bth = wire_bth_offset(packet);
 
-	if (packet->is_ethernet || packet->length < start ||
-	    packet->length > sizeof(packet->bytes) || (lrh->sl_next & IB_LNH_MASK) < IB_LNH_BTH ||
-	    4U * be16_to_cpu(lrh->words) != packet->length + IB_ICRC_BYTES || !parse_bth(bth, hdr))
-		return -EBADMSG;
-	start += extended_header_bytes(hdr, 1);
-	pad = bth->flags >> IB_BTH_PAD_SHIFT & 3;
-	if (packet->length < start + pad)
+	if (packet->is_ethernet || packet->length < bth || packet->length > sizeof(packet->bytes) ||
+	    (lrh->sl_next & IB_LNH_MASK) < IB_LNH_BTH ||
+	    4U * be16_to_cpu(lrh->words) != packet->length + IB_ICRC_BYTES)
 		return -EBADMSG;
 
 	*net = (struct net_header){
@@ -299,7 +329,5 @@ int wire_parse(const struct wire_packet *packet, struct net_header *net, struct 
 	};
 	if ((lrh->sl_next & IB_LNH_MASK) == IB_LNH_GRH)
 		net_header_from_grh(net, (const void *)(lrh + 1));
-	parse_extended_headers((const void *)(bth + 1), hdr);
-	*payload = packet->bytes + start;
-	return packet->length - start - pad;
+	return wire_parse_transport(packet->bytes + bth, packet->length - bth, hdr, payload);
 }

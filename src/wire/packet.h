@@ -174,5 +174,13 @@ void wire_end(struct wire_packet *packet);
 int wire_parse(const struct wire_packet *packet, struct net_header *net, struct headers *hdr,
 	       const u8 **payload);
 
+/*
+ * The same from the BTH on, for a socket. The first writes the headers of a packet that has so much
+ * payload, and returns their size. Any packet may ask for an ACK. The second's @length leaves the
+ * ICRC out.
+ */
+u32 wire_put_transport(u8 *at, const struct headers *hdr, u32 payload_length);
+int wire_parse_transport(const u8 *bytes, u32 length, struct headers *hdr, const u8 **payload);
+
 /* The offset of a packet's BTH. */
 size_t wire_bth_offset(const struct wire_packet *packet);

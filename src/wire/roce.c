@@ -3,9 +3,6 @@
 #include <linux/if_ether.h>
 #include <netinet/in.h>
 
-#define IPV4_VERSION_LENGTH 0x45
-#define IPV4_DONT_FRAGMENT 0x4000
-#define IPV4_IN_GID 12
 #define VLAN_PRIORITY_SHIFT 13
 
 static void ipv4_set_length(struct ipv4_header *ip, u16 total_length)

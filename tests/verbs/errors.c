@@ -293,14 +293,32 @@ static void a_peer_that_becomes_ready_in_time_gets_the_retry(void **state)
 }
 
 /* The next good message is the first that arrives. */
-static void check_dropped(struct pair *pair, struct work *lost)
+static void check_next_arrives(struct pair *pair)
 {
-	work_post(&pair->a, lost);
-	expect(&pair->a, IBV_WC_SUCCESS);
 	post_receive(&pair->b, 0, 0, 4096);
 	post(&pair->a, side_contact(&pair->b), IBV_WR_SEND_WITH_IMM, 8);
 	expect(&pair->a, IBV_WC_SUCCESS);
 	assert_true(expect(&pair->b, IBV_WC_SUCCESS).wc_flags & IBV_WC_WITH_IMM);
+}
+
+static void check_dropped(struct pair *pair, struct work *lost)
+{
+	work_post(&pair->a, lost);
+	expect(&pair->a, IBV_WC_SUCCESS);
+	check_next_arrives(pair);
+}
+
+/* Its completion does not say that it has arrived, and a receive that came first would take it. */
+static void check_finds_no_receive(struct pair *pair, struct work *lost)
+{
+	uint64_t before = read_counter(&pair->b, "hw_counters/out_of_buffer");
+
+	work_post(&pair->a, lost);
+	expect(&pair->a, IBV_WC_SUCCESS);
+	for (uint64_t deadline = patience();
+	     read_counter(&pair->b, "hw_counters/out_of_buffer") == before;)
+		check_patience(deadline);
+	check_next_arrives(pair);
 }
 
 static void uc_and_ud_drop_in_silence(void **state)
@@ -312,14 +330,14 @@ static void uc_and_ud_drop_in_silence(void **state)
 	reopen(pair, IBV_QPT_UC);
 	pair_connect(pair);
 	work_init(&work, &pair->a, side_contact(&pair->b), IBV_WR_SEND, 8);
-	check_dropped(pair, &work);
+	check_finds_no_receive(pair, &work);
 	work_init(&work, &pair->a, (struct contact){ .rkey = 1 }, IBV_WR_RDMA_WRITE, 8);
 	check_dropped(pair, &work);
 
 	reopen(pair, IBV_QPT_UD);
 	pair_connect(pair);
 	work_init(&work, &pair->a, side_contact(&pair->b), IBV_WR_SEND, 8);
-	check_dropped(pair, &work);
+	check_finds_no_receive(pair, &work);
 	ibv_query_port(pair->b.context, 1, &before);
 	post_receive(&pair->b, 0, 0, 4096);
 	work.wr.wr.ud.remote_qkey++;

@@ -31,6 +31,8 @@
 /* Numbers are handed out in turn, so the daemon touches ever more of some tables of fixed size. */
 #define RESIDENT_SLACK_KIB(kills) (1024 + (long)(kills))
 
+/* Under --netdev there is one host, and an adapter stands for each of those. */
+static bool is_on_wire;
 static pid_t pids[WORKERS];
 static int stopped = -1;
 static char unplugged[32];
@@ -54,9 +56,12 @@ static void start_worker(int index)
 		return;
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	snprintf(number, sizeof(number), "%d", index);
-	snprintf(host, sizeof(host), "host%d", host_of(index));
+	if (is_on_wire)
+		snprintf(host, sizeof(host), "%d", host_of(index) - 1);
+	else
+		snprintf(host, sizeof(host), "host%d", host_of(index));
 	/* libc's exec would keep it on this host, and `ibweave run` takes a lock. */
-	setenv("IBWEAVE_HOST", host, 1);
+	setenv(is_on_wire ? "SOAK_ADAPTER" : "IBWEAVE_HOST", host, 1);
 	if (getppid() == supervisor)
 		syscall(SYS_execve, "/proc/self/exe",
 			(char *[]){ "verbs-soak", "--worker", number, NULL }, environ);
@@ -180,7 +185,9 @@ static void plug_in(void)
 /* A host's cable cuts it off. A spine's makes the subnet manager find other routes. */
 static void unplug(uint32_t choice)
 {
-	if (choice < HOSTS)
+	if (is_on_wire)
+		snprintf(unplugged, sizeof(unplugged), "network:%u", 1 + choice % HOSTS);
+	else if (choice < HOSTS)
 		snprintf(unplugged, sizeof(unplugged), "host%u", 1 + choice);
 	else
 		snprintf(unplugged, sizeof(unplugged), "spine%u:%u", 1 + choice % 2,
@@ -194,7 +201,7 @@ static void unplug(uint32_t choice)
 /* The host's workers close the device, and open it again once it is back. */
 static void kill_device(int host)
 {
-	char name[16];
+	char name[96];
 
 	resume();
 	for (int i = 0; i < WORKERS; i++) {
@@ -203,8 +210,11 @@ static void kill_device(int host)
 		await_started(i, true, "a worker to start");
 		board->seats[i].dying = board->seats[i].device_is_dead = true;
 	}
-	snprintf(name, sizeof(name), "host%d", host);
-	ibweave("fault", "add", "device-fatal", "--host", name);
+	if (is_on_wire)
+		snprintf(name, sizeof(name), "%s mlx5_%d", getenv("IBWEAVE_HOST"), host - 1);
+	else
+		snprintf(name, sizeof(name), "host%d", host);
+	ibweave("fault", "add", "device-fatal", is_on_wire ? "--node" : "--host", name);
 	for (int i = 0; i < WORKERS; i++)
 		if (host_of(i) == host)
 			await_started(i, false, "a worker to close its dead device");
@@ -447,7 +457,12 @@ int main(int argc, char **argv)
 	deadline = now_ns() + values[SECONDS] * 1000 * NS_PER_MS;
 
 	/* An allocator keeps pages that it has once needed, so a first round sets that baseline. */
+	is_on_wire = getenv("IBWEAVE_HAIRPIN");
 	first = measure_daemon();
+	/* A lane's two sockets stay for its next owner, and a dead worker may keep one for a while.
+	 */
+	if (is_on_wire)
+		first.descriptors += 2L * 3 * WORKERS;
 	soak(values[KILLS] / 10, deadline);
 	warm = await_footprint(first);
 	soak(values[KILLS], deadline);

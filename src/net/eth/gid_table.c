@@ -2,13 +2,21 @@
 
 #include "base/heap.h"
 #include "net/change.h"
+#include "net/eth/real.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>
 
-#define DEFAULT_GIDS 2
+/* A real network carries only RoCE v2, so its tables are as Soft-RoCE's. */
+static int entries_per_address(void)
+{
+	return network_is_real() ? 1 : 2;
+}
 
-static const u8 gid_types[DEFAULT_GIDS] = { GID_TYPE_ROCE_V1, GID_TYPE_ROCE_V2 };
+static enum gid_type nth_type(int n)
+{
+	return n + 1 < entries_per_address() ? GID_TYPE_ROCE_V1 : GID_TYPE_ROCE_V2;
+}
 
 struct name ip_name(const struct in6_addr *ip)
 {
@@ -74,7 +82,7 @@ static bool add(const struct netdev *netdev, const struct in6_addr *ip, enum gid
 
 	if (roce_gid_find(port, &gid, type, netdev->vlan) >= 0)
 		return false;
-	for (int i = DEFAULT_GIDS; i < port->gid_table_len; i++) {
+	for (int i = entries_per_address(); i < port->gid_table_len; i++) {
 		if (!table[i].valid && !table[i].holders) {
 			fill(&table[i], netdev, &gid, type);
 			return true;
@@ -92,18 +100,18 @@ int roce_gids_create(const struct netdev *netdev, const struct in6_addr *default
 	port->gids = heap_alloc(port_gid_table_bytes(port));
 	if (!port->gids)
 		return -ENOMEM;
-	for (int i = 0; i < DEFAULT_GIDS; i++)
-		fill(&table_of(port)[i], netdev, &gid, gid_types[i]);
+	for (int i = 0; i < entries_per_address(); i++)
+		fill(&table_of(port)[i], netdev, &gid, nth_type(i));
 	for_each_netdev_address(address, netdev)
-		for (size_t i = 0; i < ARRAY_SIZE(gid_types); i++)
-			add(netdev, &address->ip, gid_types[i]);
+		for (int i = 0; i < entries_per_address(); i++)
+			add(netdev, &address->ip, nth_type(i));
 	return 0;
 }
 
 void roce_gids_add(const struct netdev *netdev, const struct in6_addr *ip)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(gid_types); i++)
-		if (add(netdev, ip, gid_types[i]))
+	for (int i = 0; i < entries_per_address(); i++)
+		if (add(netdev, ip, nth_type(i)))
 			port_changed(port_at(netdev->port), PORT_CHANGED_GIDS);
 }
 
@@ -113,10 +121,10 @@ void roce_gids_delete(const struct netdev *netdev, const struct in6_addr *ip)
 	struct port *port = port_at(netdev->port);
 	struct ib_gid gid = gid_of_ip(ip);
 
-	for (size_t i = 0; i < ARRAY_SIZE(gid_types); i++) {
-		int index = roce_gid_find(port, &gid, gid_types[i], netdev->vlan);
+	for (int i = 0; i < entries_per_address(); i++) {
+		int index = roce_gid_find(port, &gid, nth_type(i), netdev->vlan);
 
-		if (index < DEFAULT_GIDS)
+		if (index < entries_per_address())
 			continue;
 		store_release(&table_of(port)[index].valid, false);
 		table_of(port)[index].netdev = NO_NETDEV;

@@ -28,7 +28,7 @@ const struct netdev *eth_with_mac(const u8 mac[ETH_MAC_BYTES])
 	return netdev && !memcmp(netdev->hardware, mac, ETH_MAC_BYTES) ? netdev : NULL;
 }
 
-static struct in6_addr link_local_address(const struct netdev *netdev)
+struct in6_addr eth_link_local_address(const struct netdev *netdev)
 {
 	const u8 *mac = netdev->hardware;
 
@@ -42,7 +42,7 @@ static void append_address(struct netdev *netdev, const struct in6_addr *ip, u8 
 	struct ip_prefix *address = &netdev->addresses[netdev->num_addresses];
 
 	*address = (struct ip_prefix){ .ip = *ip, .length = length };
-	if (!netdev->vlan)
+	if (!netdev->vlan && !fabric()->options.netdev)
 		address->routed_length = ip_plan_routed_length(address, netdev->rail);
 	netdev->num_addresses++;
 }
@@ -63,11 +63,11 @@ static void set_up(struct netdev *netdev)
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
 		if (ip_plan_address(&planned, families[i], netdev->host, netdev->rail))
 			append_address(netdev, &planned.ip, planned.length);
-	planned.ip = link_local_address(netdev);
+	planned.ip = eth_link_local_address(netdev);
 	append_address(netdev, &planned.ip, LINK_LOCAL_BITS);
 }
 
-int eth_install(u16 mtu)
+void eth_make_interfaces(void)
 {
 	for (u32 id = 1; id < fabric()->num_ports; id++) {
 		struct port *port = port_at(id);
@@ -79,9 +79,14 @@ int eth_install(u16 mtu)
 			port->state = PORT_ACTIVE;
 	}
 	netdevs_create(set_up);
+}
+
+int eth_install(u16 mtu)
+{
+	eth_make_interfaces();
 	for (u32 id = 1; id < fabric()->num_netdevs; id++) {
 		struct netdev *netdev = netdev_at(id);
-		struct in6_addr default_gid = link_local_address(netdev);
+		struct in6_addr default_gid = eth_link_local_address(netdev);
 
 		netdev->mtu = mtu;
 		port_at(netdev->port)->mtu = roce_mtu_of(mtu);
@@ -152,7 +157,7 @@ struct netdev *eth_vlan_of(const struct port *port, u16 vlan)
 
 int eth_add_vlan(struct netdev *parent, u16 vlan)
 {
-	struct in6_addr link_local = link_local_address(parent);
+	struct in6_addr link_local = eth_link_local_address(parent);
 	struct netdev new = *parent, *netdev;
 
 	if (eth_vlan_of(port_at(parent->port), vlan))

@@ -16,6 +16,11 @@
 
 /* Makes every port of the fabric an Ethernet port, and gives the adapters' their interfaces. */
 int eth_install(u16 mtu);
+/* The first half of that: the interfaces have no MTUs yet, and the ports no GID tables. */
+void eth_make_interfaces(void);
+
+/* The one that is made from its MAC. */
+struct in6_addr eth_link_local_address(const struct netdev *netdev);
 
 /* The interface of the port that has @mac, or NULL. Any process may call it. */
 const struct netdev *eth_with_mac(const u8 mac[ETH_MAC_BYTES]);

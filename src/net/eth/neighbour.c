@@ -3,6 +3,7 @@
 #include "net/eth/forwarding.h"
 #include "net/eth/gid_table.h"
 #include "net/eth/interface.h"
+#include "net/eth/real.h"
 #include "net/eth/route.h"
 
 #include <stdio.h>
@@ -87,6 +88,11 @@ int eth_find_neighbour(const struct netdev *own, const struct in6_addr *ip, u8 m
 
 	if (ip_is_multicast(ip)) {
 		map_multicast(ip, mac);
+		return 0;
+	}
+	/* The kernel finds a real neighbour, when there is a packet for it. */
+	if (network_is_real()) {
+		memset(mac, 0, ETH_MAC_BYTES);
 		return 0;
 	}
 	if (!is_on_link && netdev_gateway_route(own, ip))

@@ -4,6 +4,7 @@
 #include "net/eth/forwarding.h"
 #include "net/eth/gid_table.h"
 #include "net/eth/interface.h"
+#include "net/eth/real.h"
 
 /* VRRP's, which many switches may share. */
 const u8 eth_gateway_mac[ETH_MAC_BYTES] = { 0x00, 0x00, 0x5e, 0x00, 0x01, 0x01 };
@@ -95,6 +96,8 @@ bool eth_find_route(struct route *route, const struct port *from, const struct n
 	const struct port *at = port_at(from->peer);
 	enum route_end end;
 
+	if (network_is_real())
+		return real_find_route(route, from, net);
 	route->to = net->dst;
 	route->first = port_id(from);
 	route->sl = net->sl;

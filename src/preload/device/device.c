@@ -113,6 +113,8 @@ static long call_and_wait(struct holding *holding, struct fd_slot slot, struct r
 				sys_call(nanosleep, &(struct timespec){ 0, 1000000 }, NULL);
 			continue;
 		}
+		if (result >= 0 && slot.kind != FILE_UVERBS)
+			watcher_catch_up();
 		if (result == -EAGAIN_NOW)
 			return -EAGAIN;
 		if (result != -EAGAIN || slot.kind == FILE_UVERBS ||

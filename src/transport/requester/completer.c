@@ -11,6 +11,7 @@
 #include <stdio.h>
 
 #define RNR_RETRY_FOREVER 7
+#define REMOTE_LEAST_TIMEOUT 14 /* 67 ms */
 #define STALL_NS NS_PER_S
 
 static void count(const struct sq *sq, enum counter counter)
@@ -28,11 +29,16 @@ static inline u32 oldest_psn(struct sq *sq)
 	return ib_psn_add(oldest(sq)->psn, sq->acked);
 }
 
-static const char *peer_host(const struct sq *sq)
+static struct name peer_host(const struct sq *sq)
 {
 	const struct port *peer = route_cache_peer(&sq->route, sq->qp);
+	struct name name = { "the peer" };
 
-	return peer && port_node(peer)->host != NO_HOST ? host_of(peer->node) : "the peer";
+	if (sq->qp->pending.out.is_remote)
+		return sq->route.layer->name(&sq->route.net.dst);
+	if (peer && port_node(peer)->host != NO_HOST)
+		snprintf(name.text, sizeof(name.text), "%s", host_of(peer->node));
+	return name;
 }
 
 static bool is_outstanding(struct sq *sq, u32 psn)
@@ -152,7 +158,7 @@ static struct cause cause_with_limit(const struct sq *sq, const char *limit, uns
 		cause_set(&cause, sq->cause.rule, "%s (%s is %u)", sq->cause.detail, limit, value);
 	else
 		cause_set(&cause, "no-response", "%s's qp %#x does not answer (%s is %u)",
-			  peer_host(sq), sq->route.hdr.dest_qpn, limit, value);
+			  peer_host(sq).text, sq->route.hdr.dest_qpn, limit, value);
 	return cause;
 }
 
@@ -181,6 +187,21 @@ bool completer_time_out(struct sq *sq)
 	return true;
 }
 
+void completer_resend(struct sq *sq)
+{
+	u64 deadline = sq->ack_deadline;
+
+	go_back(sq);
+	sq->ack_deadline = deadline;
+}
+
+/* Adapters have a least timeout too. A peer that is software may have to wait for a core. */
+u64 completer_timeout_ns(const struct sq *sq)
+{
+	return ib_timeout_ns(max(sq->qp->path.timeout,
+				 sq->qp->pending.out.is_remote ? REMOTE_LEAST_TIMEOUT : 0));
+}
+
 /* A timeout of 0 means waiting for ever. */
 u64 completer_arm_timer(struct sq *sq)
 {
@@ -190,7 +211,7 @@ u64 completer_arm_timer(struct sq *sq)
 	if (sq->ack_deadline || (sq->next == sq->unacked && sq->sent == sq->acked) ||
 	    !qp_is_reliable(sq->qp))
 		return sq->ack_deadline ?: NEVER;
-	sq->ack_deadline = timeout ? clock_now() + ib_timeout_ns(timeout) : NEVER;
+	sq->ack_deadline = timeout ? clock_now() + completer_timeout_ns(sq) : NEVER;
 	if (!timeout && sq->has_cause > CAUSE_OLD) {
 		cause = cause_with_limit(sq, "timeout", 0);
 		sq_record(sq, oldest(sq)->index, FAILURE_DROP, "dropped, and never retried",
@@ -290,7 +311,7 @@ static __cold void on_nak(struct sq *sq, const struct response *resp)
 		sq->cause = *resp->cause;
 	else
 		cause_set(&sq->cause, syndrome_is_rnr(syndrome) ? "no-receive" : "nak",
-			  "%s's qp %#x answered with syndrome %#x", peer_host(sq),
+			  "%s's qp %#x answered with syndrome %#x", peer_host(sq).text,
 			  sq->route.hdr.dest_qpn, syndrome);
 	sq->has_cause = CAUSE_OLD;
 	sq->cause_psn = resp->hdr.psn;
@@ -327,10 +348,10 @@ static __cold struct copy_result bad_response(struct sq *sq, const struct respon
 		cause_set(
 			&sq->scratch, "mtu-mismatch",
 			"the path MTU is %u here, but %u on %s's qp %#x, and the message is %u bytes",
-			mtu, resp->mtu, peer_host(sq), sq->route.hdr.dest_qpn, sent->length);
+			mtu, resp->mtu, peer_host(sq).text, sq->route.hdr.dest_qpn, sent->length);
 	else
 		cause_set(&sq->scratch, "bad-response", "%s's qp %#x answered another operation",
-			  peer_host(sq), sq->route.hdr.dest_qpn);
+			  peer_host(sq).text, sq->route.hdr.dest_qpn);
 	completer_fail(sq, IBV_WC_BAD_RESP_ERR, &sq->scratch);
 	return (struct copy_result){};
 }

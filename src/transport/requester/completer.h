@@ -23,6 +23,10 @@ void completer_finish_unreliable(struct sq *sq);
 /* It has failed, and takes the QP with it. */
 __cold void completer_fail(struct sq *sq, enum ibv_wc_status status, const struct cause *cause);
 
+/* Goes back to the oldest unacknowledged packet. That uses no retry, and the timer runs on. */
+void completer_resend(struct sq *sq);
+
+u64 completer_timeout_ns(const struct sq *sq);
 __cold bool completer_time_out(struct sq *sq);
 
 /* Returns whether the wait for a response has run out. */

@@ -223,6 +223,14 @@ static __cold bool trace_request(struct sq *sq, struct request *req, struct span
 	return sq->traced_as_lost;
 }
 
+static __noinline void keep_to_pace(struct sq *sq, struct request *req, struct spans *room)
+{
+	if (operation_is_rd_atomic(req->hdr.operation))
+		req->hdr.length = min(req->hdr.length, (u64)sq->paced_packets * req->mtu);
+	else if (sq->paced_packets < req->packets)
+		run_keep_first(&req->run, sq->paced_packets, room);
+}
+
 /* Where the requester is. Responses may come before the carrier returns, so it moves on first. */
 struct position {
 	u32 sent, end_psn, times_gone_back;
@@ -232,11 +240,12 @@ struct position {
 static inline void move_past(struct sq *sq, const struct sent_wqe *sent, const struct request *req)
 {
 	bool is_rd_atomic = operation_is_rd_atomic(req->hdr.operation);
-	u32 end = is_rd_atomic ? sent->packets : sq->sent + req->packets;
+	u32 end = sq->sent +
+		  (is_rd_atomic ? ib_packets(req->hdr.length, sq->route.mtu) : req->packets);
 
 	if (ib_psn_distance(sq->end_psn, sent->psn + end) <= IB_PSN_WINDOW)
 		sq->end_psn = ib_psn_add(sent->psn, end);
-	sq->rd_atomics += is_rd_atomic;
+	sq->rd_atomics += is_rd_atomic && end == sent->packets;
 	sq->next += end == sent->packets;
 	sq->sent = end == sent->packets ? 0 : end;
 }
@@ -246,7 +255,8 @@ static __cold void move_back(struct sq *sq, struct position before)
 	if (sq->times_gone_back != before.times_gone_back)
 		return;
 	/* What was answered meanwhile was ahead of this request. */
-	sq->rd_atomics -= operation_is_rd_atomic(sq_wqe(sq, before.next)->opcode);
+	sq->rd_atomics -=
+		operation_is_rd_atomic(sq_wqe(sq, before.next)->opcode) && sq->next != before.next;
 	sq->next = before.next;
 	sq->sent = before.sent;
 	sq->end_psn = before.end_psn;
@@ -271,6 +281,8 @@ static inline struct verdict transmit(struct sq *sq, struct sent_wqe *sent, cons
 	} else if (unlikely(sq->sent)) {
 		run_skip(&req.run, sq->sent, &payload);
 	}
+	if (unlikely(sq->remote))
+		keep_to_pace(sq, &req, &payload);
 	if (unlikely(sq->watched))
 		is_lost = trace_request(sq, &req, &payload);
 
@@ -381,6 +393,11 @@ __flatten bool requester_step(struct sq *sq)
 
 	if (unlikely(sq->watched) && !failed(verdict) && trace_wqe(sq, sent, &wqe, &verdict))
 		return false;
+	if (unlikely(sq->remote) && !failed(verdict) && sent->packets) {
+		sq->paced_packets = sq->remote->pace(sq, sent);
+		if (!sq->paced_packets)
+			return false;
+	}
 	if (!failed(verdict))
 		verdict = likely(sent->packets) ? transmit(sq, sent, &wqe) :
 						  execute_locally(sq, &wqe);

@@ -144,6 +144,7 @@ static __cold void restart(struct sq *sq, u32 reset_generation)
 		.node = sq->node,
 		.qpn = sq->qpn,
 		.trace = sq->trace,
+		.remote = sq->remote,
 		.carrier = sq->carrier,
 		.thread = sq->thread,
 		.qp = sq->qp,

@@ -29,6 +29,15 @@ struct carrier {
 	bool (*flush)(struct sq *sq);
 };
 
+struct sent_wqe;
+
+/* On a real network: what takes the requests for other machines. */
+struct remote_carrier {
+	/* How many more of the WQE's packets may leave now, or be asked for by a read. */
+	u32 (*pace)(struct sq *sq, const struct sent_wqe *sent);
+	struct verdict (*send)(struct sq *sq, const struct request *req, bool is_lost);
+};
+
 /* A WQE that has its PSNs, and has not been completed. */
 struct sent_wqe {
 	u32 psn, packets;
@@ -73,6 +82,7 @@ struct tracepoints {
 struct sq {
 	u32 node, qpn;
 	const struct tracepoints *trace;
+	const struct remote_carrier *remote; /* or NULL */
 
 	/* For as long as it runs. */
 	const struct carrier *carrier;
@@ -107,6 +117,8 @@ struct sq {
 	/* The fate of a run that has yet to leave, once a tracepoint has told it. */
 	u32 traced_packets;
 	bool traced_as_lost;
+
+	u32 paced_packets; /* what the remote carrier allows of the run that is about to leave */
 
 	/* Of the read response that is being copied. */
 	u32 moved_psn;

@@ -276,7 +276,7 @@ static struct verdict fill(struct delivery *delivery, const struct spans *buffer
 	struct verdict verdict;
 
 	rq_make_stealable(&delivery->hold);
-	result = copy_spans(responder->thread, buffer, payload, &responder->progress->moved);
+	result = copy_payload(responder, buffer, payload);
 	if (likely(!result.err))
 		return end_run(delivery);
 	verdict = copy_verdict(responder, result, COPY_TARGET, IB_NAK_REMOTE_OPERATION);

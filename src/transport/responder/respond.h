@@ -15,6 +15,14 @@ static inline void count_requests(struct responder *responder, enum request_coun
 	store_relaxed(&responder->counts[kind], responder->counts[kind] + n);
 }
 
+static inline struct copy_result copy_payload(struct responder *responder, const struct spans *to,
+					      const struct spans *from)
+{
+	if (unlikely(responder->ops->copy))
+		return responder->ops->copy(responder, to, from);
+	return copy_spans(responder->thread, to, from, &responder->progress->moved);
+}
+
 __cold void responder_establish(struct connection *connection);
 
 /* @packets have been executed, and have ended so many messages. */

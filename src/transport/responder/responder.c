@@ -223,8 +223,7 @@ static inline struct verdict execute_write(struct responder *responder, const st
 		    req->packets > 1)
 			return write_all_but_last(responder, req, verdict);
 	} else {
-		result = copy_spans(responder->thread, &where, req->payload,
-				    &responder->progress->moved);
+		result = copy_payload(responder, &where, req->payload);
 		if (unlikely(result.err))
 			verdict =
 				copy_verdict(responder, result, COPY_TARGET, IB_NAK_REMOTE_ACCESS);

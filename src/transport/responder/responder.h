@@ -69,6 +69,9 @@ struct responder_ops {
 	void (*completing)(struct responder *responder);
 	/* Whether a rendezvous may begin now. If it is NULL, programs finish theirs themselves. */
 	struct verdict (*may_rendezvous)(struct responder *responder);
+	/* Stands for copy_spans() where a request's payload lands. It may be NULL. */
+	struct copy_result (*copy)(struct responder *responder, const struct spans *to,
+				   const struct spans *from);
 };
 
 /* The carrier sets the first part. */

@@ -2,6 +2,7 @@
 #include "uapi/devx/devx.h"
 
 #include "mem/indirect.h"
+#include "net/eth/real.h"
 #include "wire/roce.h"
 
 enum cap_type {
@@ -67,7 +68,7 @@ static void describe_features(u8 *cap)
 	SET_FIELD(cap, compact_address_vector, 0x200, 1, true);
 	SET_FIELD(cap, wq_signature, 0x214, 1, true);
 	SET_FIELD(cap, sctr_data_cqe, 0x215, 1, true);
-	SET_FIELD(cap, dct, 0x21a, 1, true);
+	SET_FIELD(cap, dct, 0x21a, 1, !network_is_real());
 	SET_FIELD(cap, atomic, 0x21e, 1, true);
 	SET_FIELD(cap, cq_oi, 0x220, 1, true);
 	SET_FIELD(cap, cq_moderation, 0x222, 1, !!hca_caps.max_cq_period);
@@ -120,9 +121,12 @@ static void describe_atomics(u8 *cap)
 {
 	SET_FIELD(cap, atomic_req_8B_endianness_mode, 0x40, 2, 1); /* the host's order */
 	SET_FIELD(cap, supported_atomic_req_8B_endianness_mode_1, 0x46, 1, true);
-	SET_FIELD(cap, atomic_operations, 0x90, 16, 0xf); /* both, and both masked */
-	SET_FIELD(cap, atomic_size_qp, 0xb0, 16, hca_caps.masked_atomic_sizes);
-	SET_FIELD(cap, atomic_size_dc, 0xd0, 16, hca_caps.masked_atomic_sizes);
+	/* Both, and both masked. A real network carries neither those nor DC. */
+	SET_FIELD(cap, atomic_operations, 0x90, 16, network_is_real() ? 0x3 : 0xf);
+	SET_FIELD(cap, atomic_size_qp, 0xb0, 16,
+		  network_is_real() ? sizeof(u64) : hca_caps.masked_atomic_sizes);
+	SET_FIELD(cap, atomic_size_dc, 0xd0, 16,
+		  network_is_real() ? 0 : hca_caps.masked_atomic_sizes);
 }
 
 static void describe_roce(u8 *cap, const struct port *port)

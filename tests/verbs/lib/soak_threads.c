@@ -235,7 +235,7 @@ static void open_device(void)
 {
 	struct ibv_srq_init_attr srq = { .attr = { SRQ_DEPTH, 1, 0 } };
 
-	me.context = open_adapter(0);
+	me.context = open_adapter(atoi(getenv("SOAK_ADAPTER") ?: "0"));
 	must(!port_address_query(me.context, &me.port));
 	me.pd = ibv_alloc_pd(me.context);
 	me.channel = NULL;

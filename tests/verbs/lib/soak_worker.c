@@ -142,7 +142,7 @@ static void open_queues(void)
 {
 	struct ibv_srq_init_attr srq = { .attr = { INBOX_DEPTH, 1, 0 } };
 
-	me.context = open_adapter(0);
+	me.context = open_adapter(atoi(getenv("SOAK_ADAPTER") ?: "0"));
 	must(!port_address_query(me.context, &me.port));
 	me.pd = ibv_alloc_pd(me.context);
 	if (random_below(&me.random, 2)) {

@@ -1,0 +1,133 @@
+#include "engine/wire.h"
+
+#include "carrier/udp/receive.h"
+#include "engine/paused.h"
+
+#include <poll.h>
+
+/* A thread that posts soon lets go of a send queue, unless it waits for a lock that we have. */
+#define SQ_TRIES 64
+
+bool wire_is_used;
+
+/* By adapter. */
+static struct lane *lanes[FABRIC_MAX_NETDEVS];
+
+int wire_add_queue(struct queue *queue)
+{
+	struct thread_slot *thread;
+	struct qp *qp;
+
+	queue->udp = udp_sq_create(&queue->local);
+	if (!queue->udp)
+		return -ENOMEM;
+	thread = section_enter();
+	qp = qp_find(queue->node, queue->number);
+	if (qp)
+		store_release(&qp->wire.handle, queue->handle);
+	section_leave(thread);
+	store_release(&lanes[queue->node], queue->udp->lane);
+	store_relaxed(&wire_is_used, true);
+	return 0;
+}
+
+void wire_after_fork(void)
+{
+	wire_is_used = false;
+	memset(lanes, 0, sizeof(lanes));
+}
+
+static bool respond(struct thread_slot *thread, struct qp *qp, const struct response *resp)
+{
+	struct queue *queue = queue_of(load_acquire(&qp->wire.handle));
+
+	if (!queue || !queue->udp || queue->number != qp->number || queue->node != qp->node)
+		return true;
+	for (u32 tries = 0; !mutex_trylock(&queue->sq_lock, LEVEL_SQ); tries++) {
+		if (tries == SQ_TRIES)
+			return false;
+		sys_yield();
+	}
+	udp_sq_respond(queue->udp, thread, qp, resp);
+	queue_run(queue, thread);
+	mutex_unlock(&queue->sq_lock, LEVEL_SQ);
+	return true;
+}
+
+static enum reception_end read_lane(struct lane *lane, bool is_polling)
+{
+	struct reception reception;
+	enum reception_end end;
+
+	reception.thread = section_enter();
+	reception.lane = lane;
+	reception.respond = respond;
+	reception.may_hold_ack = is_polling;
+	reception.datagrams = reception.owes_ack = 0;
+	end = udp_receive(&reception, false);
+	if (is_polling)
+		store_relaxed(&lane->polls, load_relaxed(&lane->polls) + 1 + reception.datagrams);
+	section_leave(reception.thread);
+	return end;
+}
+
+static struct lane *busy_lane(u32 node)
+{
+	struct lane *lane = load_acquire(&lanes[node]);
+
+	return lane && load_relaxed(&lane->has_traffic) ? lane : NULL;
+}
+
+/* What this leaves in the socket the daemon finds, unless the thread goes on polling. */
+void wire_poll(void)
+{
+	for (u32 node = 0; node < host_at(0)->num_adapters; node++) {
+		struct lane *lane = busy_lane(node);
+
+		if (lane)
+			read_lane(lane, true);
+	}
+}
+
+bool wire_nap(u64 ns)
+{
+	struct lane_socket sockets[FABRIC_MAX_NETDEVS];
+	struct timespec longest = ns_to_timespec(ns);
+	struct pollfd fds[FABRIC_MAX_NETDEVS];
+	u32 count = 0;
+
+	signals_hold();
+	for (u32 node = 0; node < host_at(0)->num_adapters; node++) {
+		struct lane *lane = busy_lane(node);
+
+		if (!lane || !load_relaxed(&lane->daemon_is_away))
+			continue;
+		sockets[count] = lane_socket_get(lane, FETCH_RECEIVER);
+		fds[count] = (struct pollfd){ .fd = sockets[count].fd, .events = POLLIN };
+		count++;
+	}
+	if (count)
+		sys_call(ppoll, fds, count, &longest, NULL, 0UL);
+	for (u32 i = 0; i < count; i++)
+		lane_socket_put(sockets[i]);
+	signals_release();
+	if (count)
+		wire_poll();
+	return count;
+}
+
+/* Responses come before timers: they may have waited while the process was stopped. */
+bool wire_serve(void)
+{
+	bool has_more = false;
+
+	for (u32 node = 0; node < host_at(0)->num_adapters; node++) {
+		struct lane *lane = busy_lane(node);
+
+		if (lane && (exchange(&lane->wants_helper, false) || load_acquire(&lane->waiting)))
+			has_more |= read_lane(lane, false) == RECEIVED_SOME;
+		if (lane && exchange(&lane->has_missed, false))
+			paused_resume(NEVER);
+	}
+	return has_more;
+}

@@ -1,0 +1,64 @@
+#include "net/eth/real.h"
+
+#include "net/eth/gid_table.h"
+#include "net/route.h"
+
+static bool end_at(struct route *route, const struct port *at, enum route_end end)
+{
+	route->last = port_id(at);
+	route->end = end;
+	return end == ROUTE_ARRIVED;
+}
+
+static bool has_gid(const struct port *port, const struct ib_gid *gid)
+{
+	return roce_gid_find(port, gid, GID_TYPE_ROCE_V2, 0) >= 0;
+}
+
+/* This machine's port that has @gid, and @near before any other; or NULL. */
+static const struct port *find_owner(const struct port *near, const struct ib_gid *gid)
+{
+	if (port_node(near)->host != NO_HOST && has_gid(near, gid))
+		return near;
+	for_each_netdev(netdev, 0)
+		if (has_gid(port_at(netdev->port), gid))
+			return port_at(netdev->port);
+	return NULL;
+}
+
+static bool cross(struct route *route, const struct port *out)
+{
+	route->out[route->hops++] = port_id(out);
+	return end_at(route, port_at(out->peer), ROUTE_ARRIVED);
+}
+
+bool real_find_route(struct route *route, const struct port *from, const struct net_header *net)
+{
+	const struct port *to;
+
+	route->to = net->dst;
+	route->first = port_id(from);
+	route->sl = net->sl;
+	route->hops = 0;
+	route->mtu = from->mtu;
+	route->is_remote = false;
+	/* An answer from another machine. */
+	if (port_node(from)->host == NO_HOST)
+		return cross(route, from);
+
+	if (net->has_no_source)
+		return end_at(route, from, ROUTE_NO_SOURCE);
+	to = find_owner(from, &net->dst.gid);
+	if (to == from)
+		return end_at(route, from, ROUTE_ARRIVED);
+	if (from->state != PORT_ACTIVE)
+		return end_at(route, from, ROUTE_PORT_DOWN);
+	cross(route, from);
+	route->is_remote = !to || fabric()->options.hairpin;
+	if (route->is_remote)
+		return true;
+	if (to->state != PORT_ACTIVE)
+		return end_at(route, to, ROUTE_PORT_DOWN);
+	route->mtu = min(route->mtu, to->mtu);
+	return cross(route, port_at(to->peer));
+}
