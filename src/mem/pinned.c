@@ -47,10 +47,15 @@ u64 pins_bytes(const struct pins *pins, u64 address, u64 length)
 const char *unpinned_name(enum unpinned why)
 {
 	static const char *const names[] = {
-		[UNPINNED_SHORT] = "short",	[UNPINNED_ON_DEMAND] = "on-demand",
-		[UNPINNED_STACK] = "stack",	[UNPINNED_READ_ONLY] = "read-only",
-		[UNPINNED_THREADS] = "threads", [UNPINNED_OTHER_HOLDER] = "other-holder",
-		[UNPINNED_LIMIT] = "limit",	[UNPINNED_KERNEL] = "kernel",
+		[UNPINNED_SHORT] = "short",
+		[UNPINNED_ON_DEMAND] = "on-demand",
+		[UNPINNED_STACK] = "stack",
+		[UNPINNED_READ_ONLY] = "read-only",
+		[UNPINNED_WIPED] = "wiped",
+		[UNPINNED_THREADS] = "threads",
+		[UNPINNED_OTHER_HOLDER] = "other-holder",
+		[UNPINNED_LIMIT] = "limit",
+		[UNPINNED_KERNEL] = "kernel",
 	};
 
 	return why < ARRAY_SIZE(names) ? names[why] : NULL;

@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -378,7 +379,100 @@ static void child_lacks_what_it_was_not_to_get(void **state)
 	child_finish(child_start(check_missing_and_wiped, pages));
 	assert_true(has_pattern(pages, BYTES, 1));
 	assert_coherent(mr, pages, BYTES);
+	deregister(mr);
+}
+
+static void check_halves(int socket, void *arg)
+{
+	uint8_t *pages = arg;
+
+	assert_int_equal(msync(pages, BYTES / 4, MS_ASYNC), -1);
+	assert_true(has_pattern(pages + BYTES / 4, PAGE, 1));
+	assert_true(is_zero(pages + BYTES / 2, BYTES / 2));
+}
+
+static void advice_on_a_part_holds_across_fork(void **state)
+{
+	uint8_t *pages = map_pages(BYTES);
+	struct ibv_mr *mr = register_pages(pages, BYTES);
+
+	fill_pattern(pages + BYTES / 4, PAGE, 1);
+	assert_int_equal(madvise(pages, BYTES / 4, MADV_DONTFORK), 0);
+	assert_int_equal(madvise(pages + BYTES / 2, BYTES / 2, MADV_DONTDUMP), 0);
+	for (int i = 0; i < 2; i++)
+		child_finish(child_start(check_halves, pages));
+	deregister(mr);
+	assert_true(is_zero(pages, BYTES / 4) && is_zero(pages + BYTES / 2, BYTES / 2));
+	assert_null(strstr(describe_mappings(pages, BYTES), "memfd"));
+	unmap_pages(pages, BYTES);
+}
+
+static void grow_in_child(int socket, void *pages)
+{
+	pages = mremap(pages, BYTES, 4 * BYTES, MREMAP_MAYMOVE);
+	assert_ptr_not_equal(pages, MAP_FAILED);
+	assert_true(has_pattern(pages, BYTES, 1));
+}
+
+static void child_can_mremap(void **state)
+{
+	uint8_t *pages = map_pages(BYTES);
+	struct ibv_mr *mr;
+
+	fill_pattern(pages, BYTES, 1);
+	mr = register_pages(pages + PAGE, 4 * PAGE);
+	child_finish(child_start(grow_in_child, pages));
 	region_end((struct region){ pages, mr });
+}
+
+static uint8_t *scribbled;
+
+/* It runs before any handler that was added later. */
+static void scribble(void)
+{
+	if (scribbled)
+		memset(scribbled, 0xff, BYTES);
+}
+
+static void childs_first_stores_stay_its_own(void **state)
+{
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	for (int i = 0; i < 2; i++) {
+		struct region region = region_make();
+		pid_t child;
+
+		scribbled = region.pages;
+		setrlimit(RLIMIT_NOFILE,
+			  &(struct rlimit){ i ? 8 : limit.rlim_cur, limit.rlim_max });
+		child = fork();
+		if (!child)
+			_exit(0);
+		setrlimit(RLIMIT_NOFILE, &limit);
+		scribbled = NULL;
+		assert_int_equal(waitpid(child, NULL, 0), child);
+		assert_true(has_pattern(region.pages, BYTES, 1));
+		assert_coherent(region.mr, region.pages, BYTES);
+		region_end(region);
+	}
+}
+
+static void what_realloc_gave_back_is_gone(void **state)
+{
+	const size_t size = 40 << 20;
+	uint8_t *block = malloc(2 * size), *pages = map_pages(2 * size);
+	struct ibv_mr *mr = register_pages(block = realloc(block, size), size);
+
+	block = realloc(block, size + 2 * BYTES);
+	memset(block + size, 1, 2 * BYTES);
+	block = realloc(block, size);
+	deregister(mr);
+	free(block);
+	mr = register_pages(pages, 2 * size);
+	assert_true(is_zero(pages + size, 2 * BYTES));
+	deregister(mr);
+	unmap_pages(pages, 2 * size);
 }
 
 static void new_access_keeps_the_old_pages(void **state)
@@ -464,10 +558,15 @@ int main(int argc, char **argv)
 		cmocka_unit_test(child_has_its_own_copy),
 		cmocka_unit_test(child_lacks_what_it_was_not_to_get),
 		cmocka_unit_test(raw_calls_and_patches_find_their_way),
+		cmocka_unit_test(advice_on_a_part_holds_across_fork),
+		cmocka_unit_test(child_can_mremap),
+		cmocka_unit_test(childs_first_stores_stay_its_own),
+		cmocka_unit_test(what_realloc_gave_back_is_gone),
 		cmocka_unit_test(new_access_keeps_the_old_pages),
 		cmocka_unit_test(key_outlives_a_queue_in_its_pages),
 	};
 
+	pthread_atfork(NULL, NULL, scribble);
 	/* With a second thread, pages move only while that one is held. */
 	if (argc > 1 && !strcmp(argv[1], "threaded"))
 		start_idle_thread();

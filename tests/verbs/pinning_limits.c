@@ -149,6 +149,24 @@ static void mappings_are_bounded(void **state)
 	unmap_pages(pages, COUNT * PAGE);
 }
 
+/* As a registration cache does. The last few may wait for more. */
+static void unmapped_regions_are_let_go(void **state)
+{
+	enum {
+		COUNT = 400
+	};
+	uint8_t *pages = memset(map_pages(COUNT * BYTES), 1, COUNT * BYTES);
+	long used = memory_used();
+	struct ibv_mr *mrs[COUNT];
+
+	for (size_t i = 0; i < COUNT; i++)
+		mrs[i] = register_pages(pages + i * BYTES, BYTES);
+	unmap_pages(pages, COUNT * BYTES);
+	for (size_t i = 0; i < COUNT; i++)
+		deregister(mrs[i]);
+	assert_true(memory_used() < used - (long)((COUNT - 16) * BYTES / 1024));
+}
+
 static void run_alone(void (*body)(int socket, void *arg), void *arg)
 {
 	child_finish(child_start(body, arg));
@@ -326,6 +344,11 @@ static void *tell_id(void *socket)
 	return NULL;
 }
 
+static void scribble(int socket, void *pages)
+{
+	memset(pages, 0xff, BYTES);
+}
+
 static void register_beside_a_debugger(int socket, void *unused)
 {
 	uint8_t *pages = map_pages(2 * BYTES);
@@ -338,6 +361,10 @@ static void register_beside_a_debugger(int socket, void *unused)
 	pthread_create(&thread, NULL, tell_id, &socket);
 	hear(socket);
 	check_region(pages + BYTES, BYTES, 0, "threads");
+	run_alone(scribble, pages);
+	assert_true(has_pattern(pages, BYTES, 2));
+	assert_pinned(early, 0, "threads");
+	assert_coherent(early);
 
 	/* These pages cannot go back for now, and serve as they are. */
 	deregister(early);
@@ -463,6 +490,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(pages_that_others_may_hold_stay),
 		cmocka_unit_test(file_size_limit_is_kept_to),
 		cmocka_unit_test(closing_the_device_unpins_all),
+		cmocka_unit_test(unmapped_regions_are_let_go),
 		cmocka_unit_test(mappings_are_bounded),
 	};
 

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/random.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -231,6 +232,16 @@ static long write_parts(struct job *job)
 		(struct iovec[]){ { message, 1 << 20 }, {}, { message + (1 << 20), 3 << 20 } }, 3);
 }
 
+static long send_file(struct job *job)
+{
+	int file = memfd_create("message", 0);
+	long sent = pwrite(file, message, sizeof(message), 0);
+
+	sent = sent < 0 ? sent : sendfile(job->fd, file, NULL, sizeof(message));
+	close(file);
+	return sent;
+}
+
 static long receive_all(struct job *job)
 {
 	return recv(job->fd, arrived, sizeof(arrived), MSG_WAITALL);
@@ -267,11 +278,35 @@ static void blocked_transfers_are_whole(void **state)
 	transfer_slowly(write_all, pipe_ends);
 	transfer_slowly(write_parts, pipe_ends);
 	transfer_slowly(write_parts, socket_ends);
+	transfer_slowly(send_file, socket_ends);
 	transfer_slowly(receive_all, socket_ends);
 	for (int i = 0; i < 2; i++) {
 		close(pipe_ends[i]);
 		close(socket_ends[i]);
 	}
+}
+
+static long receive_three(struct job *job)
+{
+	struct mmsghdr messages[3] = {};
+
+	return recvmmsg(job->fd, messages, 3, 0, NULL);
+}
+
+static void all_messages_are_waited_for(void **state)
+{
+	struct job job;
+	int ends[2];
+
+	assert_int_equal(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends), 0);
+	job_start(&job, receive_three, ends[1]);
+	for (int i = 0; i < 3; i++) {
+		churn(5);
+		assert_int_equal(send(ends[0], "", 1, 0), 1);
+	}
+	assert_int_equal(job_end(&job), 3);
+	close(ends[0]);
+	close(ends[1]);
 }
 
 static long wait_for_events(struct job *job)
@@ -387,6 +422,7 @@ int main(int argc, char **argv)
 		TEST(threads_may_come_and_go),
 		TEST(running_calls_are_whole),
 		TEST(blocked_transfers_are_whole),
+		TEST(all_messages_are_waited_for),
 		TEST(timeouts_run_out),
 		TEST(waits_can_still_be_ended),
 		TEST(stacks_can_be_registered),

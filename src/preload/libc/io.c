@@ -147,6 +147,6 @@ EXPORT int ioctl(int fd, unsigned long request, ...)
 	if (_IOC_TYPE(request) == SOCKET_IOCTL_TYPE && host_ioctl(fd, request, argument, &result))
 		return result;
 	if (unlikely(holds_pages(request)))
-		pins_forbid();
+		pins_forbid(_IOC_TYPE(request) == UFFDIO);
 	return REAL(ioctl)(fd, request, argument);
 }

@@ -67,20 +67,27 @@ __attribute__((constructor)) static void find_real(void)
 	real_mremap = REAL(mremap);
 	/* In that mode UCX rebinds the program's calls, which then never come here. */
 	if (ucx_hooks && !strcasecmp(ucx_hooks, "reloc"))
-		pins_forbid();
+		pins_forbid(false);
+}
+
+static int advise(void *address, size_t length, int advice, int (*real)(void *, size_t, int))
+{
+	if (unlikely(advice == MADV_WIPEONFORK))
+		pins_note_wiped((uintptr_t)address, length);
+	if (unlikely(load_acquire(&pins_have_been_made)))
+		return pins_advise(address, length, advice, real);
+	return real(address, length, advice);
 }
 
 int pinned_madvise(void *address, size_t length, int advice)
 {
-	if (unlikely(load_acquire(&pins_have_been_made)))
-		return pins_advise(address, length, advice, real_madvise);
-	return real_madvise(address, length, advice);
+	return advise(address, length, advice, real_madvise);
 }
 
 static void *remap(void *old, size_t old_length, size_t new_length, int flags, void *new,
 		   mremap_function *real)
 {
-	if (likely(!load_acquire(&pins_have_been_made)) || is_within)
+	if (likely(!load_acquire(&pins_have_split_mappings)) || is_within)
 		return real(old, old_length, new_length, flags, new);
 	is_within = true;
 	new = pins_remap(old, old_length, new_length, flags, new, real);
@@ -103,8 +110,8 @@ void *pinned_mremap(void *old, size_t old_length, size_t new_length, int flags, 
 /* A call that returns twice, or on another stack, needs this to end in a jump. */
 ENDS_IN_JUMP long pinned_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
-	if (unlikely(number == SYS_madvise) && load_acquire(&pins_have_been_made))
-		return pins_advise(u64_to_ptr(a), b, c, raw_madvise);
+	if (unlikely(number == SYS_madvise))
+		return advise(u64_to_ptr(a), b, c, raw_madvise);
 	if (unlikely(number == SYS_mremap))
 		return (long)remap(u64_to_ptr(a), b, c, d, u64_to_ptr(e), raw_mremap);
 	JUMP real_syscall(number, a, b, c, d, e, f);

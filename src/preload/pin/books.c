@@ -9,7 +9,8 @@
 #include <sys/mman.h>
 
 struct books *books;
-bool pins_have_been_made;
+bool pins_leave_splits;
+bool pins_have_been_made, pins_have_split_mappings;
 
 static struct guarded_fd *file, *maps;
 static struct mutex lock;
@@ -60,6 +61,7 @@ enum unpinned books_open(void)
 	new->inode = self.process->pin_inode = status.st_ino;
 	books = new;
 	store_release(&pins_have_been_made, true);
+	store_release(&pins_have_split_mappings, true);
 	return UNPINNED_NOTHING;
 }
 
@@ -89,6 +91,7 @@ bool books_after_fork(void)
 		fd_forget(maps->fd);
 		sys_close(maps->fd);
 	}
+	books->is_childs = true;
 	books->file = file->fd;
 	mappings_begin(&books->maps, sys_open("/proc/self/maps", O_RDONLY));
 	return books->maps.text.fd >= 0 && fd_lookup(books->file).kind == FILE_PRIVATE;
@@ -96,6 +99,8 @@ bool books_after_fork(void)
 
 void books_forget(void)
 {
+	/* Linux does not join a child's mappings again. */
+	pins_leave_splits |= books && books->num_extents;
 	if (books) {
 		sys_close(books->maps.text.fd);
 		for (u32 slot = 0; slot < books->slots_used; slot++)

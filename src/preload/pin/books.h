@@ -24,6 +24,7 @@ struct extent {
 	u64 parked, parked_length;
 	u32 refs; /* the first, in the order of their starts; 0 for none */
 	bool is_alias;
+	bool is_put_off;  /* see give_back.c */
 	bool has_grown;	  /* by mremap() */
 	bool has_strayed; /* pages may be mapped where a look at its old place would not show */
 };
@@ -43,6 +44,8 @@ struct books {
 	dev_t device;
 	u64 inode;
 
+	bool is_childs; /* a copy, for the moment after fork() */
+	u32 num_put_off;
 	u32 num_extents, slots_used, refs_used, free_refs;
 	struct extent extents[PIN_SLOTS];
 	struct ref refs[1 + MOST_REFS];
@@ -53,6 +56,9 @@ struct books {
 
 /* NULL until something is to be pinned. */
 extern struct books *books;
+
+/* Some mapping that the program takes for one may be in pieces for good. */
+extern bool pins_leave_splits;
 
 /* Returns why nothing can be pinned, if that is so. The caller has paused the helper. */
 enum unpinned books_open(void);

@@ -9,6 +9,7 @@
  */
 #include "preload/pin/pin.h"
 
+#include "base/clock.h"
 #include "engine/helper.h"
 #include "mem/access.h"
 #include "preload/pin/hold.h"
@@ -16,40 +17,52 @@
 #include "preload/pin/region.h"
 
 #include <sys/mman.h>
+#include <sys/wait.h>
 
-#define THAW_TRIES 3
+/* For a child to begin. No handler is told whether fork() has failed, but errno hints at it. */
+#define PATIENCE_NS (60 * NS_PER_S)
+#define PATIENCE_AFTER_ERROR_NS NS_PER_S
 
-/* It closes when the child has its own pages, or has died, or was never made. */
-static int child_is_ready[2];
-static bool has_pins, is_frozen;
+/* A shared page, and not a pipe: the program may have no descriptor free. */
+static struct child {
+	s32 pid;
+	u32 has_copied;
+} * child;
 
-static void set_frozen(bool frozen)
+static bool has_pins;
+static int programs_errno;
+
+static void for_each_region(void (*change)(struct pins *pins))
 {
 	for (u32 id = 1; id <= books->refs_used; id++) {
 		struct mkey *region = region_of(id);
 
-		if (region && frozen)
-			__atomic_fetch_or(&region->pins.count, PINS_FROZEN, __ATOMIC_SEQ_CST);
-		else if (region)
-			__atomic_fetch_and(&region->pins.count, ~PINS_FROZEN, __ATOMIC_SEQ_CST);
+		if (region)
+			change(&region->pins);
 	}
 }
 
-/* The parked mapping has what the program has said of fork(), and this page of it shows that. */
-static volatile char *witness_of(const struct mapping *mapping)
+static void close_to_requests(struct pins *pins)
 {
-	const struct extent *extent = extent_of(mapping);
+	__atomic_fetch_or(&pins->count, PINS_FROZEN, __ATOMIC_SEQ_CST);
+}
 
-	return u64_to_ptr(
-		min(parked_address(mapping), extent->parked + extent->parked_length - PAGE_BYTES));
+static void open_to_requests(struct pins *pins)
+{
+	__atomic_fetch_and(&pins->count, ~PINS_FROZEN, __ATOMIC_SEQ_CST);
+}
+
+static void leave_to_addresses(struct pins *pins)
+{
+	pins->unpinned = UNPINNED_THREADS;
+	store_release(&pins->count, 0);
 }
 
 static void freeze(void *unused)
 {
-	for_each_pinned(mapping) {
-		*witness_of(&mapping) = true;
-		map_again(&mapping, MAP_PRIVATE);
-	}
+	for_each_pinned(mapping)
+		if (mapping.shared)
+			map_again(&mapping, MAP_PRIVATE);
 }
 
 static void thaw(void *unused)
@@ -59,7 +72,6 @@ static void thaw(void *unused)
 	for_each_pinned(mapping) {
 		if (mapping.shared)
 			continue;
-		sys_call(madvise, witness_of(&mapping), PAGE_BYTES, MADV_DONTNEED);
 		write_back(&mapping, pagemap);
 		map_again(&mapping, MAP_SHARED);
 	}
@@ -75,7 +87,7 @@ static bool has_moved_pages(void)
 	return false;
 }
 
-/* Unfrozen, the child copies pages that the parent's other threads may still be changing. */
+/* Freezing loses no store, so it can do without a hold. */
 void pins_before_fork(void)
 {
 	struct thread_slot *thread;
@@ -84,79 +96,94 @@ void pins_before_fork(void)
 	has_pins = books && has_moved_pages();
 	if (!has_pins)
 		return;
-	if (sys_call(pipe2, child_is_ready, O_CLOEXEC))
-		child_is_ready[0] = child_is_ready[1] = -1;
+	child = sys_mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+			 0);
 	thread = section_enter();
 	if (books_lock()) {
-		set_frozen(true);
-		memory_revoke(self.number, true);
-		is_frozen = hold_is_allowed() && !hold_and_run(0, UINT64_MAX, freeze, NULL);
+		for_each_region(close_to_requests);
+		if (hold_and_run(0, UINT64_MAX, freeze, NULL))
+			run_unheld(freeze, NULL);
 		books_unlock();
 	}
 	section_leave(thread);
+	programs_errno = errno;
+	errno = 0;
 }
 
+static bool has_ended(s32 pid)
+{
+	siginfo_t info = {};
+
+	return sys_call(waitid, P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT, NULL) ||
+	       info.si_pid;
+}
+
+static void await_child(void)
+{
+	u64 deadline = clock_now() + (errno ? PATIENCE_AFTER_ERROR_NS : PATIENCE_NS);
+	struct timespec pause = ns_to_timespec(10 * NS_PER_MS);
+
+	while (!load_acquire(&child->has_copied)) {
+		s32 pid = load_relaxed(&child->pid);
+
+		if (pid ? has_ended(pid) : clock_now() > deadline)
+			return;
+		sys_call(futex, &child->has_copied, FUTEX_WAIT, 0, &pause);
+	}
+}
+
+static void end_fork(void)
+{
+	if (child)
+		sys_call(munmap, child, PAGE_BYTES);
+	errno = errno ?: programs_errno;
+}
+
+/* Pages that cannot be thawed serve the program as they are, and its keys follow their addresses.
+ */
 void pins_after_fork_in_parent(void)
 {
 	struct thread_slot *thread;
-	char byte;
 
 	if (has_pins) {
-		sys_close(child_is_ready[1]);
-		while (sys_read(child_is_ready[0], &byte, 1) == -EINTR)
-			;
-		sys_close(child_is_ready[0]);
-
+		if (child)
+			await_child();
 		thread = section_enter();
 		if (books_lock()) {
-			for (int i = 0; is_frozen && i < THAW_TRIES; i++)
-				is_frozen = hold_and_run(0, UINT64_MAX, thaw, NULL);
-			/* A debugger has come, or the daemon has gone, in this very moment. */
-			if (is_frozen)
-				run_on_own_stack(thaw, NULL);
-			set_frozen(is_frozen = false);
+			for_each_region(hold_and_run(0, UINT64_MAX, thaw, NULL) ?
+						leave_to_addresses :
+						open_to_requests);
 			books_unlock();
 		}
 		section_leave(thread);
+		end_fork();
 	}
 	helper_resume();
-}
-
-/* The witness is missing after MADV_DONTFORK, and blank after MADV_WIPEONFORK. */
-static void take_copy(const struct mapping *mapping)
-{
-	volatile char *witness = witness_of(mapping);
-	bool is_wiped;
-
-	if (sys_call(msync, witness, PAGE_BYTES, MS_ASYNC)) {
-		sys_call(munmap, mapping->start, mapping_length(mapping));
-		return;
-	}
-	is_wiped = !mapping->shared && !*witness && witness == u64_to_ptr(parked_address(mapping));
-	sys_call(madvise, witness, PAGE_BYTES, MADV_DONTNEED);
-	if (is_wiped ? move_back_empty(mapping) : move_back(mapping, false))
-		return;
-	if (!mapping->shared || map_again(mapping, MAP_PRIVATE))
-		sys_call(madvise, mapping->start, mapping_length(mapping), MADV_POPULATE_WRITE);
 }
 
 static void take_copies(void *unused)
 {
 	for_each_pinned(mapping)
-		take_copy(&mapping);
+		if (!move_back(&mapping, false))
+			sys_call(madvise, mapping.start, mapping_length(&mapping),
+				 MADV_POPULATE_WRITE);
 }
 
 void pins_after_fork_in_child(void)
 {
 	if (has_pins) {
+		if (child)
+			store_relaxed(&child->pid, sys_call(getpid));
 		if (books_after_fork())
-			run_on_own_stack(take_copies, NULL);
-		sys_close(child_is_ready[0]);
-		sys_close(child_is_ready[1]);
+			run_unheld(take_copies, NULL);
+		if (child) {
+			store_release(&child->has_copied, true);
+			sys_call(futex, &child->has_copied, FUTEX_WAKE, 1);
+		}
+		end_fork();
 	} else if (books) {
 		books->maps.text.fd = -1;
 	}
-	is_frozen = false;
 	books_forget();
 	helper_resume();
 }

@@ -11,6 +11,14 @@
 
 #define WHOLE_SLOT (1ULL << PIN_SLOT_SHIFT)
 
+/*
+ * Pages that have left their place must be looked for among all mappings. A registration cache has
+ * many such, so the small ones are put off until there is one for every so many extents.
+ */
+#define PUT_OFF_FROM_EXTENTS 64
+#define PUT_OFF_MOST_BYTES (1 << 20)
+#define PUT_OFF_SHARE 8
+
 /* The parts of some refs that no region holds any more. */
 struct gaps {
 	const struct ref *ref;
@@ -30,7 +38,7 @@ static bool next_gap(struct gaps *gaps)
 		gaps->extent = &books->extents[gaps->ref->slot];
 		gaps->start = max(gaps->end, gaps->ref->start);
 		gaps->end = gaps->ref->end;
-		if (!gaps->extent->is_alias &&
+		if (!gaps->extent->is_alias && !gaps->extent->is_put_off &&
 		    extent_next_gap(gaps->extent, &gaps->start, &gaps->end))
 			return true;
 		gaps->end = 0;
@@ -111,6 +119,36 @@ static void give_back_all(void *arg)
 	}
 }
 
+/* realloc() may have left pages beyond its end. */
+static void discard(struct extent *extent)
+{
+	if (!extent->is_alias)
+		drop_pages(extent, 0, WHOLE_SLOT);
+	extent_free(extent);
+}
+
+/* Those that are mapped somewhere become ordinary leftovers. */
+static void settle_put_off(void *unused)
+{
+	for_each_pinned(mapping)
+		extent_of(&mapping)->is_put_off = false;
+	for (struct extent *it = books->extents; it < books->extents + books->slots_used; it++)
+		if (exchange(&it->is_put_off, false) && !books->maps.text.err)
+			discard(it);
+	books->num_put_off = 0;
+}
+
+static void put_off_strays(const struct ref *first)
+{
+	for_each_gap(gap, first) {
+		if (gap.extent->refs || gap.extent->length > PUT_OFF_MOST_BYTES ||
+		    is_in_place(&gap))
+			continue;
+		gap.extent->is_put_off = gap.extent->has_strayed = true;
+		books->num_put_off++;
+	}
+}
+
 /* @first and those that follow it are on no extent. */
 static void unpin(const struct ref *first)
 {
@@ -133,7 +171,7 @@ static void unpin(const struct ref *first)
 		struct extent *extent = &books->extents[ref->slot];
 
 		if (extent->parked && !extent->refs && !extent->has_strayed)
-			extent_free(extent);
+			discard(extent);
 	}
 }
 
@@ -141,6 +179,8 @@ void region_unpin(u32 id)
 {
 	for_each_ref_of_region(ref, id)
 		ref_unlink(ref);
+	if (books->num_extents >= PUT_OFF_FROM_EXTENTS)
+		put_off_strays(&books->refs[id]);
 	unpin(&books->refs[id]);
 	while (id) {
 		struct ref *ref = &books->refs[id];
@@ -154,11 +194,13 @@ void leftovers_unpin(bool all)
 {
 	static u32 slot;
 
+	if (books->num_put_off && (all || books->num_put_off * PUT_OFF_SHARE >= books->num_extents))
+		hold_and_run(0, 0, settle_put_off, NULL);
 	for (u32 i = 0; i < (all ? books->slots_used : min(books->slots_used, 8)); i++) {
 		const struct extent *extent =
 			&books->extents[slot = (slot + 1) % books->slots_used];
 
-		if (!extent->parked || extent->refs)
+		if (!extent->parked || extent->refs || extent->is_put_off)
 			continue;
 		unpin(&(struct ref){ .end = extent->length, .slot = slot });
 		if (!all)

@@ -26,7 +26,7 @@ extern void __tsan_init(void) __attribute__((weak));
 static int (*start_tracer)(const struct hold_request *request);
 static struct thread_slot *section;
 static unsigned long programs_ptracer;
-static bool is_forbidden;
+static bool is_forbidden, is_watched;
 static int tracer = -1;
 
 void pins_init(int (*start)(const struct hold_request *request))
@@ -35,9 +35,11 @@ void pins_init(int (*start)(const struct hold_request *request))
 	ring_keeper = &pinned_pages_keeper;
 }
 
-void pins_forbid(void)
+void pins_forbid(bool is_watcher)
 {
 	store_relaxed(&is_forbidden, true);
+	if (is_watcher)
+		store_relaxed(&is_watched, true);
 }
 
 void pins_note_ptracer(unsigned long pid)
@@ -75,24 +77,32 @@ static bool has_io_ring(void)
 bool hold_is_allowed(void)
 {
 	if (!load_relaxed(&is_forbidden) && has_io_ring())
-		pins_forbid();
+		pins_forbid(false);
 	return !load_relaxed(&is_forbidden);
 }
 
-/* Returns how many threads there are; or 0, if that is not known. */
-static u32 read_status(void)
+/* As io_uring does with the buffers that are registered with it. */
+static void look_for_other_pins(void)
 {
 	struct lines status = { .fd = sys_open("/proc/thread-self/status", O_RDONLY) };
 	const char *line;
 
 	if (status.fd < 0)
-		return 0;
-	while ((line = lines_next(&status)) && strncmp(line, "Threads:", strlen("Threads:")) != 0)
-		if (!strncmp(line, "VmPin:", strlen("VmPin:")) &&
-		    strtoul(line + strlen("VmPin:"), NULL, 10))
-			pins_forbid();
+		return;
+	while ((line = lines_next(&status)) && strncmp(line, "VmPin:", strlen("VmPin:")) != 0)
+		;
+	if (line && strtoul(line + strlen("VmPin:"), NULL, 10))
+		pins_forbid(false);
 	sys_close(status.fd);
-	return line ? strtoul(line + strlen("Threads:"), NULL, 10) : 0;
+}
+
+/* The folder has a link for each. This needs no descriptor. */
+static u32 count_threads(void)
+{
+	struct stat tasks;
+
+	return sys_call(newfstatat, AT_FDCWD, "/proc/self/task", &tasks, 0) ? 0 :
+									      tasks.st_nlink - 2;
 }
 
 /* Under Yama the daemon must be named, in place of whoever the program has named. */
@@ -124,12 +134,15 @@ static enum unpinned hold_threads(void)
 						    load_relaxed(&self.process->tid) } };
 	bool has_helper = request.spared[1] && request.spared[1] != request.spared[0] &&
 			  process_is_alive(self.process);
-	u32 threads = read_status();
+	u32 threads = count_threads();
 
 	if (threads == 1U + has_helper)
 		return UNPINNED_NOTHING;
 	if (!threads)
-		return UNPINNED_LIMIT;
+		return UNPINNED_KERNEL;
+	/* A change to a mapping would wait for the thread that watches it. */
+	if (load_relaxed(&is_watched))
+		return UNPINNED_OTHER_HOLDER;
 	tracer = __tsan_init ? -EPERM : ask_for_tracer(&request);
 	if (tracer == -EMFILE || tracer == -ENFILE)
 		return UNPINNED_LIMIT;
@@ -184,13 +197,20 @@ __asm__(".text\n"
 #endif
 
 /* The caller's stack may be among the pages that move. */
-void run_on_own_stack(void (*work)(void *arg), void *arg)
+static void run_on_own_stack(void (*work)(void *arg), void *arg)
 {
 	u64 all = UINT64_MAX, before;
 
 	sys_call(rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof(all));
 	call_on_stack(arg, work, books->stack + sizeof(books->stack));
 	sys_call(rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof(all));
+}
+
+void run_unheld(void (*work)(void *arg), void *arg)
+{
+	views_lock();
+	run_on_own_stack(work, arg);
+	views_unlock();
 }
 
 /* The copies are waited out first, since that may need the daemon, and a held thread its socket. */
@@ -204,6 +224,7 @@ enum unpinned hold_and_run(u64 start, u64 end, void (*work)(void *arg), void *ar
 	views_lock();
 	why = hold_threads();
 	if (!why) {
+		look_for_other_pins();
 		/* What was read of the mappings while they could change is read again. */
 		mappings_begin(&books->maps, books->maps.text.fd);
 		run_on_own_stack(work, arg);

@@ -19,8 +19,8 @@ bool hold_is_allowed(void);
  * in, and a stack of its own. Returns why it could not. The books are locked.
  */
 enum unpinned hold_and_run(u64 start, u64 end, void (*work)(void *arg), void *arg);
-/* The same with nobody held, for when there is nobody, or no other way. */
-void run_on_own_stack(void (*work)(void *arg), void *arg);
+/* The same with nobody held or kept out, for work that can do without. */
+void run_unheld(void (*work)(void *arg), void *arg);
 
 /* For @work. The threads go on if the daemon dies. */
 bool hold_is_intact(void);

@@ -263,6 +263,7 @@ static bool fit_parked(const struct mapping *mapping)
 	}
 	extent->parked = place;
 	extent->parked_length = length;
+	mappings_begin(&books->maps, books->maps.text.fd);
 	return true;
 }
 
@@ -283,11 +284,6 @@ static bool swap_in_parked(const struct mapping *chunk)
 	if (locked)
 		sys_call(mlock, chunk->start, length);
 	return true;
-}
-
-bool move_back_empty(const struct mapping *mapping)
-{
-	return fit_parked(mapping) && swap_in_parked(mapping);
 }
 
 static void make_readable(const struct mapping *mapping)
@@ -323,15 +319,13 @@ static bool finish_chunk(struct mapping *rest, u64 end, bool drop)
 	return true;
 }
 
-bool move_back(const struct mapping *mapping, bool drop)
+static bool move_piece_back(const struct mapping *mapping, bool drop)
 {
 	struct run data = { .end = mapping->start }, run;
 	struct mapping rest = *mapping;
 	bool good = true;
 	u64 copied = 0;
 
-	if (!fit_parked(mapping))
-		return false;
 	if (!mapping->shared)
 		make_readable(mapping);
 	while (good && next_data(mapping, &data)) {
@@ -347,6 +341,46 @@ bool move_back(const struct mapping *mapping, bool drop)
 		return true;
 	sys_call(madvise, parked_address(&rest), mapping_length(&rest), MADV_DONTNEED);
 	return false;
+}
+
+/*
+ * The program's advice may have split the parked mapping, and mremap() takes one piece at a time.
+ * In a child, the pieces that had MADV_DONTFORK are missing, and so must their pages be.
+ */
+static bool next_piece(const struct mapping *mapping, struct mapping *piece)
+{
+	u64 shift = parked_address(mapping) - mapping->start, start = piece->end;
+	struct mapping parked;
+
+	if (start == mapping->end)
+		return false;
+	*piece = *mapping;
+	if (!mappings_next_within(&books->maps, start + shift, mapping->end + shift, &parked)) {
+		parked.start = books->maps.text.err ? start + shift : mapping->end + shift;
+		parked.end = mapping->end + shift;
+	}
+	if (parked.start > start + shift && books->is_childs)
+		sys_call(munmap, start, parked.start - shift - start);
+	return mapping_clip(piece, books->is_childs ? parked.start - shift : start,
+			    parked.end - shift);
+}
+
+bool move_back(const struct mapping *mapping, bool drop)
+{
+	bool good = fit_parked(mapping);
+
+	for (struct mapping piece = { .end = mapping->start }; good && next_piece(mapping, &piece);)
+		good = move_piece_back(&piece, drop);
+	return good;
+}
+
+bool move_back_empty(const struct mapping *mapping)
+{
+	bool good = fit_parked(mapping);
+
+	for (struct mapping piece = { .end = mapping->start }; good && next_piece(mapping, &piece);)
+		good = swap_in_parked(&piece);
+	return good;
 }
 
 /* Through a mapping, since the program may have lowered RLIMIT_FSIZE since it registered. */

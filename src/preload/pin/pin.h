@@ -21,8 +21,10 @@ void pins_release_dead(bool all);
 /* Whether a mapping is of pages that have been pinned. */
 bool pins_are_in(const struct mapping *mapping);
 
-/* Something else in the program holds or watches its pages, so none may move from now on. */
-void pins_forbid(void);
+/* Something else in the program holds its pages, or watches them, so none may move from now on. */
+void pins_forbid(bool is_watcher);
+/* The program has given a range MADV_WIPEONFORK, which the kernel cannot cheaply be asked about. */
+void pins_note_wiped(u64 start, u64 length);
 /* The program has named this process with PR_SET_PTRACER. */
 void pins_note_ptracer(unsigned long pid);
 
@@ -32,8 +34,8 @@ void pins_after_fork_in_parent(void);
 /* But this comes first of all, since the child's heap may be among those pages. */
 void pins_after_fork_in_child(void);
 
-/* Whether the calls below are needed. */
-extern bool pins_have_been_made;
+/* Whether the first of the calls below is needed; and the second, which a child needs too. */
+extern bool pins_have_been_made, pins_have_split_mappings;
 
 /* madvise() and mremap(), with results as libc's. They call @real, which others may have patched.
  */

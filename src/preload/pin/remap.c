@@ -19,8 +19,30 @@ struct remap {
 	void *(*real)(void *, size_t, size_t, int, ...);
 };
 
-/* Memory that was added after pinned pages stays a mapping of its own for good. */
-static bool has_added_memory;
+/* The books' list of mappings; or in a child, which has no books, one that is opened for the time.
+ */
+struct look {
+	struct mappings *maps, own;
+};
+
+static bool look_begin(struct look *look)
+{
+	bool has_books = load_acquire(&pins_have_been_made);
+
+	look->maps = has_books ? &books->maps : &look->own;
+	if (has_books)
+		return books_lock();
+	mappings_begin(look->maps, sys_open("/proc/self/maps", O_RDONLY));
+	return look->own.text.fd >= 0;
+}
+
+static void look_end(struct look *look)
+{
+	if (look->maps == &look->own)
+		sys_close(look->own.text.fd);
+	else
+		books_unlock();
+}
 
 /*
  * Whether the program would have one mapping there, had nothing been pinned. Pages that move are
@@ -28,14 +50,15 @@ static bool has_added_memory;
  */
 static bool is_split_by_us(u64 start, u64 end)
 {
-	bool has_pins = load_relaxed(&has_added_memory), is_one = true;
+	bool has_pins = load_relaxed(&pins_leave_splits), is_one = true;
 	int protection = -1;
 	u64 next = start;
+	struct look look;
 
-	if (!books_lock())
+	if (!look_begin(&look))
 		return false;
-	for_each_mapping(mapping, &books->maps, start, end) {
-		struct extent *extent = extent_of(&mapping);
+	for_each_mapping(mapping, look.maps, start, end) {
+		struct extent *extent = pins_are_in(&mapping) ? extent_of(&mapping) : NULL;
 
 		if (extent)
 			has_pins = extent->has_strayed = true;
@@ -44,25 +67,27 @@ static bool is_split_by_us(u64 start, u64 end)
 		protection = mapping.protection;
 		next = mapping.end;
 	}
-	books_unlock();
+	look_end(&look);
 	return has_pins && is_one && next == end;
 }
 
 /* The mapping that ends the range, clipped to it. */
 static void find_last(u64 start, u64 end, struct mapping *last)
 {
+	struct look look;
+
 	*last = (struct mapping){ .start = start, .end = end };
-	if (!books_lock())
+	if (!look_begin(&look))
 		return;
-	if (mappings_find(&books->maps, end - 1, last))
+	if (mappings_find(look.maps, end - 1, last))
 		mapping_clip(last, start, end);
-	books_unlock();
+	look_end(&look);
 }
 
 /* Whether only zeros follow a mapping's pages. */
 static bool may_grow_as_it_is(const struct mapping *last)
 {
-	struct extent *extent = extent_of(last);
+	struct extent *extent = pins_are_in(last) ? extent_of(last) : NULL;
 
 	return !extent ||
 	       (last->offset + mapping_length(last) >= extent_offset(extent) + extent->length &&
@@ -72,7 +97,7 @@ static bool may_grow_as_it_is(const struct mapping *last)
 /* What follows these pages in the file may be other pages of their extent, which must not show. */
 static void add_memory(u64 start, u64 length, int protection)
 {
-	store_relaxed(&has_added_memory, true);
+	store_relaxed(&pins_leave_splits, true);
 	sys_mmap(u64_to_ptr(start), length, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
 		 0);
 }
@@ -120,7 +145,7 @@ static bool place(struct remap *remap)
 	}
 	if (kept < remap->old_length)
 		munmap(u64_to_ptr(remap->old + kept), remap->old_length - kept);
-	if (remap->flags & MREMAP_DONTUNMAP)
+	if (remap->flags & MREMAP_DONTUNMAP && load_acquire(&pins_have_been_made))
 		pins_advise(u64_to_ptr(remap->old), kept, MADV_DONTNEED, madvise);
 	return true;
 }

@@ -17,6 +17,7 @@
 
 /* The major number of /dev/zero and /dev/urandom, which give all that they are asked for. */
 #define MEMORY_DEVICES 1
+#define ERESTARTSYS 512
 
 struct call {
 	long args[6];
@@ -146,7 +147,8 @@ static struct outcome call_when_ready(long number, const long *args)
 
 static long flags_of(const struct call *call)
 {
-	if (call->frame.number == SYS_sendto || call->frame.number == SYS_recvfrom)
+	if (call->frame.number == SYS_sendto || call->frame.number == SYS_recvfrom ||
+	    call->frame.number == SYS_sendmmsg || call->frame.number == SYS_recvmmsg)
 		return call->args[3];
 	return call->frame.number == SYS_sendmsg || call->frame.number == SYS_recvmsg ?
 		       call->args[2] :
@@ -231,6 +233,27 @@ static long finish_transfer(const struct call *call, long done)
 	return done;
 }
 
+/* For the calls that count a file's bytes, or messages. recvmmsg() leaves its error to the next. */
+static long finish_count(const struct call *call, long done)
+{
+	bool is_file = call->frame.number == SYS_sendfile;
+	long args[6], at = is_file ? 3 : 2, all = is_file ? call->args[at] : (u32)call->args[at];
+	struct outcome last = { 0, true };
+
+	if (flags_of(call) & (MSG_DONTWAIT | MSG_WAITFORONE) ||
+	    ask(fcntl, call->args[0], F_GETFL).result & O_NONBLOCK)
+		return done;
+	while (done < all && (last.was_held || last.result == -ERESTARTSYS)) {
+		for (int i = 0; i < 6; i++)
+			args[i] = call->args[i];
+		args[at] = all - done;
+		args[1] += is_file ? 0 : done * sizeof(struct mmsghdr);
+		last = call_when_ready(call->frame.number, args);
+		done += max(last.result, 0);
+	}
+	return done;
+}
+
 /* @probe is -EINTR if a signal's handler has run since the thread was held. */
 __attribute__((used)) long resume_call(struct call *call, long probe)
 {
@@ -243,6 +266,8 @@ __attribute__((used)) long resume_call(struct call *call, long probe)
 		last = call_when_ready(number, call->args);
 	if (!last.was_held || last.result <= 0 || number == SYS_accept || number == SYS_accept4)
 		return last.result;
+	if (number == SYS_sendfile || number == SYS_sendmmsg || number == SYS_recvmmsg)
+		return finish_count(call, last.result);
 	return finish_transfer(call, last.result);
 }
 

@@ -3,6 +3,7 @@
 
 #include "preload/pin/hold.h"
 #include "preload/pin/move.h"
+#include "preload/pin/pin.h"
 #include "shm/process.h"
 
 #include <pthread.h>
@@ -12,6 +13,7 @@
 
 /* Views of one slot are shared between ranges of up to this size. */
 #define LEAST_VIEW_ORDER 16
+#define MOST_WIPED 64
 
 struct taking {
 	u64 start, end;
@@ -21,6 +23,22 @@ struct taking {
 	enum unpinned why;
 	u32 first, last, count;
 };
+
+/* A program has one or two, for its random numbers. */
+static struct {
+	u64 start, length;
+} wiped[MOST_WIPED];
+static u32 num_wiped;
+
+void pins_note_wiped(u64 start, u64 length)
+{
+	u32 index = __atomic_fetch_add(&num_wiped, 1, __ATOMIC_RELAXED);
+
+	if (index < MOST_WIPED)
+		wiped[index] = (typeof(*wiped)){ start, length };
+	else
+		pins_forbid(false);
+}
 
 static bool overlaps(const struct mapping *mapping, const void *start, size_t size)
 {
@@ -39,6 +57,9 @@ static enum unpinned check_movable(const struct mapping *mapping)
 {
 	if (!strcmp(mapping->name, "[stack]") || is_in_use_here(mapping))
 		return UNPINNED_STACK;
+	for (u32 i = 0; i < min(load_relaxed(&num_wiped), MOST_WIPED); i++)
+		if (overlaps(mapping, u64_to_ptr(wiped[i].start), wiped[i].length))
+			return UNPINNED_WIPED;
 	return mapping->protection == (PROT_READ | PROT_WRITE) ? UNPINNED_NOTHING :
 								 UNPINNED_READ_ONLY;
 }
@@ -61,9 +82,15 @@ static void take_mapping(struct taking *taking, const struct mapping *mapping)
 	struct extent *extent = extent_of(mapping);
 	enum unpinned why = UNPINNED_NOTHING;
 
+	/* It was never thawed after a fork(). */
+	if (extent && !mapping->shared) {
+		taking->why = UNPINNED_THREADS;
+		return;
+	}
 	if (extent) {
 		u64 start = mapping->offset - extent_offset(extent);
 
+		books->num_put_off -= exchange(&extent->is_put_off, false);
 		extent->has_strayed |= mapping->start != extent->address + start;
 		add_ref(taking, extent, mapping->start, start, start + mapping_length(mapping));
 		return;
