@@ -96,35 +96,38 @@ static int wait_for_token(struct holding *holding, struct fd_slot slot)
 	return err;
 }
 
-static long call_and_wait(struct holding *holding, struct fd_slot slot, struct rpc *rpc)
+static long call_until_answered(struct fd_slot slot, struct rpc *rpc)
 {
 	u64 first_restart = 0;
 
-	watcher_before_call();
 	for (int restarts = 0;;) {
 		long result = call_once(slot, rpc);
 
-		if (result == -ERESTART) {
-			first_restart = first_restart ?: clock_now();
-			rpc->request.flags |= REQUEST_RESTARTED;
-			if (clock_now() - first_restart >= NS_PER_S)
-				rpc->request.flags |= REQUEST_HAS_WAITED;
-			if (++restarts > QUICK_RESTARTS)
-				sys_call(nanosleep, &(struct timespec){ 0, 1000000 }, NULL);
-			continue;
-		}
 		if (result >= 0 && slot.kind != FILE_UVERBS)
 			watcher_catch_up();
-		if (result == -EAGAIN_NOW)
-			return -EAGAIN;
-		if (result != -EAGAIN || slot.kind == FILE_UVERBS ||
-		    rpc->request.flags & REQUEST_FOUND_NO_EVENT)
+		if (result != -ERESTART)
 			return result;
+		first_restart = first_restart ?: clock_now();
+		rpc->request.flags |= REQUEST_RESTARTED;
+		if (clock_now() - first_restart >= NS_PER_S)
+			rpc->request.flags |= REQUEST_HAS_WAITED;
+		if (++restarts > QUICK_RESTARTS)
+			sys_call(nanosleep, &(struct timespec){ 0, 1000000 }, NULL);
+	}
+}
+
+static long wait_and_call(struct holding *holding, struct fd_slot slot, struct rpc *rpc)
+{
+	long result;
+
+	do {
 		result = wait_for_token(holding, slot);
 		if (result)
 			return result;
 		rpc->request.flags |= REQUEST_TOOK_TOKEN;
-	}
+		result = call_until_answered(slot, rpc);
+	} while (result == -EAGAIN);
+	return result;
 }
 
 static void let_go(void *arg)
@@ -136,20 +139,33 @@ static void let_go(void *arg)
 	private_fd_close(holding->copy);
 }
 
-/* As in the kernel, a call holds its file: it goes on if another thread closes the descriptor. */
+/*
+ * As in the kernel, a call that waits holds its file: it goes on if another thread closes the
+ * descriptor. Up to here it has done nothing, so a close() may as well have come before it.
+ */
+static long hold_and_wait(int fd, struct fd_slot slot, struct rpc *rpc)
+{
+	struct holding holding = { fd, private_fd_hold(fd), false };
+	long result = -EBADF;
+
+	pthread_cleanup_push(let_go, &holding);
+	if (fd_lookup(fd).file == slot.file)
+		result = wait_and_call(&holding, slot, rpc);
+	pthread_cleanup_pop(true);
+	return result;
+}
+
 static long operate(int fd, struct fd_slot slot, struct rpc *rpc)
 {
-	struct holding holding = { fd, slot.kind == FILE_UVERBS ? NULL : private_fd_hold(fd),
-				   false };
 	long result;
 
 	rpc->device_fd = fd;
-	if (!holding.copy)
-		return call_and_wait(&holding, slot, rpc);
-	pthread_cleanup_push(let_go, &holding);
-	result = call_and_wait(&holding, slot, rpc);
-	pthread_cleanup_pop(true);
-	return result;
+	watcher_before_call();
+	result = call_until_answered(slot, rpc);
+	if (result == -EAGAIN && slot.kind != FILE_UVERBS &&
+	    !(rpc->request.flags & REQUEST_FOUND_NO_EVENT))
+		result = hold_and_wait(fd, slot, rpc);
+	return result == -EAGAIN_NOW ? -EAGAIN : result;
 }
 
 /* The pipe holds the events themselves. Linux gives one at a time. */
