@@ -29,6 +29,20 @@ struct local_sq {
 	struct dc_connection *dc; /* of a DCI, once it has sent */
 };
 
+/*
+ * For a send that is about to be posted. It reads the peer's word that orders replies, and writes
+ * its own (sq_completion_follows()); the other core has had both since. The records may have gone.
+ */
+static inline void local_sq_prefetch(const struct local_sq *local)
+{
+	if (local->fast_path.is_armed || !local->connection.qp || !local->sq.qp)
+		return;
+	__builtin_prefetch(&local->connection.qp->completing);
+#if defined(__x86_64__) && !defined(__CHECKER__)
+	__asm__("prefetchw (%0)" : : "r"(&local->sq.qp->completing));
+#endif
+}
+
 /* Runs the queue as far as it goes. Returns when to run it again, or NEVER. */
 u64 local_sq_run(struct local_sq *local, struct thread_slot *thread);
 

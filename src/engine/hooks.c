@@ -37,6 +37,7 @@ static __cold bool wait_to_post(struct queue *queue)
 static inline bool lock_posting(struct queue *queue)
 {
 	lock_order_check(LEVEL_POST);
+	local_sq_prefetch(&queue->local);
 	return likely(compare_exchange(&queue->poster, NULL, &this_thread)) || wait_to_post(queue);
 }
 
