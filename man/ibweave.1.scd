@@ -305,7 +305,8 @@ line.
 *IBWEAVE_RUNTIME_DIR*
 	Where fabrics keep their files, in place of _/tmp/ibweave-UID_. It must
 	belong to the user, with mode 0700. A relative path starts from the folder
-	in which *ibweave* is called.
+	in which *ibweave* is called. Containers of one user that share this folder,
+	at any path, share its fabrics.
 
 *SIM_HOST*
 	As for ibsim: the node at which *run* attaches a command.

@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "base/log.h"
+#include "base/sys.h"
 #include "cli/json.h"
 #include "ipc/paths.h"
 #include "ipc/socket.h"
@@ -121,18 +122,34 @@ json_t *cli_call(const char *fabric, json_t *request, int *fd)
 	return NULL;
 }
 
+/* The view stays that of the fabric that we first saw, even if its name starts another. */
+static int map_view(const char *fabric, int fd)
+{
+	static ino_t viewed;
+	struct stat arena = {};
+	int err = sys_fstat(fd, &arena);
+
+	if (!err && viewed && viewed != arena.st_ino) {
+		log_error("fabric '%s' has stopped", fabric);
+		return -ESRCH;
+	}
+	viewed = arena.st_ino;
+	if (!err && !arena_base)
+		err = arena_map(fd);
+	if (err)
+		log_error("cannot map the fabric: %s", strerror(-err));
+	return err;
+}
+
 int cli_view(const char *fabric)
 {
-	int fd, err = 0;
+	int fd, err;
 	json_t *reply = cli_call(fabric, json_pack("{s:s}", "command", "view"), &fd);
 
 	if (!reply)
 		return -EIO;
-	if (!arena_base)
-		err = arena_map(fd);
-	if (err)
-		log_error("cannot map the fabric: %s", strerror(-err));
-	else
+	err = map_view(fabric, fd);
+	if (!err)
 		arena_extend(number_of(reply, "heap_end"));
 	json_decref(reply);
 	close(fd);

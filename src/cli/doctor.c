@@ -82,7 +82,7 @@ static struct finding check_proc(void)
 	if (readlink("/proc/self", self, sizeof(self) - 1) < 0 || atoi(self) != getpid())
 		return found(FAILURE, "mount -t proc proc /proc",
 			     "/proc is missing, or belongs to another PID namespace");
-	return good("mounted; a fabric and its programs must share this PID namespace");
+	return good("mounted, for this PID namespace");
 }
 
 static struct finding check_runtime_folder(void)

@@ -7,7 +7,6 @@
 #include "net/counters.h"
 #include "shm/process.h"
 
-#include <signal.h>
 #include <stdlib.h>
 
 json_t *port_errors_json(const struct port *port)
@@ -46,7 +45,7 @@ static bool read_qp(struct qp_row *row, const struct qp *qp)
 		.number = qp->number,
 		.dest_qpn = qp->dest_qpn,
 		.node = qp->node,
-		.pid = owner ? owner->pid : 0,
+		.pid = owner ? pid_local(owner->pid) : 0,
 		.dlid = qp->path.av.dlid,
 		.type = qp->type,
 		.state = qp_state(qp),
@@ -156,19 +155,10 @@ static void sample_free(struct sample *sample)
 	free(sample->qps);
 }
 
-/* The view stays that of the fabric that we first saw, even if its name starts another. */
-static int check_daemon(const char *fabric)
-{
-	if (process_find(objects()->daemon) && !kill(process_find(objects()->daemon)->pid, 0))
-		return 0;
-	log_error("fabric '%s' has stopped", fabric);
-	return -ESRCH;
-}
-
 int sample_update(struct sample *sample, const char *name)
 {
 	struct sample fresh = {};
-	int err = cli_view(name) ?: check_daemon(name);
+	int err = cli_view(name);
 
 	if (err)
 		return err;

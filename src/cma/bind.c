@@ -1,5 +1,6 @@
 /* Each host's port spaces: binding, listening, and finding the listener for a request. */
 #include "cma/private.h"
+#include "shm/pid.h"
 
 #include <search.h>
 #include <stdio.h>
@@ -107,8 +108,8 @@ static int check_sharing(const struct cma_id *id, const struct cma_binding *bind
 			continue;
 		if (wildcard || cma_address_same(&id->src, &other->src))
 			return cma_refuse(why, wildcard ? -EADDRNOTAVAIL : -EADDRINUSE,
-					  "port-in-use", "process %d has bound %s, %s", other->pid,
-					  cma_address_name(&other->src).text,
+					  "port-in-use", "process %d has bound %s, %s",
+					  pid_local(other->pid), cma_address_name(&other->src).text,
 					  cma_service_name(binding->service_id).text);
 	}
 	return 0;
@@ -334,12 +335,13 @@ int cma_find_listener(const struct cm_conn *conn, const union cma_address *dst,
 	if (elsewhere)
 		return cma_refuse(why, CM_REJ_CONSUMER, "listener-elsewhere",
 				  "process %d on %s listens on %s at %s, but the request is for %s",
-				  elsewhere->pid, host_at(host)->name,
+				  pid_local(elsewhere->pid), host_at(host)->name,
 				  cma_service_name(service_id).text,
 				  cma_address_name(&elsewhere->src).text,
 				  dst->family ? cma_address_name(dst).text : "an AF_IB address");
-	return cma_refuse(why, CM_REJ_INVALID_SERVICE_ID, "no-listener",
-			  "process %d has bound %s, but does not listen on it at %s",
-			  container_of(binding->ids.next, struct cma_id, on_binding)->pid,
-			  cma_service_name(service_id).text, node_name(port_node(port)).text);
+	return cma_refuse(
+		why, CM_REJ_INVALID_SERVICE_ID, "no-listener",
+		"process %d has bound %s, but does not listen on it at %s",
+		pid_local(container_of(binding->ids.next, struct cma_id, on_binding)->pid),
+		cma_service_name(service_id).text, node_name(port_node(port)).text);
 }

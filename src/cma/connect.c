@@ -1,6 +1,7 @@
 /* Connections by address: between rdma_cm ids and the connection manager. */
 #include "cma/private.h"
 #include "net/eth/gid_table.h"
+#include "shm/pid.h"
 
 #include <string.h>
 
@@ -243,7 +244,7 @@ static int take_request(struct cm_conn *conn, const struct cm_offer *offer, stru
 	if (listener->qp_type && listener->qp_type != conn->qp_type)
 		return cma_refuse(why, CM_REJ_CONSUMER, "wrong-qp-type",
 				  "process %d listens for QPs of type %u, and this needs type %u",
-				  listener->pid, listener->qp_type, conn->qp_type);
+				  pid_local(listener->pid), listener->qp_type, conn->qp_type);
 
 	id = adopt(listener, conn);
 	if (!id)
@@ -258,7 +259,7 @@ static int take_request(struct cm_conn *conn, const struct cm_offer *offer, stru
 	if (!announce(listener, id, offer)) {
 		cma_destroy(id);
 		cause_set(why, "backlog-full", "process %d on %s has a full backlog on %s",
-			  listener->pid, host_at(listener->host)->name,
+			  pid_local(listener->pid), host_at(listener->host)->name,
 			  cma_service_name(be64_to_cpu(conn->path.service_id)).text);
 		cma_record(listener, FAILURE_DROP, "connection request", "dropped", why);
 		return CM_DROP_REQUEST;
@@ -357,7 +358,8 @@ static void own_up(const struct cma_id *id, const char *rule, const char *deed)
 
 	if (!is_in_handshake(id->conn))
 		return;
-	cause_set(&cause, rule, "process %d on %s %s", id->pid, host_at(id->host)->name, deed);
+	cause_set(&cause, rule, "process %d on %s %s", pid_local(id->pid), host_at(id->host)->name,
+		  deed);
 	cma_explain_to_peer(id->conn, &cause);
 }
 

@@ -21,7 +21,7 @@ static const char *read_thread_file(DIR *threads, s32 tid, const char *name, cha
 	char path[32];
 	int fd;
 
-	snprintf(path, sizeof(path), "%d/%s", tid, name);
+	snprintf(path, sizeof(path), "%d/%s", pid_local(tid), name);
 	memset(text, 0, TEXT_BYTES);
 	fd = openat(dirfd(threads), path, O_RDONLY | O_CLOEXEC);
 	sys_read(fd, text, TEXT_BYTES - 1);
@@ -51,17 +51,20 @@ static bool thread_waits(DIR *threads, s32 tid, struct runnable *seen)
 static bool process_waits(s32 pid, struct runnable *seen)
 {
 	const struct dirent *entry;
+	int fd = pid_open(pid, "task", O_RDONLY | O_DIRECTORY);
+	DIR *threads = fd < 0 ? NULL : fdopendir(fd);
 	bool waits = false;
-	char path[32];
-	DIR *threads;
 
-	snprintf(path, sizeof(path), "/proc/%d/task", pid);
-	threads = opendir(path);
-	if (!threads)
+	if (!threads) {
+		sys_close(fd);
 		return false;
-	while ((entry = readdir(threads)))
-		if (entry->d_name[0] != '.')
-			waits |= thread_waits(threads, strtol(entry->d_name, NULL, 10), seen);
+	}
+	while ((entry = readdir(threads))) {
+		s32 tid = strtol(entry->d_name, NULL, 10);
+
+		if (tid)
+			waits |= thread_waits(threads, pid_make(pid_namespace(pid), tid), seen);
+	}
 	closedir(threads);
 	return waits;
 }

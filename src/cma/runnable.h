@@ -9,7 +9,7 @@
 struct runnable {
 	u32 count;
 	struct {
-		s32 tid;
+		s32 tid; /* shm/pid.h */
 		u64 used_ns;
 	} threads[RUNNABLE_THREADS];
 };

@@ -39,7 +39,7 @@ DAEMON_COMMAND("host", describe_host);
 /* The same, with a lease. */
 static json_t *join(struct command_call *call)
 {
-	call->reply_fd = users_lease(call->pid);
+	call->reply_fd = users_lease(call->caller);
 	if (call->reply_fd < 0)
 		return command_error("cannot join the fabric: %s", strerror(-call->reply_fd));
 	return describe_host(call);

@@ -64,8 +64,8 @@ static json_t *add_faults(struct command_call *call)
 	reply = json_array();
 	json_array_foreach(list, i, words) {
 		join_words(words, text, sizeof(text));
-		json_array_append_new(
-			reply, fault_json(fault_add(&wanted[i], text, run_host ? call->pid : 0)));
+		json_array_append_new(reply, fault_json(fault_add(&wanted[i], text,
+								  run_host ? call->caller : NULL)));
 	}
 	return reply;
 }

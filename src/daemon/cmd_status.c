@@ -9,6 +9,7 @@
 #include "net/names.h"
 #include "objects/cq.h"
 #include "objects/qp.h"
+#include "shm/pid.h"
 #include "uapi/client.h"
 
 #include <unistd.h>
@@ -55,9 +56,10 @@ static json_t *processes_json(void)
 	const struct cq *cq = NULL;
 
 	list_for_each(struct client, client, &clients, link) {
-		json_t *process = json_pack("{s:i, s:o, s:s, s:[], s:[], s:[]}", "pid", client->pid,
-					    "name", json_text(client->name), "host",
-					    host_at(client->host)->name, "qps", "cqs", "mrs");
+		json_t *process =
+			json_pack("{s:i, s:o, s:s, s:[], s:[], s:[]}", "pid",
+				  pid_local(client->pid), "name", json_text(client->name), "host",
+				  host_at(client->host)->name, "qps", "cqs", "mrs");
 
 		by_slot[client->shared->number % PROCESS_SLOTS] = process;
 		json_array_append_new(processes, process);
@@ -87,8 +89,8 @@ static json_t *cm_id_json(const struct cma_id *id)
 	list_for_each(const struct cma_join, join, &id->joins, on_id)
 		if (join->joined)
 			json_array_append_new(groups, json_string(cma_gid_name(&join->mgid).text));
-	return json_pack("{s:i, s:s, s:s, s:s, s:s, s:i, s:s, s:i, s:o}", "pid", id->pid, "host",
-			 host_at(id->host)->name, "state", cma_state_name(id), "port_space",
+	return json_pack("{s:i, s:s, s:s, s:s, s:s, s:i, s:s, s:i, s:o}", "pid", pid_local(id->pid),
+			 "host", host_at(id->host)->name, "state", cma_state_name(id), "port_space",
 			 cma_port_space_name(id->port_space), "address",
 			 cma_address_name(&id->src).text, "port", cma_address_port(&id->src),
 			 "peer_address", cma_address_name(&id->dst).text, "peer_port",

@@ -49,9 +49,10 @@ static json_t *dispatch(struct command_call *call)
 }
 
 /* A reply can be megabytes, and its reader stopped: a file takes it without blocking us. */
-long command_serve(struct call *call, s32 pid, int *extra_fd)
+long command_serve(struct call *call, const struct caller *caller, int *extra_fd)
 {
-	struct command_call command = { json_loadb(call->data, call->data_size, 0, NULL), pid, -1 };
+	struct command_call command = { json_loadb(call->data, call->data_size, 0, NULL), caller,
+					-1 };
 	json_t *reply = dispatch(&command);
 	char *text = json_dumps(reply, JSON_COMPACT | JSON_ENCODE_ANY);
 	long result = -ENOMEM;

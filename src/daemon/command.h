@@ -5,13 +5,13 @@
 #pragma once
 
 #include "base/registry.h"
-#include "base/util.h"
+#include "daemon/caller.h"
 
 #include <jansson.h>
 
 struct command_call {
 	json_t *request;
-	s32 pid;      /* of the caller */
+	const struct caller *caller;
 	int reply_fd; /* a descriptor to hand over, and close; or -1 */
 };
 
@@ -34,4 +34,4 @@ json_t *json_text(const char *text);
 struct call;
 
 /* Serves OP_COMMAND. */
-long command_serve(struct call *call, s32 pid, int *extra_fd);
+long command_serve(struct call *call, const struct caller *caller, int *extra_fd);

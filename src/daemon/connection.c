@@ -32,8 +32,8 @@ struct connection {
 	struct watch *socket, *process;
 	uv_timer_t linger;
 	struct client *client; /* once attached */
+	struct caller caller;
 	int fd;
-	s32 pid;
 	u32 host;
 	bool greeted;
 };
@@ -55,6 +55,7 @@ static void destroy(void *arg)
 		client_destroy(connection->client);
 		users_check();
 	}
+	caller_release(&connection->caller);
 }
 
 /*
@@ -67,7 +68,7 @@ static void destroy_when_gone(uv_timer_t *timer)
 	const struct client *client = connection->client;
 
 	if (client && process_find_alive(client->shared->number) &&
-	    !sys_call(tgkill, client->pid, client->tid, 0))
+	    thread_is_listed(client->pid, client->tid))
 		uv_timer_start(timer, destroy_when_gone, LINGER_CHECK_MS, 0);
 	else
 		destroy(connection);
@@ -97,31 +98,32 @@ static long greet(struct connection *connection, struct call *call)
 		return -ENODEV;
 	connection->host = host;
 	connection->greeted = true;
-	return 0;
+	return !connection->caller.visible_pid;
 }
 
 static long attach(struct connection *connection, struct call *call, struct message *in,
 		   struct message *out)
 {
+	const struct caller *caller = &connection->caller;
 	const struct attach *request = call->data;
 	struct attach_reply reply = {};
 
 	if (connection->client || call->data_size != sizeof(*request))
 		return -EINVAL;
-	/* Process and thread ids mean nothing across PID namespaces. */
-	if (request->pid != connection->pid)
+	/* Nobody could tell whether its threads are halted. */
+	if (!caller->pid)
 		return -EXDEV;
 	if (!descriptors_available(FDS_TO_ATTACH))
 		return -ENFILE;
-	connection->client =
-		client_create(connection->host, request, in->num_fds ? in->fds[0] : -1);
+	connection->client = client_create(connection->host, caller->pid, caller->visible_pid,
+					   request, in->num_fds ? in->fds[0] : -1);
 	if (!connection->client)
 		return -ENOMEM;
 	connection->client->connection = connection;
 	if (in->num_fds)
 		in->fds[0] = -1;
-	connection->process = watch_process(connection->pid, destroy, connection);
-	followers_note_process(connection->pid);
+	connection->process = watch_process(caller, destroy, connection);
+	followers_note_process(connection->client);
 
 	reply.heap_end = heap_end();
 	reply.process = connection->client->shared->number;
@@ -158,7 +160,7 @@ static long serve_client(struct call *call)
 	case OP_HOLD_THREADS:
 		if (call->data_size != sizeof(struct hold_request))
 			return -EINVAL;
-		call->reply_fd = tracer_start(call->client->pid, call->data);
+		call->reply_fd = tracer_start(call->client, call->data);
 		return min(call->reply_fd, 0);
 	case OP_COPY:
 		return memory_copy_for(call->client->shared, call->request.address,
@@ -186,7 +188,7 @@ static long take_over(const struct connection *connection, const struct call *ca
 	if (!in->num_fds)
 		return -ENFILE;
 	if (request->op == OP_NETLINK)
-		err = nldev_accept(connection->host, connection->pid, in->fds[0]);
+		err = nldev_accept(connection->host, connection->caller.pid, in->fds[0]);
 	else
 		err = sysfs_accept_writer(connection->host, request->address, request->argument,
 					  in->fds[0]);
@@ -205,6 +207,9 @@ static long serve(struct connection *connection, struct call *call, struct messa
 		return call->request.op == OP_HELLO ? greet(connection, call) : -EPROTO;
 
 	switch (call->request.op) {
+	case OP_INTRODUCE:
+		return call->client ? -EINVAL :
+				      caller_introduce(&connection->caller, &call->request, in);
 	case OP_ATTACH:
 		return attach(connection, call, in, out);
 	case OP_COMMAND:
@@ -212,7 +217,7 @@ static long serve(struct connection *connection, struct call *call, struct messa
 		files_release_closed();
 		if (!descriptors_available(FDS_FOR_COMMAND))
 			return -ENFILE;
-		return command_serve(call, connection->pid, extra_fd);
+		return command_serve(call, &connection->caller, extra_fd);
 	case OP_SYSFS:
 		return call->request.argument ? sysfs_update_counters(connection->host) :
 						sysfs_build(connection->host);
@@ -335,7 +340,7 @@ void connection_start(int fd)
 		return;
 	}
 	connection->fd = fd;
-	connection->pid = pid;
+	connection->caller = (struct caller){ pid, pid, -1 };
 	uv_timer_init(uv_default_loop(), &connection->linger);
 	connection->socket = watch_start(fd, on_request, connection);
 	if (!connection->socket)

@@ -159,7 +159,7 @@ int console_error(struct console_call *call)
 		return console_refuse(call, "a fabric can have at most %d faults", FAULTS_MAX);
 	snprintf(text, sizeof(text), "drop of %" PRIu64 "%% of the MADs into %s, from the console",
 		 percent, (wanted.port ? port_name(target->port) : node_name(target->node)).text);
-	fault_add(&wanted, text, 0);
+	fault_add(&wanted, text, NULL);
 	return 0;
 }
 

@@ -1,5 +1,6 @@
 /* The console's Attached and X. A client is an open umadN, and its number is that file's. */
 #include "daemon/console.h"
+#include "shm/pid.h"
 #include "topology/ibsim.h"
 #include "uapi/umad/umad.h"
 
@@ -23,8 +24,8 @@ int console_attached(struct console_call *call)
 			fprintf(call->out,
 				"Client %u: pid %d connected at \"%s\" port 0x%" PRIx64
 				", lid %u%s\n",
-				file->id, file->pid, ibsim_id(port_node(port)).text, port->guid,
-				port->lid, issm_of(file) ? " SM" : "");
+				file->id, pid_local(file->pid), ibsim_id(port_node(port)).text,
+				port->guid, port->lid, issm_of(file) ? " SM" : "");
 	}
 	return 0;
 }

@@ -5,6 +5,7 @@
 
 #include <signal.h>
 
+struct caller;
 struct client;
 struct topology;
 
@@ -55,5 +56,5 @@ void users_check(void);
 bool users_are_ending(void);
 /* Stops the daemon once they no longer are. */
 void users_stop_when_ended(void);
-/* Counts @pid as a user until it has ended and the returned descriptor is closed everywhere. */
-int users_lease(s32 pid);
+/* Counts @caller as a user until it has ended and the returned descriptor is closed everywhere. */
+int users_lease(const struct caller *caller);

@@ -9,6 +9,7 @@
 #include "daemon/followers.h"
 #include "daemon/reserve.h"
 #include "ipc/paths.h"
+#include "shm/pid.h"
 #include "uapi/client.h"
 
 #include <stdio.h>
@@ -58,7 +59,7 @@ json_t *failure_json(const struct journal_entry *entry)
 
 	return json_pack("{s:s?, s:s?, s:o?, s:o?, s:o?, s:s, s:o, s:o, s:o, s:o, s:I, s:o, s:o}",
 			 "host", host, "device", device_of(failure), "pid",
-			 failure->pid ? json_integer(failure->pid) : NULL, "qpn",
+			 failure->pid ? json_integer(pid_local(failure->pid)) : NULL, "qpn",
 			 failure->qpn ? json_integer(failure->qpn) : NULL, "wr_id",
 			 failure->has_wr_id ? json_integer(failure->wr_id) : NULL, "kind",
 			 kinds[failure->kind], "operation", json_text(failure->operation),

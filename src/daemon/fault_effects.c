@@ -14,7 +14,6 @@
 #include "uapi/umad/umad.h"
 
 #include <inttypes.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <uv.h>
 
@@ -183,12 +182,11 @@ static void hotplug_adapters(const struct fault *fault)
 	}
 }
 
-/* The pid of a process that has died may be another's by now. */
 static void kill_processes(u32 host)
 {
 	list_for_each(struct client, client, &clients, link)
-		if (client->host == host && process_find_alive(client->shared->number))
-			kill(client->pid, SIGKILL);
+		if (client->host == host)
+			client_kill(client);
 }
 
 struct effects *effects_begin(const struct fault *fault)

@@ -81,7 +81,7 @@ static void on_owner_gone(void *fault)
 	fault_remove(fault);
 }
 
-struct fault *fault_add(const struct fault *wanted, const char *text, s32 owner)
+struct fault *fault_add(const struct fault *wanted, const char *text, const struct caller *owner)
 {
 	struct fault *fault = faults()->slots;
 	static u32 last_id;

@@ -1,6 +1,7 @@
 /* The life of an injected fault (debug/fault/fault.h). */
 #pragma once
 
+#include "daemon/caller.h"
 #include "debug/fault/fault.h"
 
 #include <jansson.h>
@@ -21,10 +22,10 @@ json_t *fault_parse(const json_t *words, struct fault *fault);
 u32 faults_free_slots(void);
 
 /*
- * Needs a free slot. @text is how `fault list` shows it. Unless @owner is 0, the fault ends with
+ * Needs a free slot. @text is how `fault list` shows it. Unless @owner is NULL, the fault ends with
  * that process.
  */
-struct fault *fault_add(const struct fault *wanted, const char *text, s32 owner);
+struct fault *fault_add(const struct fault *wanted, const char *text, const struct caller *owner);
 void fault_remove(struct fault *fault);
 json_t *fault_json(const struct fault *fault);
 

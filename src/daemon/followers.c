@@ -8,15 +8,12 @@
 #include "net/fabric.h"
 #include "uapi/file.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <uv.h>
 
-/* Linux's PID_MAX_LIMIT. */
-#define PID_LIMIT BIT(22)
 #define SETTLE_CHECK_MS 1
 
 struct follower {
@@ -25,49 +22,82 @@ struct follower {
 	struct watch *watch;
 	uv_timer_t settle;
 	int socket;
-	s32 pid;
+	s32 pid; /* in the daemon's namespace, if that can see it */
 	bool owns_fabric;
 	json_t *allowed;
 	/*
-	 * A bit for each pid whose last attached process was a descendant. Few pages are touched.
+	 * By namespace, a bit for each pid whose last attached process was a descendant. Few pages
+	 * are touched.
 	 */
-	u8 descendants[PID_LIMIT / 8];
+	u8 *descendants[PID_NAMESPACES];
 };
 
 static LIST(followers);
 
-static bool follows(const struct follower *follower, u32 pid)
+static bool follows(const struct follower *follower, s32 pid)
 {
+	const u8 *bits = follower->descendants[pid_namespace(pid)];
+
 	return follower->owns_fabric ||
-	       (pid < PID_LIMIT && follower->descendants[pid / 8] & BIT(pid % 8));
+	       (bits && bits[pid_local(pid) / 8] & BIT(pid_local(pid) % 8));
 }
 
-/* 0 for init, or for a process that has gone. */
+static void set_descendant(struct follower *follower, s32 pid, bool is_descendant)
+{
+	u8 **bits = &follower->descendants[pid_namespace(pid)], bit = BIT(pid_local(pid) % 8);
+
+	if (is_descendant && !*bits)
+		*bits = calloc(BIT(PID_BITS) / 8, 1);
+	if (is_descendant && *bits)
+		(*bits)[pid_local(pid) / 8] |= bit;
+	else if (*bits)
+		(*bits)[pid_local(pid) / 8] &= ~bit;
+	/* To follow too many is better than to miss a failure. */
+	follower->owns_fabric |= is_descendant && !*bits;
+}
+
+/* 0 for the first of a namespace, or for a process that has gone. */
 static s32 parent_of(s32 pid)
 {
-	char path[32], text[256] = "";
+	int fd = pid_open(pid, "stat", O_RDONLY);
 	const char *after_name;
-	int fd;
+	char text[256] = "";
+	s32 parent;
 
-	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	fd = sys_open(path, O_RDONLY);
 	sys_read(fd, text, sizeof(text) - 1);
 	close(fd);
 	after_name = strrchr(text, ')');
-	return after_name ? strtol(after_name + strlen(") S"), NULL, 10) : 0;
+	parent = after_name ? strtol(after_name + strlen(") S"), NULL, 10) : 0;
+	return parent ? pid_make(pid_namespace(pid), parent) : 0;
 }
 
 /* A follower is a subreaper, so orphans remain its descendants. */
-void followers_note_process(s32 pid)
+static bool descends_from(s32 pid, const void *arg)
 {
-	if (list_empty(&followers) || (u32)pid >= PID_LIMIT)
-		return;
+	const struct follower *follower = arg;
+
+	while (pid && (pid = parent_of(pid)) != follower->pid)
+		;
+	return pid;
+}
+
+/* Ancestors are looked for in the follower's namespace, which holds all its descendants. */
+static bool is_descendant(const struct follower *follower, const struct client *client)
+{
+	u32 namespace = pid_namespace(follower->pid);
+
+	if (!namespace)
+		return descends_from(client->visible_pid, follower);
+	if (namespace == pid_namespace(client->pid))
+		return descends_from(client->pid, follower);
+	return pid_any_alias(client->pid, namespace, descends_from, follower);
+}
+
+void followers_note_process(const struct client *client)
+{
 	list_for_each(struct follower, follower, &followers, link)
-		follower->descendants[pid / 8] &= ~BIT(pid % 8);
-	for (s32 ancestor = parent_of(pid); ancestor; ancestor = parent_of(ancestor))
-		list_for_each(struct follower, follower, &followers, link)
-			if (follower->pid == ancestor)
-				follower->descendants[pid / 8] |= BIT(pid % 8);
+		if (!follower->owns_fabric)
+			set_descendant(follower, client->pid, is_descendant(follower, client));
 }
 
 static void note_traffic(const struct follower *follower, const struct client *client)
@@ -115,6 +145,9 @@ static void destroy(struct follower *follower)
 		munmap(follower->shared, sizeof(*follower->shared));
 	close(follower->socket);
 	json_decref(follower->allowed);
+	for (u32 i = 0; i < PID_NAMESPACES; i++)
+		free(follower->descendants[i]);
+	pid_namespace_put(pid_namespace(follower->pid));
 	uv_close((uv_handle_t *)&follower->settle, on_closed);
 }
 
@@ -174,16 +207,22 @@ static int share_journals(struct follower *follower)
  */
 static json_t *follow(struct command_call *call)
 {
-	struct follower *follower = calloc(1, sizeof(*follower));
+	s32 pid = call->caller->visible_pid ?: call->caller->pid;
+	struct follower *follower;
 	int ends[2], err;
 
+	if (!pid)
+		return command_error(
+			"cannot follow failures from another PID namespace without a /proc of this one");
+	follower = calloc(1, sizeof(*follower));
 	if (!follower || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends)) {
 		free(follower);
 		return command_error("cannot follow failures: %s", strerror(errno));
 	}
 	call->reply_fd = ends[1];
 	follower->socket = ends[0];
-	follower->pid = call->pid;
+	follower->pid = pid;
+	pid_namespace_get(pid_namespace(pid));
 	follower->owns_fabric = json_is_true(json_object_get(call->request, "owns_fabric"));
 	follower->allowed = json_incref(json_object_get(call->request, "allowed"));
 	uv_timer_init(uv_default_loop(), &follower->settle);

@@ -23,7 +23,7 @@ struct followed {
 };
 
 /* A process has attached, and waits for the reply: this is the time to find its ancestors. */
-void followers_note_process(s32 pid);
+void followers_note_process(const struct client *client);
 
 /* Before a client is destroyed. */
 void followers_note_end(const struct client *client);

@@ -6,8 +6,10 @@
 
 #include "base/clock.h"
 #include "base/mutex.h"
+#include "base/proc.h"
 #include "base/sys.h"
 #include "shm/thread_state.h"
+#include "uapi/client.h"
 
 #include <dirent.h>
 #include <poll.h>
@@ -38,7 +40,8 @@ struct tracee {
 
 struct tracer {
 	struct hold_request request;
-	s32 pid;
+	s32 pid;	/* this and all tids are in the daemon's PID namespace */
+	bool is_nested; /* the request has yet to be put in those terms */
 	int socket;
 	struct tracee *tracees;
 	size_t count, room;
@@ -177,6 +180,25 @@ static int seize(struct tracer *tracer, s32 tid)
 	return 0;
 }
 
+static int translate_spared(struct tracer *tracer, DIR *tasks)
+{
+	s32 *spared = tracer->request.spared, found[2] = {};
+
+	for (const struct dirent *entry; (entry = readdir(tasks));) {
+		s32 tid = strtol(entry->d_name, NULL, 10), own;
+
+		if (!tid || proc_count_ids(pid_open(tid, "status", O_RDONLY), &own) <= 0)
+			continue;
+		for (size_t i = 0; i < ARRAY_SIZE(found); i++)
+			found[i] = own == spared[i] ? tid : found[i];
+	}
+	if (!found[0] || (!found[1] && spared[1] && !(spared[1] & FUTEX_OWNER_DIED)))
+		return -ESRCH;
+	spared[0] = found[0];
+	spared[1] = found[1];
+	return 0;
+}
+
 /* A thread may start another until it stops, so they are listed until no new one appears. */
 static int stop_all(struct tracer *tracer)
 {
@@ -189,6 +211,8 @@ static int stop_all(struct tracer *tracer)
 	tasks = opendir(path);
 	if (!tasks)
 		return -errno;
+	if (tracer->is_nested)
+		err = translate_spared(tracer, tasks);
 	do {
 		before = tracer->count;
 		rewinddir(tasks);
@@ -254,17 +278,23 @@ static int start_thread(struct tracer *tracer)
 	return err;
 }
 
-int tracer_start(s32 pid, const struct hold_request *request)
+int tracer_start(const struct client *client, const struct hold_request *request)
 {
-	struct tracer *tracer = malloc(sizeof(*tracer));
+	struct tracer *tracer;
 	int ends[2], err;
 
+	if (!client->visible_pid)
+		return -EXDEV;
+	tracer = malloc(sizeof(*tracer));
 	if (!tracer || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends)) {
 		err = -errno;
 		free(tracer);
 		return err;
 	}
-	*tracer = (struct tracer){ .request = *request, .pid = pid, .socket = ends[0] };
+	*tracer = (struct tracer){ .request = *request,
+				   .pid = client->visible_pid,
+				   .is_nested = !pid_is_here(client->pid),
+				   .socket = ends[0] };
 	err = start_thread(tracer);
 	if (!err)
 		return ends[1];

@@ -3,5 +3,10 @@
 
 #include "ipc/tracer.h"
 
-/* Starts holding the threads of @pid. Returns the program's end of the socket, or -errno. */
-int tracer_start(s32 pid, const struct hold_request *request);
+struct client;
+
+/*
+ * Starts holding the threads of @client. Returns the program's end of the socket, or -errno: -EXDEV
+ * if the daemon cannot see them from its PID namespace.
+ */
+int tracer_start(const struct client *client, const struct hold_request *request);

@@ -89,7 +89,7 @@ static void on_hold_ready(void *arg)
 	users_check();
 }
 
-static int add_hold(int pipe, s32 pid)
+static int add_hold(int pipe, const struct caller *process)
 {
 	struct hold *hold = malloc(sizeof(*hold));
 
@@ -99,7 +99,7 @@ static int add_hold(int pipe, s32 pid)
 	}
 	hold->pipe = pipe;
 	hold->watch = pipe >= 0 ? watch_start(pipe, on_hold_ready, hold) :
-				  watch_process(pid, on_hold_ready, hold);
+				  watch_process(process, on_hold_ready, hold);
 	if (!hold->watch) {
 		free(hold);
 		return -ENOMEM;
@@ -108,17 +108,17 @@ static int add_hold(int pipe, s32 pid)
 	return 0;
 }
 
-int users_lease(s32 pid)
+int users_lease(const struct caller *caller)
 {
 	int ends[2], err;
 
 	if (pipe2(ends, O_CLOEXEC))
 		return -errno;
-	err = add_hold(ends[0], 0);
+	err = add_hold(ends[0], NULL);
 	if (err) {
 		close(ends[1]);
 		return err;
 	}
-	add_hold(-1, pid);
+	add_hold(-1, caller);
 	return ends[1];
 }

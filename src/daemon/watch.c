@@ -51,7 +51,10 @@ void watch_stop(struct watch *watch)
 	close(watch->fd);
 }
 
-struct watch *watch_process(s32 pid, void (*ended)(void *arg), void *arg)
+struct watch *watch_process(const struct caller *process, void (*ended)(void *arg), void *arg)
 {
-	return watch_start(sys_call(pidfd_open, pid, 0), ended, arg);
+	int fd = process->visible_pid ? sys_call(pidfd_open, process->visible_pid, 0) :
+					sys_call(fcntl, process->pidfd, F_DUPFD_CLOEXEC, 0);
+
+	return watch_start(fd, ended, arg);
 }

@@ -1,7 +1,7 @@
 /* A descriptor that the loop watches for input, and owns. */
 #pragma once
 
-#include "base/util.h"
+#include "daemon/caller.h"
 
 struct watch;
 
@@ -11,4 +11,4 @@ struct watch *watch_start(int fd, void (*ready)(void *arg), void *arg);
 void watch_stop(struct watch *watch);
 
 /* Calls @ended when the process has. */
-struct watch *watch_process(s32 pid, void (*ended)(void *arg), void *arg);
+struct watch *watch_process(const struct caller *process, void (*ended)(void *arg), void *arg);

@@ -42,6 +42,15 @@ static void sleep_until(u64 deadline, u32 bell)
 		 FUTEX_BITSET_MATCH_ANY);
 }
 
+/* The first process of a PID namespace cannot be killed from within. */
+static void die(void)
+{
+	long pid = sys_call(getpid);
+
+	sys_call(kill, pid, SIGKILL);
+	sys_call(exit_group, 128 + SIGKILL);
+}
+
 static void work(void)
 {
 	u64 housekeeping = clock_now() + HOUSEKEEPING_NS;
@@ -50,6 +59,8 @@ static void work(void)
 		u32 bell = load_acquire(&self.process->helper_bell);
 		u64 deadline;
 
+		if (load_acquire(&self.process->must_die))
+			die();
 		if (!load_acquire(&may_run))
 			return;
 		exchange(&wakes_at, NEVER);

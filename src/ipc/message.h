@@ -18,9 +18,15 @@
 enum request_op {
 	/*
 	 * The first request, and the only one that every version lays out alike.
-	 * data: struct hello. Reply: the daemon's struct hello.
+	 * data: struct hello. Reply: the daemon's struct hello, and 1 if it cannot see the caller.
 	 */
 	OP_HELLO = 1,
+	/*
+	 * Comes next if either side cannot see the other, from its PID namespace. @address: the
+	 * caller's pid; @argument: its namespace's inode number, or 0 if it has no /proc of its
+	 * own. fds, @length of them: that /proc, and a pidfd of the caller.
+	 */
+	OP_INTRODUCE,
 	/* Makes the caller a process of the fabric. data: struct attach; fd: its /proc/self/mem. */
 	OP_ATTACH,
 	/* data: a JSON request. Reply: a file of JSON, and perhaps one more descriptor. */
@@ -45,8 +51,8 @@ enum request_op {
 	OP_IOCTL, /* @argument: the request number */
 	/* Destroys the object @argument of @file, whose effects could not be applied. */
 	OP_ABANDON,
-	/* A descriptor for process @address's memory or pin file, or for completion channel
-	 * @address. */
+	/* A descriptor for process @address's memory, pin file or list of mappings, or for
+	 * completion channel @address. */
 	OP_FETCH_FD,
 	/* The caller's report ring is full. */
 	OP_GROW_REPORTS,
@@ -70,6 +76,7 @@ enum request_op {
 enum fetch_kind {
 	FETCH_MEMORY,
 	FETCH_PIN_FILE,
+	FETCH_MAPS,
 	FETCH_CHANNEL,
 	FETCH_RECEIVER, /* these two are a lane's sockets */
 	FETCH_SENDER,
@@ -110,8 +117,6 @@ struct hello {
 };
 
 struct attach {
-	s32 pid;
-	u32 reserved;
 	u64 fd_table; /* the address of the caller's struct fd_slot[fd_table_size] */
 	u64 fd_table_size;
 	u64 machine_memlock;

@@ -1,6 +1,7 @@
 #include "ipc/socket.h"
 
 #include "base/log.h"
+#include "base/proc.h"
 #include "base/sys.h"
 #include "ipc/paths.h"
 
@@ -142,6 +143,25 @@ static int greet(int socket, const char *host)
 	return reply.result;
 }
 
+/* A caller that has no /proc of its own can still give commands. */
+static int introduce(int socket)
+{
+	struct rpc_request request = { .op = OP_INTRODUCE, .address = sys_call(getpid) };
+	struct reply reply;
+	struct message out = { &request, sizeof(request), NULL, 0, { proc_open() }, 0 };
+	struct message in = { &reply, sizeof(reply), NULL, 0, {}, 0 };
+	int err = out.fds[0] == -EMFILE || out.fds[0] == -ENFILE ? out.fds[0] : 0;
+
+	if (out.fds[0] >= 0) {
+		request.argument = proc_pid_namespace(out.fds[0], "self");
+		out.fds[1] = sys_call(pidfd_open, request.address, 0);
+		request.length = out.num_fds = out.fds[1] < 0 ? 1 : 2;
+	}
+	err = err ?: message_exchange(socket, &out, &in) ?: reply.result;
+	message_close_fds(&out);
+	return err;
+}
+
 /* Closing with the greeting unread would give the peer ECONNRESET in place of the reply. */
 void socket_refuse(int socket, int err)
 {
@@ -157,15 +177,15 @@ void socket_refuse(int socket, int err)
 int daemon_connect(const char *folder, const char *host)
 {
 	int fd = sys_call(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-	int err;
+	int daemon, err;
 
 	if (fd < 0)
 		return fd;
-	err = connect_in(fd, folder);
-	if (!err)
-		err = socket_peer(fd);
-	if (err >= 0)
-		err = greet(fd, host);
+	daemon = connect_in(fd, folder) ?: socket_peer(fd);
+	err = daemon < 0 ? daemon : greet(fd, host);
+	/* Two processes see each other only if they are in the same PID namespace. */
+	if (err > 0 || (!err && !daemon))
+		err = introduce(fd);
 	if (err)
 		sys_close(fd);
 	return err ?: fd;
@@ -176,6 +196,8 @@ const char *daemon_strerror(int err)
 	if (err == -ENFILE)
 		return "Too many open files in system: the daemon has no descriptor left; "
 		       "start it under a higher `ulimit -Hn`";
+	if (err == -EUSERS)
+		return "it has programs in too many PID namespaces";
 	return strerror(-err);
 }
 

@@ -27,7 +27,8 @@ int message_exchange(int socket, const struct message *request, struct message *
 /*
  * Connects to the fabric in @folder as a program on @host, or as the command line if that is
  * empty. Returns -ECONNREFUSED if no daemon is there, -ENODEV if it has no such host, -ENFILE if it
- * has no descriptor left, and, once it has told the user, -EPROTO if it is another version.
+ * has no descriptor left, -EUSERS if it has no room for another PID namespace, and, once it has
+ * told the user, -EPROTO if it is another version.
  */
 int daemon_connect(const char *folder, const char *host);
 

@@ -2,6 +2,8 @@
 
 #include "base/sys.h"
 
+#include <string.h>
+
 #define PROXY_BYTES (256U << 10)
 /* About a tenth of a second of back_off(). */
 #define TURNS_FOR_SWAP 700
@@ -15,12 +17,29 @@ union proxy_copy {
 	};
 };
 
-/* A process that the quick calls may not reach has its number here. */
-static u32 forbidden[PROCESS_SLOTS];
+/*
+ * A process has its number in the first once it is known to be in our PID namespace, where the
+ * quick calls can name it; and in the second instead once they have been refused.
+ */
+static u32 reachable[PROCESS_SLOTS], forbidden[PROCESS_SLOTS];
 
-static inline bool is_forbidden(u32 space)
+void memory_forget_peers(void)
 {
-	return unlikely(load_relaxed(&forbidden[space % PROCESS_SLOTS]) == space);
+	memset(reachable, 0, sizeof(reachable));
+}
+
+static __cold bool note_if_reachable(const struct process *process, u32 space)
+{
+	if (!pid_is_here(process->pid) || load_relaxed(&forbidden[space % PROCESS_SLOTS]) == space)
+		return false;
+	store_relaxed(&reachable[space % PROCESS_SLOTS], space);
+	return true;
+}
+
+static inline bool is_reachable(const struct process *process, u32 space)
+{
+	return likely(load_relaxed(&reachable[space % PROCESS_SLOTS]) == space) ||
+	       note_if_reachable(process, space);
 }
 
 static inline long copy_by_thread(const struct process *process, const struct iovec *local,
@@ -39,6 +58,7 @@ static bool note_if_forbidden(u32 space, long result)
 	if (result != -EPERM && result != -ENOSYS && result != -EACCES)
 		return false;
 	store_relaxed(&forbidden[space % PROCESS_SLOTS], space);
+	store_relaxed(&reachable[space % PROCESS_SLOTS], 0);
 	return true;
 }
 
@@ -93,7 +113,7 @@ static int access_once(struct thread_slot *thread, const struct process *process
 	struct guarded_fd *file;
 	long done = -EPERM;
 
-	if (!is_forbidden(space))
+	if (is_reachable(process, space))
 		done = copy_by_thread(process, &local, 1, &remote, 1, direction);
 	if (note_if_forbidden(space, done)) {
 		file = self.borrow_fd(FETCH_MEMORY, space);
@@ -178,7 +198,7 @@ long memory_copy(struct thread_slot *thread, u32 space, int num_local, int num_r
 		if (is_closed(process, (uintptr_t)thread->remote[i].iov_base,
 			      thread->remote[i].iov_len))
 			return -EBUSY;
-	if (is_forbidden(space)) {
+	if (!is_reachable(process, space)) {
 		done = copy_indirectly(thread, space, num_local, direction);
 	} else {
 		if (slot_begin_copy(thread, space, thread->revocations))

@@ -2,8 +2,8 @@
  * Reaching into another process's memory, and making sure that nobody still does.
  *
  * Copies go by process_vm_writev() and process_vm_readv(). Where Yama or seccomp forbids those,
- * they go through the /proc/self/mem descriptor that the owner gave the daemon; or, in a
- * process that cannot spare a descriptor for that, the daemon makes them.
+ * and between PID namespaces, they go through the /proc/self/mem descriptor that the owner gave the
+ * daemon; or, in a process that cannot spare a descriptor for that, the daemon makes them.
  *
  * Errors: -ESRCH, the process is gone; -EFAULT, no byte could be copied; -EPERM, there is no way
  * in; -EAGAIN, something was revoked and the caller must look up its keys again; -EBUSY, the
@@ -17,6 +17,9 @@ enum direction {
 	INWARD,
 	OUTWARD
 };
+
+/* On joining a fabric: a child may be in another PID namespace than its parent. */
+void memory_forget_peers(void);
 
 /* For queues and commands, which nobody revokes. All or nothing: returns 0 or -errno. */
 int memory_access(struct thread_slot *thread, u32 space, u64 address, void *buffer, size_t size,

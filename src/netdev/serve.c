@@ -144,7 +144,7 @@ static bool wait_for_helper(struct served_lane *served)
 	if (!load_acquire(&served->lane->wants_helper))
 		return false;
 	if (owner && ++served->idle_ticks < HELPER_TICKS &&
-	    !thread_is_halted(load_relaxed(&owner->tid) & FUTEX_TID_MASK))
+	    !thread_is_halted(process_helper(owner)))
 		return true;
 	served->is_unattended = true;
 	return false;

@@ -11,17 +11,19 @@
 struct process {
 	u32 number;
 	u32 host;
-	s32 pid;
+	s32 pid; /* shm/pid.h */
 	/*
 	 * Copies go to this thread and not to the pid, which outlives exec(). The word is also a
 	 * robust futex, so the kernel marks it when the thread ends: before the parent can know.
-	 * It is 0 while the process has no device open, and so no helper thread.
+	 * It is 0 while the process has no device open, and so no helper thread. It is local to the
+	 * process's PID namespace.
 	 */
 	u32 tid;
 	u32 slots_used;
 	u32 attention;	 /* set by anyone: one of its QPs has failed */
 	u32 helper_bell; /* a futex, which advances to wake that thread */
 	u32 has_traffic; /* set by anyone: see process_note_traffic() */
+	u32 must_die;	 /* set by the daemon, where its SIGKILL cannot reach */
 
 	u32 idle_waiters; /* a futex (shm/idle_wait.h) */
 
@@ -61,6 +63,12 @@ static inline struct process *process_find(u32 number)
 static inline bool process_is_alive(const struct process *process)
 {
 	return !(load_relaxed(&process->tid) & FUTEX_OWNER_DIED);
+}
+
+/* The id of its helper thread, which is locally 0 if it has none. */
+static inline s32 process_helper(const struct process *process)
+{
+	return pid_make(pid_namespace(process->pid), load_relaxed(&process->tid) & FUTEX_TID_MASK);
 }
 
 /* NULL also if it has died and the daemon has yet to notice. */

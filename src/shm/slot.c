@@ -25,7 +25,7 @@ static bool take(struct thread_slot *thread)
 static __cold struct thread_slot *find_idle_slot(struct process *process)
 {
 	if (!thread_id)
-		thread_id = sys_call(gettid);
+		thread_id = pid_make(own_pid_namespace, sys_call(gettid));
 
 	for (u32 turn = 0;; back_off(turn++)) {
 		for (u32 i = 0; i < THREAD_SLOTS; i++) {
@@ -57,8 +57,7 @@ void sections_synchronize(void)
 	u64 now = __atomic_add_fetch(&objects()->epoch, 1, __ATOMIC_SEQ_CST);
 
 	lock_order_check(LEVEL_SECTION);
-	for_each_slot(thread, self.process)
-	{
+	for_each_slot(thread, self.process) {
 		u64 epoch;
 
 		for (u32 turn = 0; (epoch = load_acquire(&thread->epoch)) && epoch < now; turn++)

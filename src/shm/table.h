@@ -13,6 +13,7 @@
 
 #include "base/arena.h"
 #include "shm/lock.h"
+#include "shm/pid.h"
 
 /* For the whole fabric. Each adapter has lower limits of its own. */
 #define PROCESS_SLOTS BIT(12)
@@ -34,8 +35,7 @@ struct objects {
 	u32 revocations; /* advances whenever memory ceases to be open to copies */
 	u32 departures;	 /* advances whenever a process or a completion channel goes */
 	u32 process_slots_used;
-	u32 daemon;	 /* its process */
-	u64 proc_device; /* of its /proc (shm/thread_state.h) */
+	u32 daemon; /* its process */
 
 	/*
 	 * Which processes have mail for the daemon: bit N stands for every 64th slot from N. A
@@ -53,6 +53,7 @@ struct objects {
 	arena_ref srqs[SRQ_SLOTS];
 	arena_ref mkeys[MKEY_SLOTS];
 	arena_ref attachments[NODE_SLOTS]; /* each adapter's multicast list (objects/qp.h) */
+	u64 proc_devices[PID_NAMESPACES];  /* of each one's /proc (shm/thread_state.h) */
 };
 _Static_assert(ARENA_OBJECTS + sizeof(struct objects) <= ARENA_HEAP, "the tables fit");
 

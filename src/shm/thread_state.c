@@ -1,21 +1,24 @@
 #include "shm/thread_state.h"
 
 #include "base/lines.h"
+#include "base/proc.h"
 #include "shm/process.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+static bool is_trusted(s32 id, const struct stat *status)
+{
+	return status->st_dev == objects()->proc_devices[pid_namespace(id)];
+}
+
 static int open_in_proc(s32 tid, const char *name)
 {
+	int fd = pid_open(tid, name, O_RDONLY);
 	struct stat status;
-	char path[32];
-	int fd;
 
-	snprintf(path, sizeof(path), "/proc/%d/%s", tid, name);
-	fd = sys_open(path, O_RDONLY);
-	if (fd < 0 || (!sys_fstat(fd, &status) && status.st_dev == objects()->proc_device))
+	if (fd < 0 || (!sys_fstat(fd, &status) && is_trusted(tid, &status)))
 		return fd;
 	sys_close(fd);
 	return -EXDEV;
@@ -53,15 +56,47 @@ static int look_if_halted(s32 tid)
 			       !strcmp(text, "__refrigerator");
 }
 
+static bool is_of_living_process(s32 tid)
+{
+	for_each_process(process)
+		for_each_slot(thread, process)
+			if (load_relaxed(&thread->tid) == tid && process_is_alive(process))
+				return true;
+	return false;
+}
+
+/* For a thread that /proc did not show, with the error @err. With hidepid, it may only be hidden.
+ */
+static bool is_gone(s32 tid, int err)
+{
+	if (pid_is_here(tid))
+		return sys_call(sched_getscheduler, pid_local(tid)) == -ESRCH;
+	if (self.ask_daemon)
+		return false;
+	return pid_namespace_proc(pid_namespace(tid)) < 0 ||
+	       ((err == -ENOENT || err == -ESRCH) && !is_of_living_process(tid));
+}
+
 bool thread_is_halted(s32 tid)
 {
 	long halted = look_if_halted(tid);
 
-	if (halted < 0 && sys_call(sched_getscheduler, tid) == -ESRCH)
+	if (halted < 0 && is_gone(tid, halted))
 		return true;
 	if (halted < 0 && self.ask_daemon)
 		halted = self.ask_daemon(OP_THREAD_IS_HALTED, tid, 0);
 	return halted > 0;
+}
+
+bool thread_is_listed(s32 pid, s32 tid)
+{
+	struct stat status;
+	char name[24];
+
+	if (pid_is_here(pid))
+		return !sys_call(tgkill, pid_local(pid), tid, 0);
+	snprintf(name, sizeof(name), "task/%d", tid);
+	return !pid_stat(pid, name, &status);
 }
 
 bool thread_has_ended(s32 tid)
@@ -100,34 +135,23 @@ u64 thread_halt_stamp(s32 tid)
 bool thread_is_sole_survivor(s32 pid)
 {
 	struct stat threads;
-	char path[32], byte;
+	char byte;
 
-	snprintf(path, sizeof(path), "/proc/%d/task", pid);
-	if (sys_call(newfstatat, AT_FDCWD, path, &threads, 0) ||
-	    threads.st_dev != objects()->proc_device)
+	if (pid_stat(pid, "task", &threads) || !is_trusted(pid, &threads))
 		return self.ask_daemon && self.ask_daemon(OP_IS_SOLE_SURVIVOR, pid, 0) > 0;
-	snprintf(path, sizeof(path), "/proc/%d/cwd", pid);
-	return threads.st_nlink == 2 + 2 &&
-	       sys_call(readlinkat, AT_FDCWD, path, &byte, 1) == -ENOENT;
+	return threads.st_nlink == 2 + 2 && pid_readlink(pid, "cwd", &byte, 1) == -ENOENT;
 }
 
-/* NSpid has our id in each namespace from that of /proc down to our own. */
 int thread_state_init(void)
 {
-	struct lines status = { .fd = sys_open("/proc/self/status", O_RDONLY) };
-	const char *line;
-	struct stat file;
-	int err;
+	int proc = proc_open(), err;
+	struct stat status;
 
-	if (status.fd < 0)
-		return status.fd == -ENOENT ? -EXDEV : status.fd;
-	err = sys_fstat(status.fd, &file);
-	while (!err && (line = lines_next(&status)))
-		if (!strncmp(line, "NSpid:", strlen("NSpid:")) &&
-		    strchr(line, '\t') != strrchr(line, '\t'))
-			err = -EXDEV;
-	sys_close(status.fd);
+	if (proc < 0)
+		return proc;
+	err = sys_fstat(proc, &status);
+	sys_close(proc);
 	if (!err)
-		objects()->proc_device = file.st_dev;
+		objects()->proc_devices[0] = status.st_dev;
 	return err;
 }

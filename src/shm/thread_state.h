@@ -1,4 +1,4 @@
-/* What the kernel says of a thread, which may be another process's. */
+/* What the kernel says of a thread, which may be another process's. Ids are shm/pid.h's. */
 #pragma once
 
 #include "base/util.h"
@@ -8,6 +8,9 @@
  * that copies. Not knowing gives false.
  */
 bool thread_is_halted(s32 tid);
+
+/* Whether the process @pid lists a thread with the local id @tid. For the daemon. */
+bool thread_is_listed(s32 pid, s32 tid);
 
 /* Whether a thread has ended, though it may still be listed. For the daemon. */
 bool thread_has_ended(s32 tid);
@@ -23,6 +26,6 @@ bool thread_is_sole_survivor(s32 pid);
 
 /*
  * For the daemon, before any of those. Returns -EXDEV unless /proc belongs to its PID namespace.
- * Programs trust that one mount alone, and otherwise ask the daemon.
+ * Programs trust only the mount that the daemon has for their namespace, and otherwise ask it.
  */
 int thread_state_init(void);

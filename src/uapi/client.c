@@ -12,7 +12,7 @@
 #include "shm/thread_state.h"
 #include "uapi/file.h"
 
-#include <stdio.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -46,11 +46,8 @@ int clients_init(void)
 
 static void read_name(struct client *client)
 {
-	char path[32];
-	int fd;
+	int fd = pid_open(client->pid, "comm", O_RDONLY);
 
-	snprintf(path, sizeof(path), "/proc/%d/comm", client->pid);
-	fd = sys_open(path, O_RDONLY);
 	if (fd < 0)
 		return;
 	sys_read(fd, client->name, sizeof(client->name) - 1);
@@ -58,16 +55,18 @@ static void read_name(struct client *client)
 	close(fd);
 }
 
-struct client *client_create(u32 host, const struct attach *attach, int memory_fd)
+struct client *client_create(u32 host, s32 pid, s32 visible_pid, const struct attach *attach,
+			     int memory_fd)
 {
 	struct client *client = malloc(sizeof(*client));
 
 	if (!client)
 		return NULL;
 	*client = (struct client){
-		.shared = process_create(host, attach->pid, 0),
+		.shared = process_create(host, pid, 0),
 		.host = host,
-		.pid = attach->pid,
+		.pid = pid,
+		.visible_pid = visible_pid,
 		.memory_fd = memory_fd,
 		.pin_file = -1,
 		.fd_table = attach->fd_table,
@@ -108,6 +107,19 @@ void client_destroy(struct client *client)
 	close(client->memory_fd);
 	close(client->pin_file);
 	free(client);
+}
+
+/* The pid of a process that has died may be another's by now. */
+void client_kill(const struct client *client)
+{
+	if (!process_is_alive(client->shared))
+		return;
+	if (client->visible_pid) {
+		kill(client->visible_pid, SIGKILL);
+		return;
+	}
+	store_release(&client->shared->must_die, true);
+	process_wake_helper(client->shared);
 }
 
 struct client *client_find(u32 process)
@@ -209,7 +221,13 @@ static struct guarded_fd *borrow_fd(enum fetch_kind kind, u32 number)
 
 int client_fetch_fd(enum fetch_kind kind, u32 number)
 {
-	int fd = find_fd(kind, number);
+	const struct process *process;
+	int fd;
 
+	if (kind == FETCH_MAPS) {
+		process = process_find_alive(number);
+		return process ? pid_open(process_helper(process), "maps", O_RDONLY) : -ESRCH;
+	}
+	fd = find_fd(kind, number);
 	return fd < 0 ? fd : sys_call(fcntl, fd, F_DUPFD_CLOEXEC, 0);
 }

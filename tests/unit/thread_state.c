@@ -55,7 +55,7 @@ static void check_that_the_daemon_decides(void)
 
 static void a_foreign_proc_is_not_believed(void **state)
 {
-	objects()->proc_device++;
+	objects()->proc_devices[0]++;
 	check_that_the_daemon_decides();
 }
 

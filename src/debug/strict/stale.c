@@ -3,8 +3,6 @@
 #include "base/mappings.h"
 #include "shm/process.h"
 
-#include <stdio.h>
-
 /* The file and the offset that the range's first page must be mapped from. */
 static bool find_origin(struct mappings *maps, const struct process *owner,
 			const struct pinned_range *range, struct mapping *origin)
@@ -42,12 +40,12 @@ bool region_is_stale(const struct mkey *region, u64 address, u64 length)
 	u64 end = address + length;
 	struct mappings maps;
 	bool is_stale = false;
-	char path[32];
 
 	if (!range || !owner)
 		return false;
-	snprintf(path, sizeof(path), "/proc/%d/maps", load_relaxed(&owner->tid) & FUTEX_TID_MASK);
-	mappings_begin(&maps, sys_open(path, O_RDONLY));
+	mappings_begin(&maps, pid_is_here(owner->pid) ?
+				      pid_open(process_helper(owner), "maps", O_RDONLY) :
+				      self.fetch_fd(FETCH_MAPS, owner->number));
 	if (maps.text.fd < 0)
 		return false;
 	for (; !is_stale && range && range->address < end;

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/sys.h"
+#include "mem/access.h"
 #include "mem/direct.h"
 #include "preload/device/peer_fds.h"
 #include "preload/fds.h"
@@ -241,9 +242,9 @@ static int open_own_memory(void)
 
 static int introduce(int socket)
 {
-	struct attach attach = { sys_call(getpid), 0, (uintptr_t)fd_table, FD_TABLE_SIZE,
-				 place()->machine_memlock };
+	struct attach attach = { (uintptr_t)fd_table, FD_TABLE_SIZE, place()->machine_memlock };
 	struct rpc_request request = { .op = OP_ATTACH };
+	struct process *process = NULL;
 	struct attach_reply answer;
 	struct reply reply;
 	struct message out = { &request, sizeof(request), &attach, sizeof(attach), {}, 0 };
@@ -257,14 +258,18 @@ static int introduce(int socket)
 	err = err ?: message_receive(socket, &in, 0);
 	err = err ?: reply.result ?: in.num_fds == ATTACH_FDS ? 0 : -EMFILE;
 	err = err ?: arena_map(in.fds[ATTACH_FD_ARENA]);
-	if (err) {
+	if (!err) {
+		arena_extend(answer.heap_end);
+		process = process_find(answer.process);
+	}
+	if (!process) {
 		message_close_fds(&in);
-		return err;
+		return err ?: -ESRCH;
 	}
 
-	arena_extend(answer.heap_end);
-	self = (struct self){ process_find(answer.process), answer.process, borrow_fd,
-			      link_fetch_fd, ask_daemon };
+	self = (struct self){ process, answer.process, borrow_fd, link_fetch_fd, ask_daemon };
+	own_pid_namespace = pid_namespace(process->pid);
+	memory_forget_peers();
 	pins_init(start_tracer);
 	direct_init();
 	report_sink = post_report;
@@ -277,7 +282,7 @@ static void explain_failure(int err)
 {
 	if (err == -EXDEV)
 		log_error(
-			"this program is in another PID namespace than its fabric; start the fabric inside it");
+			"cannot join a fabric in another PID namespace without a /proc of this one; mount it, as `unshare --mount-proc` does");
 	else if (err != -EPROTO && place())
 		log_error("cannot join fabric '%s' as %s: %s", place()->fabric, place()->host,
 			  err == -ECONNREFUSED ? "it is not up" : daemon_strerror(err));

@@ -33,7 +33,7 @@ static bool is_last_thread(void)
 	size_t size;
 
 	sys_call(get_robust_list, pid, &head, &size);
-	return !head && thread_is_sole_survivor(pid);
+	return !head && thread_is_sole_survivor(self.process->pid);
 }
 
 /* What the helper thread does now and then, beside running queues. */

@@ -172,7 +172,8 @@ static void take_copies(void *unused)
 void pins_after_fork_in_child(void)
 {
 	if (has_pins) {
-		if (child)
+		/* In a new PID namespace, its pid is not the one that its parent knows. */
+		if (child && sys_call(getppid))
 			store_relaxed(&child->pid, sys_call(getpid));
 		if (books_after_fork())
 			run_unheld(take_copies, NULL);

@@ -120,7 +120,7 @@ static int ask_for_tracer(struct hold_request *request)
 	request->resume_site = (uintptr_t)resume_site;
 
 	fd = start_tracer(request);
-	if (fd != -EPERM || !daemon ||
+	if (fd != -EPERM || !daemon || !pid_is_here(daemon->pid) ||
 	    sys_call(prctl, PR_SET_PTRACER, (unsigned long)daemon->pid, 0UL, 0UL, 0UL))
 		return fd;
 	fd = start_tracer(request);

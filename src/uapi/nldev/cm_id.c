@@ -83,7 +83,7 @@ static void put_id(struct nldev_call *call, const struct restrack_entry *resourc
 	if (id->port)
 		put_address(call, RDMA_NLDEV_ATTR_RES_DST_ADDR, &id->dst);
 	nldev_put_u32(call, RDMA_NLDEV_ATTR_RES_CM_IDN, resource->id);
-	nldev_put_u32(call, RDMA_NLDEV_ATTR_RES_PID, id->pid);
+	nldev_put_pid(call, id->pid);
 }
 
 const struct resource_type cm_id_resources = {

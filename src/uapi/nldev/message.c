@@ -1,6 +1,7 @@
 #include "uapi/nldev/message.h"
 
 #include "hca/process.h"
+#include "shm/pid.h"
 
 #include <linux/capability.h>
 #include <stdlib.h>
@@ -202,4 +203,10 @@ void nldev_end_nest(struct nldev_call *call, u32 start)
 	if (!call->reply_err)
 		((struct nlattr *)(call->reply->bytes + start))->nla_len =
 			call->reply->size - start;
+}
+
+void nldev_put_pid(struct nldev_call *call, s32 pid)
+{
+	if (call->peer->pid && pid_namespace(pid) == pid_namespace(call->peer->pid))
+		nldev_put_u32(call, RDMA_NLDEV_ATTR_RES_PID, pid_local(pid));
 }

@@ -81,6 +81,8 @@ void nldev_begin(struct nldev_call *call, u16 op, const struct node *adapter);
 void nldev_put(struct nldev_call *call, u16 type, const void *value, size_t size);
 void nldev_put_u8(struct nldev_call *call, u16 type, u8 value);
 void nldev_put_u32(struct nldev_call *call, u16 type, u32 value);
+/* As in Linux, a process that the asker cannot see has no pid. */
+void nldev_put_pid(struct nldev_call *call, s32 pid);
 void nldev_put_u64(struct nldev_call *call, u16 type, u64 value);
 void nldev_put_string(struct nldev_call *call, u16 type, const char *value);
 

@@ -1,6 +1,7 @@
 /* The daemon's end of a socket. It reads no request until the last one's replies are out. */
 #include "base/sys.h"
 #include "ipc/netlink.h"
+#include "shm/pid.h"
 #include "uapi/client.h"
 #include "uapi/nldev/nldev.h"
 
@@ -36,7 +37,7 @@ static int receive(struct nldev_socket *socket, bool is_closed)
 	if (size <= 0)
 		return is_closed ? -ECONNRESET : size;
 	/* Linux binds a socket that sends, to its process's id. */
-	socket->peer.port_id = from.port ?: (u32)socket->peer.pid;
+	socket->peer.port_id = from.port ?: (u32)pid_local(socket->peer.pid);
 	clients_read_reports();
 	nldev_receive(&socket->peer, request, size, &socket->replies);
 	return 0;

@@ -30,7 +30,7 @@ static void put_context_id(struct nldev_call *call, const struct hca_context *co
 
 static void put_owner(struct nldev_call *call, const struct hca_context *context)
 {
-	nldev_put_u32(call, RDMA_NLDEV_ATTR_RES_PID, file_of(context)->file->pid);
+	nldev_put_pid(call, file_of(context)->file->pid);
 }
 
 static void find_contexts(struct resources *found)

@@ -1,6 +1,7 @@
 /* /dev/infiniband/rdma_cm: the device, its table of commands, and those that cma.h carries out. */
 #include "uapi/ucma/ucma.h"
 
+#include "shm/pid.h"
 #include "uapi/sysfs/sysfs.h"
 
 #include <stdlib.h>
@@ -279,7 +280,7 @@ static long ucma_write(struct file *file, struct call *call)
 		return call_refuse(
 			call, "rdma_cm call", -EACCES, "inherited-channel",
 			"process %d opened this event channel, and no other may use it; create it after fork()",
-			file->pid);
+			pid_local(file->pid));
 	if (call->request.length < sizeof(header))
 		return -EINVAL;
 	if (copy_from_caller(call, &header, call->request.address, sizeof(header)))

@@ -39,12 +39,20 @@ static struct file_domain *find_domain(struct file_domain *new)
 	return new;
 }
 
-static int identify_file(const struct call *call, int fd, struct file_domain *domain)
+/* The program's own description is not kept, since that would keep its locks. */
+static int identify_file(struct call *call, int fd, struct file_domain *domain)
 {
 	struct stat status;
-	char path[64];
+	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/%d/fd/%d", call->client->tid, fd);
+	domain->fd = -1;
+	if (!(call->request.flags & REQUEST_HAS_FD)) {
+		call_add_effect(call, (struct effect){ .kind = EFFECT_PASS_FD, .value = fd });
+		return -ERESTART;
+	}
+	if (!call->passed_fd)
+		return -ENFILE;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", *call->passed_fd);
 	domain->fd = open(path, O_PATH | O_CLOEXEC);
 	if (domain->fd < 0 || fstat(domain->fd, &status))
 		return errno == EMFILE || errno == ENFILE ? -ENFILE : -EBADF;

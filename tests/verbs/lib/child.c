@@ -1,11 +1,31 @@
 #include "child.h"
 
+#include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+/* The child is process 1 of a PID namespace, and has a /proc of its own. */
+static pid_t fork_container(void)
+{
+	int ours = open("/proc/self/ns/pid", O_RDONLY | O_CLOEXEC);
+	pid_t pid;
+
+	assert_int_equal(unshare(CLONE_NEWPID), 0);
+	pid = fork();
+	if (pid)
+		assert_int_equal(setns(ours, CLONE_NEWPID), 0);
+	else if (unshare(CLONE_NEWNS) ||
+		 mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL))
+		_exit(1);
+	close(ours);
+	return pid;
+}
 
 struct child child_start(void (*body)(int socket, void *arg), void *arg)
 {
@@ -14,7 +34,7 @@ struct child child_start(void (*body)(int socket, void *arg), void *arg)
 
 	assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends), 0);
 	fflush(NULL);
-	pid = fork();
+	pid = getenv("TEST_CONTAINERS") ? fork_container() : fork();
 	assert_true(pid >= 0);
 	close(ends[pid ? 1 : 0]);
 	if (pid)

@@ -10,7 +10,8 @@ struct child {
 	int socket;
 };
 
-/* Runs @body in a child, which exits with 0 if it returns. It dies with its parent. */
+/* Runs @body in a child, which exits with 0 if it returns. It dies with its parent. With
+ * TEST_CONTAINERS set, it is in a PID namespace of its own. */
 struct child child_start(void (*body)(int socket, void *arg), void *arg);
 
 /* Sends our contact, connects to the one that comes back, and waits until the other end has too. */
