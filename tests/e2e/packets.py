@@ -51,7 +51,7 @@ def check_crcs(packet, bth_at):
 
 
 def decode_frame(frame):
-    at, vlan = 14, 0
+    at, vlan, source_port = 14, 0, None
     if frame[12:14] == b"\x81\x00":
         at, vlan = 18, struct.unpack_from(">H", frame, 14)[0] & 0xFFF
     network = {b"\x89\x15": "v1", b"\x08\x00": "IPv4", b"\x86\xdd": "IPv6"}[frame[at - 2 : at]]
@@ -74,7 +74,7 @@ def decode_frame(frame):
         at += 8
     masked[at + 4] = 0xFF
     assert packet[-4:] == struct.pack("<I", zlib.crc32(b"\xff" * 8 + masked))
-    return dict(network=network, vlan=vlan, **decode_transport(packet[at:-4]))
+    return dict(network=network, vlan=vlan, udp_sport=source_port, **decode_transport(packet[at:-4]))
 
 
 def decode(packet):

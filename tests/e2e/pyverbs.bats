@@ -33,3 +33,11 @@ run_suite() {
 		<(grep -P '\tskip\t' results)
 	grep -P '^test_addr.*roce\tpass\t' results
 }
+
+@test "a running QP's UDP source port can be changed" {
+	[[ -d /usr/share/doc/rdma-core/tests ]] || skip "rdma-core's tests are not installed"
+	timeout -k 2 120 ibweave run --roce ibweave capture -w all.pcap -- \
+		"$SOURCE/tests/pyverbs-runner" test_mlx5_udp_sport >results
+	grep -P '\tpass\t' results
+	python3 "$BATS_TEST_DIRNAME/packets.py" all.pcap | jq -se 'any(.udp_sport == 55555)'
+}

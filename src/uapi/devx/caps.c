@@ -93,6 +93,7 @@ static void describe_ports(u8 *cap, const struct node *adapter)
 	SET_FIELD(cap, gid_table_size, 0x170, 16,
 		  log2_of(round_up_power_of_2(port->gid_table_len) / 8));
 	SET_FIELD(cap, pkey_table_size, 0x190, 16, log2_of(port_pkey_table_len(port) / 128));
+	SET_FIELD(cap, rts2rts_qp_udp_sport, 0x151, 1, port_is_ethernet(port));
 	SET_FIELD(cap, port_type, 0x1b6, 2, port_is_ethernet(port));
 	SET_FIELD(cap, num_ports, 0x1b8, 8, adapter->num_ports);
 	SET_FIELD(cap, roce, 0x21d, 1, port_is_ethernet(port));

@@ -3,11 +3,16 @@
  * and those of its optional ones that opt_param_mask names. It ignores all the rest.
  */
 #include "uapi/devx/qp.h"
+#include "wire/roce.h"
 
 #define OPTPAR_RIGHTS (OPTPAR_RRE | OPTPAR_RWE | OPTPAR_RAE)
 #define OPTPAR_RUNNING (OPTPAR_RIGHTS | OPTPAR_Q_KEY | OPTPAR_RNR_TIMEOUT)
 #define OPTPAR_MIGRATION (OPTPAR_ALT_ADDR_PATH | OPTPAR_PM_STATE)
 #define OPTPAR_INIT (OPTPAR_RIGHTS | OPTPAR_Q_KEY | OPTPAR_PKEY_INDEX | OPTPAR_PRI_PORT)
+
+#define OPTPAR_32_UDP_SPORT BIT(2)
+
+FIELD(rts2rts_qp_in, opt_param_mask_95_32, 0x840, 64);
 
 struct change {
 	struct devx_cmd *cmd;
@@ -152,6 +157,23 @@ static void decode_requester(struct change *change)
 		IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_TIMEOUT;
 }
 
+/* A running QP can be moved to another of the equal-cost paths. Older commands end before this
+ * mask. */
+static void decode_udp_sport(struct change *change)
+{
+	const struct field mask = rts2rts_qp_in_opt_param_mask_95_32;
+	struct devx_cmd *cmd = change->cmd;
+
+	if (!port_is_ethernet(change->port) || 8 * cmd->in_size < mask.offset + 64U ||
+	    !(field_get(cmd->in, mask) & OPTPAR_32_UDP_SPORT) || change->qp->type == QP_UD ||
+	    change->qp->type == QP_DCI)
+		return;
+	change->paths.av = change->qp->path.av;
+	change->paths.av.udp_sport = devx_get_within(cmd, change->ads, ads_udp_sport,
+						     ROCE_V2_MIN_SOURCE_PORT, UINT16_MAX);
+	change->mask |= IBV_QP_AV;
+}
+
 static const struct transition {
 	u16 opcode;
 	enum ibv_qp_state from, to;
@@ -164,7 +186,8 @@ static const struct transition {
 	  (OPTPAR_INIT & ~OPTPAR_PRI_PORT) | OPTPAR_ALT_ADDR_PATH, decode_peer },
 	{ CMD_RTR2RTS_QP, IBV_QPS_RTR, IBV_QPS_RTS, 0, OPTPAR_RUNNING | OPTPAR_MIGRATION,
 	  decode_requester },
-	{ CMD_RTS2RTS_QP, IBV_QPS_RTS, IBV_QPS_RTS, 0, OPTPAR_RUNNING | OPTPAR_MIGRATION, NULL },
+	{ CMD_RTS2RTS_QP, IBV_QPS_RTS, IBV_QPS_RTS, 0, OPTPAR_RUNNING | OPTPAR_MIGRATION,
+	  decode_udp_sport },
 	{ CMD_SQERR2RTS_QP, IBV_QPS_SQE, IBV_QPS_RTS, 0, OPTPAR_RUNNING, NULL },
 };
 
