@@ -86,6 +86,7 @@ static int create(u32 file, int fd, enum queue_type type, const struct effect *e
 {
 	struct queue *queue;
 	u32 uar;
+	int err;
 
 	queues_lock();
 	queue = queue_alloc();
@@ -104,9 +105,10 @@ static int create(u32 file, int fd, enum queue_type type, const struct effect *e
 	queue->type = type;
 	queue->is_devx = !effect->address;
 	uar = find_doorbell(queue);
-	if (type == QUEUE_QP && fabric()->options.netdev && wire_add_queue(queue)) {
+	err = fabric()->options.netdev ? wire_add_queue(queue) : 0;
+	if (err) {
 		free_queue(queue);
-		return -ENOMEM;
+		return err;
 	}
 	hooks_install(queue, effect->address);
 
@@ -256,7 +258,7 @@ void queues_after_fork_in_child(void)
 {
 	watcher_after_fork();
 	paused_after_fork();
-	wire_after_fork();
+	wire_forget_lanes();
 	list_for_each_safe(struct queue, queue, &all_queues, link) {
 		unlink_queue(queue);
 		ring_unmap(&queue->ring, false);

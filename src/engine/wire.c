@@ -13,11 +13,34 @@ bool wire_is_used;
 /* By adapter. */
 static struct lane *lanes[FABRIC_MAX_NETDEVS];
 
+static bool has_socket(const struct lane *lane, enum fetch_kind kind)
+{
+	struct lane_socket socket = lane_socket_get(lane, kind);
+
+	lane_socket_put(socket);
+	return socket.guard;
+}
+
+static bool fetch_sockets(u32 node)
+{
+	for (const struct lane *lane = lanes_of(node)->lane; lane < lanes_of(node)->lane + LANES;
+	     lane++)
+		if (load_relaxed(&lane->owner) == self.number)
+			return has_socket(lane, FETCH_RECEIVER) && has_socket(lane, FETCH_SENDER);
+	return false;
+}
+
+/* The sockets are fetched early, since a program may make QPs when it has no descriptor left. */
 int wire_add_queue(struct queue *queue)
 {
+	bool has_sockets = fetch_sockets(queue->node);
 	struct thread_slot *thread;
 	struct qp *qp;
 
+	if (queue->type != QUEUE_QP)
+		return 0;
+	if (!has_sockets)
+		return -EMFILE;
 	queue->udp = udp_sq_create(&queue->local);
 	if (!queue->udp)
 		return -ENOMEM;
@@ -31,7 +54,7 @@ int wire_add_queue(struct queue *queue)
 	return 0;
 }
 
-void wire_after_fork(void)
+void wire_forget_lanes(void)
 {
 	wire_is_used = false;
 	memset(lanes, 0, sizeof(lanes));

@@ -9,9 +9,10 @@ struct queue;
 /* Whether it has any. */
 extern bool wire_is_used;
 
-/* For a new QP on a real network. Returns 0 or -ENOMEM. */
+/* For a new queue on a real network. Returns 0, -ENOMEM or -EMFILE. */
 int wire_add_queue(struct queue *queue);
-void wire_after_fork(void);
+/* When the last device is closed, and in the child after fork(). */
+void wire_forget_lanes(void);
 
 /* For a thread whose last poll found nothing. */
 void wire_poll(void);

@@ -94,9 +94,8 @@ void *hca_object_alloc(struct hca_cmd *cmd, enum hca_type type, size_t size,
 void *hca_record_alloc(struct hca_cmd *cmd, const struct hca_object *object, enum record_type type)
 {
 	u32 node = node_id(object->context->adapter);
-	void *record = fabric()->options.netdev && type != RECORD_CQ ?
-			       lanes_alloc_record(type, node, cmd->process) :
-			       record_alloc(type, node);
+	void *record = fabric()->options.netdev ? lanes_alloc_record(type, node, cmd->process) :
+						  record_alloc(type, node);
 
 	return record ?: fabric_is_full(cmd, object->type);
 }

@@ -86,9 +86,12 @@ static struct lane *lane_for(u32 node, u32 process)
 
 void *lanes_alloc_record(enum record_type type, u32 node, u32 process)
 {
-	const struct lane *lane = type == RECORD_QP ? lane_for(node, process) : NULL;
+	const struct lane *lane =
+		type == RECORD_QP || type == RECORD_CQ ? lane_for(node, process) : NULL;
 	void *record = NULL;
 
+	if (type == RECORD_CQ)
+		return record_alloc(type, node);
 	if (type == RECORD_QP && !lane)
 		return NULL;
 	for (int i = 0; i < NUMBER_TRIES && !record; i++) {

@@ -6,7 +6,7 @@
 
 /*
  * As record_alloc(), but with a number that is hard to guess. A QP's names a lane of @process,
- * which gets one if it has none. Returns NULL if there is no room for either.
+ * which gets one with its first CQ or QP. Returns NULL if there is no room for either.
  */
 void *lanes_alloc_record(enum record_type type, u32 node, u32 process);
 u32 lanes_random(void);

@@ -31,6 +31,11 @@
 /* Numbers are handed out in turn, so the daemon touches ever more of some tables of fixed size. */
 #define RESIDENT_SLACK_KIB(kills) (1024 + (long)(kills))
 
+/* On a wire they are random, and soon touch all of the tables. */
+#define WIRE_SLACK_KIB (20 << 10)
+/* A lane's two sockets stay for its next owner, and a dead worker's child may hold one a while. */
+#define WIRE_SLACK_DESCRIPTORS (2L * 3 * WORKERS)
+
 /* Under --netdev there is one host, and an adapter stands for each of those. */
 static bool is_on_wire;
 static pid_t pids[WORKERS];
@@ -378,7 +383,9 @@ static struct footprint await_footprint(struct footprint first)
 		struct footprint now = measure_daemon();
 		char awaited[160];
 
-		if (now.shared_bytes <= first.shared_bytes && now.descriptors <= first.descriptors)
+		if (now.shared_bytes <= first.shared_bytes &&
+		    now.descriptors <=
+			    first.descriptors + (is_on_wire ? WIRE_SLACK_DESCRIPTORS : 0))
 			return now;
 		snprintf(
 			awaited, sizeof(awaited),
@@ -459,10 +466,6 @@ int main(int argc, char **argv)
 	/* An allocator keeps pages that it has once needed, so a first round sets that baseline. */
 	is_on_wire = getenv("IBWEAVE_HAIRPIN");
 	first = measure_daemon();
-	/* A lane's two sockets stay for its next owner, and a dead worker may keep one for a while.
-	 */
-	if (is_on_wire)
-		first.descriptors += 2L * 3 * WORKERS;
 	soak(values[KILLS] / 10, deadline);
 	warm = await_footprint(first);
 	soak(values[KILLS], deadline);
@@ -470,7 +473,8 @@ int main(int argc, char **argv)
 
 	report(first, warm, last);
 	if (last.heap_kib > warm.heap_kib + HEAP_SLACK_KIB ||
-	    last.resident_kib > warm.resident_kib + RESIDENT_SLACK_KIB(kills))
+	    last.resident_kib > warm.resident_kib + RESIDENT_SLACK_KIB(kills) +
+					(is_on_wire ? WIRE_SLACK_KIB : 0))
 		soak_fail("the daemon has grown");
 	return board->failed;
 }

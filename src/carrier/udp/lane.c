@@ -10,20 +10,13 @@ struct lane_socket lane_socket_get(const struct lane *lane, enum fetch_kind kind
 {
 	struct guarded_fd *guard = self.borrow_fd(kind, lane_number(lane));
 
-	if (likely(guard))
-		return (struct lane_socket){ guard->fd, guard };
-	/* A process with no descriptor to spare for good takes one each time. */
-	return (struct lane_socket){ self.fetch_fd ? self.fetch_fd(kind, lane_number(lane)) :
-						     -EBADF,
-				     NULL };
+	return (struct lane_socket){ likely(guard) ? guard->fd : -EMFILE, guard };
 }
 
 void lane_socket_put(struct lane_socket socket)
 {
 	if (likely(socket.guard))
 		guarded_fd_put(socket.guard);
-	else if (socket.fd >= 0)
-		sys_close(socket.fd);
 }
 
 /* The caller reads the lane, and has taken the ACK before this one. */

@@ -3,6 +3,7 @@
 #include "base/sys.h"
 #include "engine/helper.h"
 #include "engine/queues.h"
+#include "engine/wire.h"
 #include "mem/view.h"
 #include "preload/device/loss.h"
 #include "preload/device/peer_fds.h"
@@ -112,6 +113,7 @@ static void stop_helper(void)
 		return;
 	}
 	helper_stop();
+	wire_forget_lanes();
 	peer_fds_sweep(true);
 	helper_pause();
 	views_sweep(true);

@@ -50,12 +50,18 @@ void inbox_fill(struct inbox *inbox)
 	}
 }
 
+/* On a wire the packets of two messages mingle, so a shared queue's receives may end out of order.
+ */
 const uint8_t *inbox_take(struct inbox *inbox, const struct ibv_wc *wc)
 {
-	if ((uint32_t)wc->wr_id != inbox->completed || inbox->completed == inbox->posted)
-		soak_fail("receive %u completed where %u was due", (uint32_t)wc->wr_id,
-			  inbox->completed);
-	return inbox_slot(inbox, inbox->completed++);
+	uint32_t serial = wc->wr_id, ahead = serial - inbox->completed;
+
+	if (ahead >= inbox->posted - inbox->completed || inbox->early >> ahead & 1 ||
+	    (ahead && !(inbox->srq && getenv("SOAK_ADAPTER"))))
+		soak_fail("receive %u completed where %u was due", serial, inbox->completed);
+	for (inbox->early |= 1ULL << ahead; inbox->early & 1; inbox->early >>= 1)
+		inbox->completed++;
+	return inbox_slot(inbox, serial);
 }
 
 void worker_poll(void)

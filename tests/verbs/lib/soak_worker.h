@@ -29,6 +29,7 @@ struct inbox {
 	struct ibv_mr *mr; /* it starts with INBOX_DEPTH slots */
 	enum queue queue;
 	uint32_t posted, completed;
+	uint64_t early; /* a bit for each receive after those, if it has completed */
 };
 
 /* Posts a receive for each free slot. */
