@@ -48,6 +48,8 @@ int wire_add_queue(struct queue *queue)
 	qp = qp_find(queue->node, queue->number);
 	if (qp)
 		store_release(&qp->wire.handle, queue->handle);
+	if (qp && qp->type == QP_UD)
+		lane_ask_for_ip_headers(queue->udp->lane);
 	section_leave(thread);
 	store_release(&lanes[queue->node], queue->udp->lane);
 	store_relaxed(&wire_is_used, true);
@@ -85,11 +87,14 @@ static enum reception_end read_lane(struct lane *lane, bool is_polling)
 	reception.thread = section_enter();
 	reception.lane = lane;
 	reception.respond = respond;
-	reception.may_hold_ack = is_polling;
+	reception.is_polling = is_polling;
 	reception.datagrams = reception.owes_ack = 0;
 	end = udp_receive(&reception, false);
-	if (is_polling)
+	if (is_polling) {
 		store_relaxed(&lane->polls, load_relaxed(&lane->polls) + 1 + reception.datagrams);
+		store_relaxed(&lane->polled_datagrams,
+			      load_relaxed(&lane->polled_datagrams) + reception.datagrams);
+	}
 	section_leave(reception.thread);
 	return end;
 }

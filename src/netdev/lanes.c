@@ -160,6 +160,8 @@ static int open_port(u32 node)
 		log_error(
 			"UDP port 4791 of %s is taken, by Soft-RoCE (see `rdma link`) or by another fabric (see `ss -ulpn 'sport = 4791'`)",
 			interface_of(node)->name);
+	if (!err)
+		lane_ask_for_ip_headers(&lanes_of(node)->lane[LANE_OF_DAEMON]);
 	lanes_of(node)->buffer_bytes = socket_most_buffer_bytes();
 	return err;
 }

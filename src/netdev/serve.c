@@ -20,8 +20,11 @@
 #define TICK_MS 1
 /* So many polls between two looks are a spin, and no program that sleeps on a channel. */
 #define SPIN_POLLS 8
-/* A program may poll, and then spin on memory. Once it has left packets waiting, the daemon stays.
+/*
+ * A program may poll, and then spin on memory or sleep. If it has left packets waiting, and has
+ * itself read only a few, the daemon stays for a while.
  */
+#define FEW_DATAGRAMS 16
 #define STAY_NS (20 * NS_PER_MS)
 /* A helper that is not halted, and yet reads nothing, is given so long. */
 #define HELPER_TICKS 50
@@ -90,6 +93,7 @@ static void look(struct served_lane *served)
 	served->is_unattended &= load_acquire(&lane->wants_helper);
 	if (owner_spins(served) && clock_now() >= served->stays_until) {
 		watch(served, false);
+		served->polled_datagrams = load_relaxed(&lane->polled_datagrams);
 		store_release(&lane->daemon_is_away, true);
 		keep_ticking(served);
 	} else if (owner && load_acquire(&lane->waiting) && !served->is_unattended) {
@@ -131,7 +135,9 @@ static void come_back(struct served_lane *served)
 	/* Pairs with lane_hold_ack(). */
 	exchange(&served->lane->daemon_is_away, false);
 	send_held_ack(served->lane);
-	if (has_packets(served))
+	if (load_relaxed(&served->lane->polled_datagrams) - served->polled_datagrams <
+		    FEW_DATAGRAMS &&
+	    has_packets(served))
 		served->stays_until = clock_now() + STAY_NS;
 	watch(served, true);
 }

@@ -10,9 +10,10 @@ struct served_lane {
 
 	struct list ticking; /* it needs a look each millisecond */
 	bool is_watched;
-	bool is_unattended; /* the helper has been woken, and has not come */
-	u32 polls;	    /* the lane's, at the last look */
-	u32 idle_ticks;	    /* since the helper was woken */
+	bool is_unattended;   /* the helper has been woken, and has not come */
+	u32 polls;	      /* the lane's, at the last look */
+	u32 polled_datagrams; /* the lane's, when the daemon went away */
+	u32 idle_ticks;	      /* since the helper was woken */
 	u64 stays_until;
 };
 

@@ -97,12 +97,8 @@ int socket_open_receiver(const char *interface, bool is_first, u8 salt)
 		{ SOL_UDP, UDP_GRO, true },
 		/* RoCE leaves the checksum 0, even over IPv6. */
 		{ SOL_UDP, UDP_NO_CHECK6_RX, true },
-		{ SOL_IP, IP_RECVTTL, true },
-		{ SOL_IP, IP_RECVTOS, true },
 		{ SOL_IP, IP_MULTICAST_ALL, false },
 		{ SOL_IPV6, IPV6_RECVPKTINFO, true },
-		{ SOL_IPV6, IPV6_RECVHOPLIMIT, true },
-		{ SOL_IPV6, IPV6_RECVTCLASS, true },
 		{ SOL_IPV6, IPV6_MULTICAST_ALL, false },
 	};
 	int fd = open_on(interface, options, ARRAY_SIZE(options)), err;

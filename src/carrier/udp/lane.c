@@ -19,6 +19,20 @@ void lane_socket_put(struct lane_socket socket)
 		guarded_fd_put(socket.guard);
 }
 
+void lane_ask_for_ip_headers(const struct lane *lane)
+{
+	static const int options[][2] = { { SOL_IP, IP_RECVTTL },
+					  { SOL_IP, IP_RECVTOS },
+					  { SOL_IPV6, IPV6_RECVHOPLIMIT },
+					  { SOL_IPV6, IPV6_RECVTCLASS } };
+	struct lane_socket socket = lane_socket_get(lane, FETCH_RECEIVER);
+	int on = 1;
+
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
+		sys_call(setsockopt, socket.fd, options[i][0], options[i][1], &on, sizeof(on));
+	lane_socket_put(socket);
+}
+
 /* The caller reads the lane, and has taken the ACK before this one. */
 void lane_hold_ack(struct lane *lane, const struct net_header *net, const struct headers *hdr)
 {

@@ -32,9 +32,10 @@ struct lane {
 	bool has_missed;    /* a QP has a missed response */
 	bool wants_helper;  /* the daemon has woken it to read */
 	struct lock reader; /* a claim. It only keeps packets in their order */
-	u32 polls;	    /* by the owner's threads that poll CQs, and the datagrams they got */
-	u32 waiting;	    /* its send queues that have packets to be answered */
-	u64 paced_until;    /* when its unreliable packets will have been read, at their pace */
+	u32 polls;	    /* by the owner's threads that poll CQs */
+	u32 polled_datagrams;
+	u32 waiting;	 /* its send queues that have packets to be answered */
+	u64 paced_until; /* when its unreliable packets will have been read, at their pace */
 
 	/* The latest that the kernel or an ICMP message has said of a packet that was sent. */
 	struct lane_refusal {
@@ -106,6 +107,9 @@ struct lane_socket {
 /* @kind is FETCH_RECEIVER or FETCH_SENDER. */
 struct lane_socket lane_socket_get(const struct lane *lane, enum fetch_kind kind);
 void lane_socket_put(struct lane_socket socket);
+
+/* Has the kernel tell the TTL and the TOS of packets, which only UD needs, and costs time. */
+void lane_ask_for_ip_headers(const struct lane *lane);
 
 void lane_hold_ack(struct lane *lane, const struct net_header *net, const struct headers *hdr);
 /* Returns whether there was one, which the caller must send. */

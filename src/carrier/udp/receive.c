@@ -208,6 +208,18 @@ static void set_up(struct batch *batch)
 	batch->is_set_up = true;
 }
 
+/* Asking for a second datagram in vain would delay the first. Returns their number, or -errno. */
+static long read_socket(int fd, struct batch *batch, bool expects_one)
+{
+	long length;
+
+	if (!expects_one)
+		return sys_call(recvmmsg, fd, batch->headers, BATCH_DATAGRAMS, MSG_DONTWAIT, NULL);
+	length = sys_call(recvmsg, fd, &batch->headers->msg_hdr, MSG_DONTWAIT);
+	batch->headers->msg_len = length;
+	return length < 0 ? length : 1;
+}
+
 /* Returns whether the batch was full. */
 static bool read_batch(struct reception *reception, struct batch *batch)
 {
@@ -219,7 +231,7 @@ static bool read_batch(struct reception *reception, struct batch *batch)
 	transmit_flush(reception->thread);
 	set_up(batch);
 	socket = lane_socket_get(lane, FETCH_RECEIVER);
-	count = sys_call(recvmmsg, socket.fd, batch->headers, BATCH_DATAGRAMS, MSG_DONTWAIT, NULL);
+	count = read_socket(socket.fd, batch, reception->is_polling && !batch->spent);
 	lane_socket_put(socket);
 	batch->spent = max(count, 0);
 	if (count <= 0)
@@ -233,7 +245,7 @@ static bool read_batch(struct reception *reception, struct batch *batch)
 				  segment);
 	}
 	reception->datagrams += count;
-	udp_send_owed_ack(reception, reception->may_hold_ack);
+	udp_send_owed_ack(reception, reception->is_polling);
 	transmit_flush(reception->thread);
 	return count == BATCH_DATAGRAMS;
 }

@@ -15,7 +15,7 @@ struct reception {
 	 * the response is left as missed.
 	 */
 	bool (*respond)(struct thread_slot *thread, struct qp *qp, const struct response *resp);
-	bool may_hold_ack; /* the thread polls, and may well reply next */
+	bool is_polling; /* so the thread may well reply next, or else will be back at once */
 
 	u32 datagrams;
 
