@@ -17,7 +17,7 @@
 #define FIRST_NUMBER 0x100
 #define NUMBER_TRIES 64
 /* A fabric that has just stopped may still have the port. */
-#define BIND_TRIES 20
+#define BIND_TRIES 100
 #define BIND_RETRY_US 10000
 #define REFUSAL_STANDS_NS (30 * NS_PER_S)
 

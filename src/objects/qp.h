@@ -91,6 +91,7 @@ struct qp {
 	struct {
 		struct lock lock; /* of the responder's state */
 		u32 handle;	  /* the owner's */
+		u64 locked_since; /* when a request first found a lock in its way; or 0 */
 		/* Responses that another process has read. */
 		u64 missed_ack;
 		bool missed_data;

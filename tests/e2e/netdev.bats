@@ -273,6 +273,7 @@ loop_back() {
 	stream_goes_on 10
 	says 2 'any(.[]; .rule == "injected")' explain
 	machine 2 ibweave fault clear
+	machine 1 ibweave top --interval 0.1 | grep mlx5_0
 	stream_finish
 
 	behind server.log 1 ibv_rc_pingpong -g 1 -n 5 -s 100 -p 12000
@@ -281,6 +282,15 @@ loop_back() {
 	require tshark
 	run -0 --separate-stderr tshark -r packets -T fields -e ip.src -e infiniband.bth.opcode
 	[[ $(grep -c $'192.0.2.1\t4$' <<<"$output") == 5 && $(grep -c $'192.0.2.2\t4$' <<<"$output") == 5 ]]
+}
+
+@test "multicast" {
+	machines_on_cable
+	behind server.log 1 mckey -m 239.1.1.1 -b 192.0.2.1 -C 5
+	server=$!
+	has_joined() { admin 1 ip maddress show eth0 | grep -q 239.1.1.1; }
+	eventually has_joined
+	finish "$server" mckey -m 239.1.1.1 -b 192.0.2.2 -C 5 -s
 }
 
 @test "UCX" {

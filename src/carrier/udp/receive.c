@@ -260,9 +260,8 @@ static bool begin_reading(struct reception *reception, bool insists)
 		if (load_acquire(&lane->reader.word))
 			return false;
 	}
-	if (!lock_try(reception->thread, &lane->reader, RANK_LANE))
+	if (!lock_try_claim(reception->thread, &lane->reader, RANK_LANE))
 		return false;
-	lock_make_stealable(&lane->reader);
 	store_relaxed(&lane->look_again, false);
 	return true;
 }

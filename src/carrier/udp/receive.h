@@ -25,6 +25,20 @@ struct reception {
 	struct headers ack;
 };
 
+/* Takes a lock as a claim at once, so that there is no instruction at which a stop would keep it.
+ */
+static inline bool lock_try_claim(struct thread_slot *thread, struct lock *lock,
+				  enum lock_rank rank)
+{
+	thread->held[rank] = (char *)lock - arena_base;
+	if (likely(compare_exchange(&lock->word, 0, thread->id | LOCK_CLAIMED)))
+		return true;
+	if (!lock_try(thread, lock, rank))
+		return false;
+	lock_make_stealable(lock);
+	return true;
+}
+
 enum reception_end {
 	RECEIVED_ALL,
 	RECEIVED_SOME,	 /* more may be waiting */

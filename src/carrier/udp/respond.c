@@ -6,6 +6,7 @@
  * stopped, and the requester sends again what that one had in hand.
  */
 #include "transport/responder/respond.h"
+#include "base/clock.h"
 #include "base/sys.h"
 #include "carrier/udp/receive.h"
 #include "carrier/udp/transmit.h"
@@ -19,6 +20,10 @@
 
 /* A request waits this often for a lock, and is then dropped. */
 #define PATIENCE 200
+/* After so long the holder has probably been stopped, and the peer is told to wait 82 ms at a time.
+ */
+#define LOCKED_FOR_LONG_NS (150 * NS_PER_MS)
+#define LOCKED_RNR_TIMER 26
 #define IP_ECN_BITS 3
 
 struct execution {
@@ -192,7 +197,7 @@ static struct verdict attempt(struct execution *execution, struct qp *qp, bool a
 	struct verdict verdict;
 
 	execution->lock = qp ? &qp->wire.lock : NULL;
-	if (execution->lock && !lock_try(thread, execution->lock, RANK_RESPONDER))
+	if (execution->lock && !lock_try_claim(thread, execution->lock, RANK_RESPONDER))
 		return VERDICT(VERDICT_BUSY, 0);
 	memory_begin(thread);
 	if (unlikely(was_overtaken(execution->reception)))
@@ -201,13 +206,32 @@ static struct verdict attempt(struct execution *execution, struct qp *qp, bool a
 	else
 		verdict = connection_check(responder, execution->req);
 	*is_connected = !failed(verdict);
-	if (*is_connected)
+	if (*is_connected && (!execution->lock || !lock_make_firm(thread, execution->lock)))
+		verdict = VERDICT(VERDICT_AGAIN, 0);
+	else if (*is_connected)
 		verdict = responder_receive(responder, execution->req);
 	if (!failed(verdict) && asks_for_ack)
 		answer_in_message(execution);
 	if (execution->lock && !compare_exchange(&execution->lock->word, thread->id, 0))
 		lock_drop_claim(thread, execution->lock);
 	return verdict;
+}
+
+/* A NAK acknowledges what came before it, so it can answer only a request that is not ahead. */
+static __cold struct verdict give_up_on_lock(struct execution *execution, struct qp *qp)
+{
+	struct responder *responder = &execution->responder;
+	const struct request *req = execution->req;
+	u64 now = clock_now();
+
+	if (qp && !load_relaxed(&qp->wire.locked_since))
+		store_relaxed(&qp->wire.locked_since, now);
+	execution->lock = NULL;
+	if (qp && now > load_relaxed(&qp->wire.locked_since) + LOCKED_FOR_LONG_NS &&
+	    service_is_reliable(req->hdr.service) && !failed(connection_check(responder, req)) &&
+	    ib_psn_distance(req->hdr.psn, expected_psn(responder)) < IB_PSN_WINDOW)
+		respond_nak(responder, req->hdr.psn, IB_RNR_NAK | LOCKED_RNR_TIMER);
+	return drop(responder->cause, "no-receive", "a queue stayed locked for too long");
 }
 
 /* A reliable requester sends again, and gives up with a record of its own. */
@@ -222,11 +246,19 @@ static __cold void note_drop(struct reception *reception, const struct request *
 		arrival_record(reception->lane, qp, FAILURE_DROP, req->net, "dropped", cause);
 }
 
+static void note_success(struct qp *qp, u64 sequence_before)
+{
+	process_note_traffic(qp->owner);
+	if (unlikely(load_relaxed(&qp->wire.locked_since)) &&
+	    load_relaxed(&qp->responder.sequence) != sequence_before)
+		store_relaxed(&qp->wire.locked_since, 0);
+}
+
 static void execute(struct reception *reception, const struct request *req, bool asks_for_ack)
 {
 	const struct port *port = lane_port(reception->lane);
 	struct qp *qp = qp_find(port->node, req->hdr.dest_qpn);
-	u64 counts[REQUEST_COUNTS] = {};
+	u64 counts[REQUEST_COUNTS] = {}, sequence = qp ? load_relaxed(&qp->responder.sequence) : 0;
 	struct progress progress = {};
 	struct connection connection;
 	bool is_connected = true;
@@ -245,7 +277,7 @@ static void execute(struct reception *reception, const struct request *req, bool
 		if (likely(verdict.kind != VERDICT_AGAIN && verdict.kind != VERDICT_BUSY))
 			break;
 		if (turn == PATIENCE) {
-			verdict = drop(&cause, "no-receive", "a queue stayed locked for too long");
+			verdict = give_up_on_lock(&execution, qp);
 			break;
 		}
 		if (verdict.kind == VERDICT_BUSY)
@@ -254,7 +286,7 @@ static void execute(struct reception *reception, const struct request *req, bool
 	if (verdict.kind == VERDICT_DROP)
 		note_drop(reception, req, qp, is_connected, &cause);
 	else if (qp)
-		process_note_traffic(qp->owner);
+		note_success(qp, sequence);
 	for (int i = 0; i < REQUEST_COUNTS; i++)
 		if (counts[i])
 			counter_add(port, COUNTER_RX_WRITE_REQUESTS + i, counts[i]);

@@ -129,6 +129,14 @@ static __cold void give_up_on(struct batch *batch, u32 index, int fd, int err)
 		lane_note_refusal(batch->lane, &datagram->net.dst.gid, -err);
 }
 
+/* Returns how many have left, or -errno. */
+static long send_some(int fd, struct mmsghdr *headers, u32 count)
+{
+	if (count > 1)
+		return sys_call(sendmmsg, fd, headers, count, 0);
+	return min(sys_call(sendmsg, fd, &headers->msg_hdr, 0), 1);
+}
+
 /* An error may be an earlier packet's, which ICMP has brought. So each gets a second try. */
 static void flush(struct batch *batch)
 {
@@ -138,7 +146,7 @@ static void flush(struct batch *batch)
 	for (u32 i = 0; i < batch->count; i++)
 		seal(batch, i);
 	for (u32 i = 0; i < batch->count;) {
-		long sent = sys_call(sendmmsg, socket.fd, &batch->headers[i], batch->count - i, 0);
+		long sent = send_some(socket.fd, &batch->headers[i], batch->count - i);
 
 		if (likely(sent > 0)) {
 			i += sent;
