@@ -184,8 +184,9 @@ loop_back() {
 }
 
 @test "the soak" {
+	require_slow
 	loop_back 8
-	LIMIT=3600 run -0 machine 1 ibweave run --netdev "$interfaces" verbs-soak --kills "${SOAK_KILLS:-10}"
+	LIMIT=3600 run -0 machine 1 ibweave run --netdev "$interfaces" verbs-soak --kills "${SOAK_KILLS:-50}"
 	echo "$output"
 	(($(as_lab ip -j -s link show p2 | jq '.[0].stats64.tx.bytes') > 100000))
 }
