@@ -6,7 +6,7 @@
 #include <poll.h>
 
 /* A thread that posts soon lets go of a send queue, unless it waits for a lock that we have. */
-#define SQ_TRIES 64
+#define SQ_PATIENCE_NS NS_PER_MS
 
 bool wire_is_used;
 
@@ -68,8 +68,9 @@ static bool respond(struct thread_slot *thread, struct qp *qp, const struct resp
 
 	if (!queue || !queue->udp || queue->number != qp->number || queue->node != qp->node)
 		return true;
-	for (u32 tries = 0; !mutex_trylock(&queue->sq_lock, LEVEL_SQ); tries++) {
-		if (tries == SQ_TRIES)
+	for (u64 deadline = 0; !mutex_trylock(&queue->sq_lock, LEVEL_SQ);) {
+		deadline = deadline ?: clock_now() + SQ_PATIENCE_NS;
+		if (clock_now() > deadline)
 			return false;
 		sys_yield();
 	}

@@ -18,8 +18,9 @@
 
 #include <infiniband/umad_types.h>
 
-/* A request waits this often for a lock, and is then dropped. */
-#define PATIENCE 200
+/* A request waits so long for a lock, and all behind it do too. A reliable one will come again. */
+#define RELIABLE_PATIENCE_NS NS_PER_MS
+#define UNRELIABLE_PATIENCE_NS (20 * NS_PER_MS)
 /* After so long the holder has probably been stopped, and the peer is told to wait 82 ms at a time.
  */
 #define LOCKED_FOR_LONG_NS (150 * NS_PER_MS)
@@ -246,11 +247,19 @@ static __cold void note_drop(struct reception *reception, const struct request *
 		arrival_record(reception->lane, qp, FAILURE_DROP, req->net, "dropped", cause);
 }
 
+static u64 patience(const struct request *req, const struct qp *qp)
+{
+	if (qp && load_relaxed(&qp->wire.locked_since))
+		return 0;
+	return service_is_reliable(req->hdr.service) ? RELIABLE_PATIENCE_NS :
+						       UNRELIABLE_PATIENCE_NS;
+}
+
 static void note_success(struct qp *qp, u64 sequence_before)
 {
 	process_note_traffic(qp->owner);
 	if (unlikely(load_relaxed(&qp->wire.locked_since)) &&
-	    load_relaxed(&qp->responder.sequence) != sequence_before)
+	    (qp->type == QP_UD || load_relaxed(&qp->responder.sequence) != sequence_before))
 		store_relaxed(&qp->wire.locked_since, 0);
 }
 
@@ -272,11 +281,13 @@ static void execute(struct reception *reception, const struct request *req, bool
 	};
 
 	connection.times_checked = 0;
-	for (u32 turn = 0;; turn++) {
+	for (u64 deadline = 0;;) {
 		verdict = attempt(&execution, qp, asks_for_ack, &is_connected);
 		if (likely(verdict.kind != VERDICT_AGAIN && verdict.kind != VERDICT_BUSY))
 			break;
-		if (turn == PATIENCE) {
+		if (!deadline) {
+			deadline = clock_now() + patience(req, qp);
+		} else if (clock_now() > deadline) {
 			verdict = give_up_on_lock(&execution, qp);
 			break;
 		}

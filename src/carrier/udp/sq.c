@@ -1,5 +1,6 @@
 #include "carrier/udp/sq.h"
 
+#include "base/sys.h"
 #include "carrier/local_run.h"
 #include "carrier/udp/transmit.h"
 #include "net/eth/gid_table.h"
@@ -16,6 +17,8 @@
 #define MOST_PACED_BYTES (4U << 20)
 /* A queue that waits without a timeout is run this often, for responses that it has missed. */
 #define LONGEST_WAIT_NS NS_PER_S
+/* Then data whose buffer is being moved counts as lost. */
+#define MOVE_PATIENCE_NS NS_PER_MS
 
 static struct udp_sq *udp_of(const struct sq *sq)
 {
@@ -142,11 +145,11 @@ static __cold void explain_nak(const struct sq *sq, u8 syndrome, struct cause *c
 /* The payload is in a buffer of ours, so only a revocation or a move can get in the way. */
 static void complete(struct sq *sq, const struct response *resp)
 {
-	for (u32 turn = 0; turn < 100; turn++) {
+	for (u64 deadline = 0; !deadline || clock_now() < deadline; sys_yield()) {
 		memory_begin(sq->thread);
 		if (likely(!completer_receive(sq, resp).err))
 			return;
-		back_off(turn);
+		deadline = deadline ?: clock_now() + MOVE_PATIENCE_NS;
 	}
 }
 
