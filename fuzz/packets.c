@@ -178,6 +178,7 @@ static void follow(const struct recipe *recipe)
 		length += build_packet(bytes + length, recipe, i, packets);
 		segment = segment ?: length;
 	}
+	require(length && segment);
 	damage(bytes, length, recipe);
 	for (u32 at = 0; at < length && length - at >= IB_BTH_BYTES + IB_ICRC_BYTES; at += segment)
 		icrc_set(&net, recipe->offset, bytes + at, min(segment, length - at));
