@@ -1,10 +1,11 @@
 pkg_check_modules(OPEN_MPI QUIET IMPORTED_TARGET ompi-c)
 if(OPEN_MPI_FOUND)
-	foreach(name exchange passive_target reallocate)
+	foreach(name exchange fence passive_target reallocate)
 		add_executable(mpi-${name} ${name}.c)
 		target_link_libraries(mpi-${name} PkgConfig::OPEN_MPI)
 		target_compile_options(mpi-${name} PRIVATE -Wall -Wextra -Werror)
 		set_target_properties(mpi-${name} PROPERTIES
 			RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/examples)
 	endforeach()
+	target_link_libraries(mpi-fence oshmem)
 endif()

@@ -20,9 +20,12 @@ struct query {
 #define QUERY_OF_FILE BIT(5)
 
 #define HUGE_PAGE_BYTES (2ULL << 20)
-/* Between the sanitizers' shadow and where Linux puts programs. */
-#define ASIDE_START (1ULL << 45)
-#define ASIDE_BYTES (1ULL << 45)
+/*
+ * Between AddressSanitizer's heap and the libraries. It must be above the program: OpenSHMEM takes
+ * all private, writable memory below that for static data.
+ */
+#define ASIDE_START (13ULL << 43)
+#define ASIDE_BYTES (1ULL << 43)
 
 static bool has_no_query;
 

@@ -152,3 +152,14 @@ mpi() {
 	grep -x 'found 1000 and -1' mpi.log
 	grep -x 'left 1003 and 2, beside 0' mpi.log
 }
+
+@test "an OpenSHMEM put after a weak fence lands in its word, and no memory of ours counts as static" {
+	require mpirun
+	[[ -x $BUILD/examples/mpi-fence ]] || skip "Open MPI's headers are not installed"
+	UCX_TLS=rc_x,self UCX_RC_FENCE=weak on host1 mpirun --allow-run-as-root --oversubscribe \
+		--bind-to none --host host1,host2 --mca pml ucx --mca osc ucx --mca btl self \
+		--mca memheap_base_verbose 5 "$BUILD/examples/mpi-fence" >mpi.log 2>segments.log
+	[[ $(<mpi.log) == $'PE 1 has 7 in word 0\nPE 1 has 1 in word 1' ]]
+	# Its own heap is at ff000000.
+	grep -m 1 -P ' add: (?!ff000000)' segments.log | grep mpi-fence
+}
