@@ -165,6 +165,8 @@ static inline struct verdict deliver_request(struct local_run *run, const struct
 
 	run->is_signaled = sq_wqe(sq, sq->next - 1)->signaled && req->hdr.last;
 	if (req->hdr.operation == OPERATION_SEND || unlikely(req->hdr.has_immediate)) {
+		store_relaxed(&run->local->own_word, &sq->qp->completing);
+		store_relaxed(&run->local->peers_word, &responder->connection->qp->completing);
 		tid = load_acquire(&responder->connection->qp->completing);
 		if (unlikely(tid) && must_wait_for_peer(sq, responder->connection->qp, tid))
 			return VERDICT(VERDICT_BUSY, 0);

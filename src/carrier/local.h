@@ -26,7 +26,8 @@ struct local_sq {
 	struct connection connection;
 	struct progress progress;
 	struct fast_path fast_path;
-	struct dc_connection *dc; /* of a DCI, once it has sent */
+	const s32 *own_word, *peers_word; /* of the last send, for local_sq_prefetch() */
+	struct dc_connection *dc;	  /* of a DCI, once it has sent */
 };
 
 /*
@@ -35,11 +36,13 @@ struct local_sq {
  */
 static inline void local_sq_prefetch(const struct local_sq *local)
 {
-	if (local->fast_path.is_armed || !local->connection.qp || !local->sq.qp)
+	const s32 *own = load_relaxed(&local->own_word);
+
+	if (!own)
 		return;
-	__builtin_prefetch(&local->connection.qp->completing);
+	__builtin_prefetch(load_relaxed(&local->peers_word));
 #if defined(__x86_64__) && !defined(__CHECKER__)
-	__asm__("prefetchw (%0)" : : "r"(&local->sq.qp->completing));
+	__asm__("prefetchw (%0)" : : "r"(own));
 #endif
 }
 

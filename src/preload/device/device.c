@@ -116,18 +116,19 @@ static long call_until_answered(struct fd_slot slot, struct rpc *rpc)
 	}
 }
 
-static long wait_and_call(struct holding *holding, struct fd_slot slot, struct rpc *rpc)
+static long call_and_wait(struct holding *holding, struct fd_slot slot, struct rpc *rpc)
 {
 	long result;
 
-	do {
+	watcher_before_call();
+	while ((result = call_until_answered(slot, rpc)) == -EAGAIN && slot.kind != FILE_UVERBS &&
+	       !(rpc->request.flags & REQUEST_FOUND_NO_EVENT)) {
 		result = wait_for_token(holding, slot);
 		if (result)
 			return result;
 		rpc->request.flags |= REQUEST_TOOK_TOKEN;
-		result = call_until_answered(slot, rpc);
-	} while (result == -EAGAIN);
-	return result;
+	}
+	return result == -EAGAIN_NOW ? -EAGAIN : result;
 }
 
 static void let_go(void *arg)
@@ -139,33 +140,20 @@ static void let_go(void *arg)
 	private_fd_close(holding->copy);
 }
 
-/*
- * As in the kernel, a call that waits holds its file: it goes on if another thread closes the
- * descriptor. Up to here it has done nothing, so a close() may as well have come before it.
- */
-static long hold_and_wait(int fd, struct fd_slot slot, struct rpc *rpc)
-{
-	struct holding holding = { fd, private_fd_hold(fd), false };
-	long result = -EBADF;
-
-	pthread_cleanup_push(let_go, &holding);
-	if (fd_lookup(fd).file == slot.file)
-		result = wait_and_call(&holding, slot, rpc);
-	pthread_cleanup_pop(true);
-	return result;
-}
-
+/* As in the kernel, a call holds its file: it goes on if another thread closes the descriptor. */
 static long operate(int fd, struct fd_slot slot, struct rpc *rpc)
 {
+	struct holding holding = { fd, slot.kind == FILE_UVERBS ? NULL : private_fd_hold(fd),
+				   false };
 	long result;
 
 	rpc->device_fd = fd;
-	watcher_before_call();
-	result = call_until_answered(slot, rpc);
-	if (result == -EAGAIN && slot.kind != FILE_UVERBS &&
-	    !(rpc->request.flags & REQUEST_FOUND_NO_EVENT))
-		result = hold_and_wait(fd, slot, rpc);
-	return result == -EAGAIN_NOW ? -EAGAIN : result;
+	if (!holding.copy)
+		return call_and_wait(&holding, slot, rpc);
+	pthread_cleanup_push(let_go, &holding);
+	result = call_and_wait(&holding, slot, rpc);
+	pthread_cleanup_pop(true);
+	return result;
 }
 
 /* The pipe holds the events themselves. Linux gives one at a time. */
