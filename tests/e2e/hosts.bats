@@ -134,6 +134,16 @@ python() {
 	END
 }
 
+@test "AI_ADDRCONFIG offers no IPv6 address of a machine that has only IPv4" {
+	unshare -rn true || skip "network namespaces cannot be made"
+	unshare -rn sh -c 'ip link set lo up && ip address add 192.0.2.1/24 dev lo &&
+		exec ibweave run --hosts 1 /usr/bin/python3 -I -S -' <<-'END'
+		from socket import *
+		assert {found[0] for found in getaddrinfo(None, 80, flags=AI_ADDRCONFIG)} == {AF_INET}
+		assert getaddrinfo("host1", 80, AF_INET6, flags=AI_ADDRCONFIG)[0][0] == AF_INET6
+	END
+}
+
 @test "rtnetlink acknowledges a query for ib0 and leaves nothing unread" {
 	python host1 <<-'END'
 		import select, struct

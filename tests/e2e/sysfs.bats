@@ -98,6 +98,31 @@ load management
 	[[ $(on host1 cat /sys/class/infiniband/mlx5_0/ports/1/lid) == 0x1 ]]
 }
 
+@test "a relative path opens an attribute as an absolute one does, and the user's node_desc is a file" {
+	ibweave up
+	on host1 /usr/bin/python3 -I -S - <<-'END'
+		import errno, os, resource
+		def error_of(path, flags, **where):
+		    try:
+		        os.close(os.open(path, os.O_WRONLY | flags, **where))
+		    except OSError as error:
+		        return error.errno
+		home, adapter = os.getcwd(), "/sys/class/infiniband/mlx5_0"
+		folder = os.open(adapter, os.O_RDONLY)
+		assert error_of("node_guid", os.O_TRUNC, dir_fd=folder) == errno.EACCES
+		os.chdir(adapter)
+		for path in "node_guid", "ports/1/lid", "../mlx5_0/node_guid", "new":
+		    assert error_of(path, os.O_CREAT) == errno.EACCES, path
+		for path in "node_desc", adapter + "/node_desc", "node_guid":
+		    assert error_of(path, os.O_CREAT | os.O_EXCL) == errno.EEXIST, path
+		os.chdir(home)
+		last = os.dup(0)
+		os.close(last)
+		resource.setrlimit(resource.RLIMIT_NOFILE, (last + 1, last + 1))
+		assert error_of("node_desc", os.O_CREAT) is None
+	END
+}
+
 @test "a port has a ConnectX's counters, and every GID attribute, even without a value" {
 	ibweave up
 	port=/sys/class/infiniband/mlx5_0/ports/1

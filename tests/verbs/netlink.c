@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <linux/netlink.h>
+#include <linux/rtnetlink.h>
 #include <rdma/rdma_netlink.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -259,11 +260,60 @@ static void damaged_requests_leave_the_socket_working(void **state)
 	close(fd);
 }
 
+static int option_of(int fd, int name)
+{
+	int value = -1;
+
+	assert_int_equal(getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){ sizeof(value) }),
+			 0);
+	return value;
+}
+
+static void the_socket_says_that_it_is_netlink(void **state)
+{
+	int fd = open_socket(), other = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+	struct sockaddr_storage peer;
+	socklen_t length = sizeof(peer);
+
+	assert_int_equal(getpeername(fd, (struct sockaddr *)&peer, &length), 0);
+	assert_int_equal(length, sizeof(kernel));
+	assert_memory_equal(&peer, &kernel, sizeof(kernel));
+	assert_int_equal(option_of(fd, SO_DOMAIN), AF_NETLINK);
+	assert_int_equal(option_of(fd, SO_TYPE), SOCK_RAW);
+	assert_int_equal(option_of(fd, SO_PROTOCOL), NETLINK_RDMA);
+	assert_int_equal(option_of(other, SO_DOMAIN), AF_UNIX);
+	close(other);
+	close(fd);
+}
+
+static void null_pointers_get_errors(void **state)
+{
+	struct message links = { .header = { NLMSG_LENGTH(sizeof(struct ifinfomsg)), RTM_GETLINK,
+					     NLM_F_REQUEST | NLM_F_DUMP, 1, 0 } };
+	int fd = socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE);
+	struct sockaddr from;
+	char byte;
+
+	assert_int_equal(recvfrom(fd, &byte, 1, MSG_DONTWAIT, &from, NULL), -1);
+	assert_int_equal(errno, EAGAIN);
+	transmit(fd, &links);
+	assert_int_equal(recvfrom(fd, &byte, 1, MSG_PEEK, &from, NULL), -1);
+	assert_int_equal(errno, EFAULT);
+	/* The dump's end is the library's to deliver. */
+	do {
+		assert_int_equal(recvmsg(fd, NULL, MSG_DONTWAIT), -1);
+		assert_int_equal(errno, EFAULT);
+	} while (recv(fd, &byte, 1, MSG_DONTWAIT) > 0);
+	close(fd);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(libibverbs_finds_devices_by_it),
 		cmocka_unit_test(each_socket_has_a_port_of_its_own),
+		cmocka_unit_test(the_socket_says_that_it_is_netlink),
+		cmocka_unit_test(null_pointers_get_errors),
 		cmocka_unit_test(a_copy_of_the_descriptor_names_device_files),
 		cmocka_unit_test(bad_requests_get_linuxs_errors),
 		cmocka_unit_test(a_long_dump_waits_for_its_reader_and_holds_nobody_up),

@@ -67,6 +67,17 @@ static int resolve_host(const struct host *host, const char *service, const stru
 	return err;
 }
 
+static bool is_fabric_address(const char *name)
+{
+	struct in6_addr ip;
+
+	if (!name)
+		return false;
+	if (inet_pton(AF_INET, name, &ip) == 1)
+		return interface_with_address(AF_INET, &ip);
+	return inet_pton(AF_INET6, name, &ip) == 1 && interface_with_address(AF_INET6, &ip);
+}
+
 EXPORT int getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
 		       struct addrinfo **found)
 {
@@ -78,23 +89,28 @@ EXPORT int getaddrinfo(const char *name, const char *service, const struct addri
 
 	if (!host_self())
 		return REAL(getaddrinfo)(name, service, hints, found);
-	/* The host's interfaces have both families, even in a container that has no network. */
 	if (hints)
 		own_hints = *hints;
+	/* The host's interfaces have both families, even in a container that has no network. */
 	own_hints.ai_flags &= ~AI_ADDRCONFIG;
-	hints = &own_hints;
 
-	if (!(hints->ai_flags & AI_NUMERICHOST))
+	if (!(own_hints.ai_flags & AI_NUMERICHOST))
 		host = host_named(name);
 	if (host)
-		return resolve_host(host, service, hints, found);
+		return resolve_host(host, service, &own_hints, found);
 
 	/* libc would ask the kernel for the interface's index. */
 	if (netdev && scope - name < INET6_ADDRSTRLEN) {
 		snprintf(text, sizeof(text), "%.*s%%%u", (int)(scope - name), name, netdev->index);
 		name = text;
+	} else if ((!hints || hints->ai_flags & AI_ADDRCONFIG) && !is_fabric_address(name)) {
+		/* Other addresses are the machine's to serve, so its families come first. */
+		int err = REAL(getaddrinfo)(name, service, hints, found);
+
+		if (err != EAI_NONAME && err != EAI_NODATA && err != EAI_ADDRFAMILY)
+			return err;
 	}
-	return REAL(getaddrinfo)(name, service, hints, found);
+	return REAL(getaddrinfo)(name, service, &own_hints, found);
 }
 
 static void append_scope(char *text, u32 index)

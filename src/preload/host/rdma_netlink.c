@@ -104,3 +104,27 @@ EXPORT int getsockname(int fd, __SOCKADDR_ARG argument, socklen_t *length)
 	*length = sizeof(own);
 	return 0;
 }
+
+EXPORT int getpeername(int fd, __SOCKADDR_ARG argument, socklen_t *length)
+{
+	const struct sockaddr_nl kernel = { .nl_family = AF_NETLINK };
+	socklen_t room = length ? *length : 0;
+	int result = REAL(getpeername)(fd, argument, length);
+
+	if (!result && room && *length == sizeof(kernel) && is_rdma_netlink(fd))
+		memcpy(argument.__sockaddr__, &kernel, min(room, sizeof(kernel)));
+	return result;
+}
+
+/* Netlink makes no difference between SOCK_RAW and SOCK_DGRAM, and we keep no note of it. */
+EXPORT int getsockopt(int fd, int level, int name, void *value, socklen_t *length)
+{
+	int result = REAL(getsockopt)(fd, level, name, value, length);
+	int answer = name == SO_DOMAIN ? AF_NETLINK : name == SO_TYPE ? SOCK_RAW : NETLINK_RDMA;
+
+	if (!result && level == SOL_SOCKET &&
+	    (name == SO_DOMAIN || name == SO_TYPE || name == SO_PROTOCOL) && *length &&
+	    is_rdma_netlink(fd))
+		memcpy(value, &answer, min(*length, sizeof(answer)));
+	return result;
+}

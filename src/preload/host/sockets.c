@@ -282,14 +282,18 @@ static ssize_t receive_reply(int fd, void *buffer, size_t size, int flags, struc
 	struct iovec part = { buffer, size };
 	struct msghdr message = {
 		.msg_name = from,
-		.msg_namelen = from ? *length : 0,
+		.msg_namelen = from && length ? *length : 0,
 		.msg_iov = &part,
 		.msg_iovlen = 1,
 	};
 	ssize_t received = netlink_receive(fd, &message, flags);
 
-	if (from && received >= 0)
-		*length = message.msg_namelen;
+	if (!from || received < 0)
+		return received;
+	/* As in Linux, the datagram is gone all the same. */
+	if (!length)
+		return libc_result(-EFAULT);
+	*length = message.msg_namelen;
 	return received;
 }
 
@@ -303,7 +307,7 @@ EXPORT ssize_t recv(int fd, void *buffer, size_t size, int flags)
 EXPORT ssize_t recvfrom(int fd, void *buffer, size_t size, int flags, __SOCKADDR_ARG from,
 			socklen_t *length)
 {
-	socklen_t room = from.__sockaddr__ ? *length : 0;
+	socklen_t room = from.__sockaddr__ && length ? *length : 0;
 	ssize_t received;
 
 	if (netlink_awaits_reply(fd))
@@ -319,7 +323,7 @@ EXPORT ssize_t recvmsg(int fd, struct msghdr *message, int flags)
 	socklen_t room = message && message->msg_name ? message->msg_namelen : 0;
 	ssize_t received;
 
-	if (netlink_awaits_reply(fd))
+	if (message && netlink_awaits_reply(fd))
 		return netlink_receive(fd, message, flags);
 	received = REAL(recvmsg)(fd, message, flags);
 	if (room && received > 0)

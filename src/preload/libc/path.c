@@ -100,7 +100,7 @@ static int flags_of_mode(const char *mode)
 	int flags = strchr(mode, 'e') ? O_CLOEXEC : 0;
 
 	if (*mode != 'r')
-		return flags | O_WRONLY | O_CREAT;
+		return flags | O_WRONLY | O_CREAT | (strchr(mode, 'x') ? O_EXCL : 0);
 	return flags | (strchr(mode, '+') ? O_RDWR : O_RDONLY);
 }
 
