@@ -72,6 +72,8 @@ add_library(libibweave MODULE)
 target_link_libraries(libibweave PRIVATE ${program_parts})
 # When one interposer calls another, a sanitizer's of the same name must not lead back to the first.
 target_link_options(libibweave PRIVATE LINKER:-Bsymbolic-functions)
+# Lazy binding would take kilobytes of whichever stack makes the first call.
+target_link_options(libibweave PRIVATE LINKER:-z,now)
 target_link_options(libibweave PRIVATE
 	LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/preload/versions.map)
 set_target_properties(libibweave PROPERTIES

@@ -5,14 +5,19 @@
 
 #include <limits.h>
 #include <paths.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define PRELOAD_SEPARATORS ": "
 /* Any installation's or build's will do: two copies would each serve half of the calls. */
 #define LIBRARY_PREFIX "libibweave"
+#define ENV_PROGRAM "/usr/bin/env"
+/* Linux's limit on one argument, with its null byte. */
+#define MAX_ARG_STRLEN (32 * (size_t)getpagesize())
 
 enum variable {
 	FABRIC,
@@ -33,6 +38,7 @@ struct review {
 	size_t num_entries;
 	const char *given[VARIABLES]; /* or NULL */
 	bool is_wrong[VARIABLES];
+	bool drops_library; /* the inherited one, which is out of reach */
 };
 
 /* As this process started with them. Programs overwrite the originals to change their titles. */
@@ -41,6 +47,52 @@ static struct {
 	char runtime_dir[FABRIC_PATH_BYTES];
 	char library[PATH_MAX];
 } inherited;
+
+struct mapped_room {
+	size_t size;
+	pid_t user; /* a thread id */
+	char *room[];
+};
+
+/*
+ * Each thread's latest. An exec that succeeds after vfork() leaves its room in the parent, where
+ * the thread's next room or its exit frees it.
+ */
+static pthread_key_t latest_room;
+static bool has_latest_room;
+
+static void unmap_room(void *mapped)
+{
+	sys_call(munmap, mapped, ((struct mapped_room *)mapped)->size);
+}
+
+void *child_map_room(size_t bytes)
+{
+	struct mapped_room *left = has_latest_room ? pthread_getspecific(latest_room) : NULL;
+	size_t size = sizeof(*left) + bytes;
+	struct mapped_room *mapped =
+		sys_mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (!mapped) {
+		errno = ENOMEM;
+		return NULL;
+	}
+	mapped->size = size;
+	mapped->user = sys_call(gettid);
+	if (has_latest_room)
+		pthread_setspecific(latest_room, mapped);
+	/* One of this very thread's is in use by the call that a signal has interrupted. */
+	if (left && left->user != mapped->user)
+		unmap_room(left);
+	return mapped->room;
+}
+
+void child_unmap_room(void *room)
+{
+	if (has_latest_room)
+		pthread_setspecific(latest_room, NULL);
+	unmap_room((char *)room - offsetof(struct mapped_room, room));
+}
 
 /* VARIABLES if it is none of them. */
 static enum variable variable_of(const char *entry)
@@ -87,6 +139,24 @@ void child_note_inheritance(void)
 		stpcpy(inherited.machine_memlock, memlock);
 	if (getenv(ENV_RUNTIME_DIR))
 		runtime_path(inherited.runtime_dir);
+	/* So early a key is among those whose values glibc stores without allocating. */
+	has_latest_room = !pthread_key_create(&latest_room, unmap_room);
+}
+
+static bool is_inherited(const char *library, size_t length)
+{
+	return length == strlen(inherited.library) && !memcmp(library, inherited.library, length);
+}
+
+/* The loader searches for a bare name, and expands $LIB, so nothing can be said of those. */
+static bool inherited_is_out_of_reach(void)
+{
+	int err;
+
+	if (!strchr(inherited.library, '/') || strchr(inherited.library, '$'))
+		return false;
+	err = sys_call(faccessat, AT_FDCWD, inherited.library, R_OK);
+	return err == -ENOENT || err == -ENOTDIR || err == -EACCES;
 }
 
 /*
@@ -94,13 +164,16 @@ void child_note_inheritance(void)
  * call first, and a sanitizer's runtime insists on it. After a change of user or of root it may be
  * out of reach, and the loader would complain of that in every program.
  */
-static bool preload_is_wrong(const char *list)
+static bool preload_is_wrong(struct review *review)
 {
 	size_t length;
-	const char *ours = find_ours(list, &length);
+	const char *ours = find_ours(review->given[PRELOAD], &length);
 
 	if (!ours)
 		return !sys_call(faccessat, AT_FDCWD, inherited.library, R_OK);
+	review->drops_library = is_inherited(ours, length) && inherited_is_out_of_reach();
+	if (review->drops_library)
+		return true;
 	for (const char *at = ours; (length = next_library(&at)); at += length)
 		if (!is_ours(at, length))
 			return true;
@@ -131,28 +204,32 @@ static bool review_environment(struct review *review, char *const envp[])
 	is_wrong[HOST] = !given[HOST] || strcmp(given[HOST], place()->host) != 0;
 	is_wrong[RUNTIME_DIR] = !given[RUNTIME_DIR] && *inherited.runtime_dir;
 	is_wrong[MACHINE_MEMLOCK] = !given[MACHINE_MEMLOCK] && *inherited.machine_memlock;
-	is_wrong[PRELOAD] = preload_is_wrong(given[PRELOAD]);
+	is_wrong[PRELOAD] = preload_is_wrong(review);
 	is_wrong[ASAN_OPTIONS] = !strstr(given[ASAN_OPTIONS] ?: "", ASAN_LINK_ORDER);
 	return memchr(is_wrong, true, VARIABLES);
 }
 
-/* Appends those of a list that are ours, or those that are not, each with a colon after it. */
-static char *put_libraries(char *to, const char *list, bool ours)
+/* Appends the given libraries that are ours, or those that are not, each with a colon after it. */
+static char *put_libraries(char *to, const struct review *review, bool ours)
 {
 	size_t length;
 
-	for (const char *at = list; (length = next_library(&at)); at += length)
-		if (is_ours(at, length) == ours)
+	for (const char *at = review->given[PRELOAD] ?: ""; (length = next_library(&at));
+	     at += length)
+		if (is_ours(at, length) == ours &&
+		    !(review->drops_library && is_inherited(at, length)))
 			to = stpcpy(mempcpy(to, at, length), ":");
 	return to;
 }
 
-static char *put_preload(char *to, const char *list)
+static char *put_preload(char *start, const struct review *review)
 {
-	char *others_end = put_libraries(to, list, false);
+	char *others_end = put_libraries(start, review, false);
+	char *end = put_libraries(others_end, review, true);
 
-	to = put_libraries(others_end, list, true);
-	return to == others_end ? stpcpy(to, inherited.library) : to - 1;
+	if (end == others_end && !review->drops_library)
+		return stpcpy(end, inherited.library);
+	return end == start ? end : end - 1;
 }
 
 /* All of a mended value but what it keeps of the given one. */
@@ -167,10 +244,12 @@ static const char *addition(enum variable v)
 }
 
 /* Writes NAME=VALUE, and returns what follows its null byte. */
-static char *put_entry(char *to, enum variable v, const char *given)
+static char *put_entry(char *to, enum variable v, const struct review *review)
 {
+	const char *given = review->given[v];
+
 	to = stpcpy(stpcpy(to, names[v]), "=");
-	to = v == PRELOAD ? put_preload(to, given ?: "") : stpcpy(to, addition(v));
+	to = v == PRELOAD ? put_preload(to, review) : stpcpy(to, addition(v));
 	if (v == ASAN_OPTIONS && given)
 		to = stpcpy(stpcpy(to, ":"), given);
 	*to = '\0';
@@ -212,7 +291,7 @@ char *const *child_environment(char *const envp[], void *room)
 	for (enum variable v = 0; v < VARIABLES; v++) {
 		if (review.is_wrong[v]) {
 			*next++ = text;
-			text = put_entry(text, v, review.given[v]);
+			text = put_entry(text, v, &review);
 		}
 	}
 	*next = NULL;
@@ -230,26 +309,40 @@ static void put_quoted(FILE *to, const char *word)
 	fputc('\'', to);
 }
 
+static int put_variables(FILE *to, char *const envp[])
+{
+	for (; *envp; envp++)
+		if (variable_of(*envp) != VARIABLES)
+			put_quoted(to, *envp);
+	return 0;
+}
+
 /*
  * Changing `environ` for the call would race with other threads. So libc's shell starts wherever
  * the environment says, leaves the fabric, and comes back in the right place through env(1).
  */
 char *child_shell_command(const char *command)
 {
-	char *const *given = environ, *const *mended = CHILD_ENVIRONMENT(given);
+	char *const *envp = environ;
 	char *line = NULL;
+	FILE *stream;
 	size_t size;
-	FILE *stream = command && mended != given ? open_memstream(&line, &size) : NULL;
+	int err;
 
+	if (!command || !child_environment_bytes(envp) ||
+	    sys_call(faccessat, AT_FDCWD, ENV_PROGRAM, X_OK))
+		return NULL;
+	stream = open_memstream(&line, &size);
 	if (!stream)
 		return NULL;
-	fputs("export " ENV_FABRIC "=; exec /usr/bin/env", stream);
-	for (; *mended; mended++)
-		if (variable_of(*mended) != VARIABLES)
-			put_quoted(stream, *mended);
+	fputs("export " ENV_FABRIC "=; exec " ENV_PROGRAM, stream);
+	err = WITH_CHILD_ENVIRONMENT(envp, put_variables(stream, envp), -ENOMEM);
 	fputs(" " _PATH_BSHELL " -c", stream);
 	put_quoted(stream, command);
 	fputs(" sh", stream);
-	fclose(stream);
+	if (fclose(stream) || err || size >= MAX_ARG_STRLEN) {
+		free(line);
+		return NULL;
+	}
 	return line;
 }

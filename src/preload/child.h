@@ -5,7 +5,7 @@
  * test runners empty it, and users replace LD_PRELOAD. So each exec mends the one that it is given.
  * One that names another fabric, or the empty name, was meant to leave, and is passed on as it is.
  *
- * These may run in the child of a vfork(), or in a signal handler: they allocate nothing.
+ * These may run in the child of a vfork(), or in a signal handler: they do not use the heap.
  */
 #pragma once
 
@@ -22,18 +22,33 @@ size_t child_environment_bytes(char *const envp[]);
 /* A mended copy of @envp, in @room. */
 char *const *child_environment(char *const envp[], void *room);
 
-/* @envp, or a mended copy on the caller's stack. */
-#define CHILD_ENVIRONMENT(envp)                                    \
-	({                                                         \
-		char *const *given_ = (envp);                      \
-		size_t bytes_ = child_environment_bytes(given_);   \
-		void *room_ = bytes_ ? alloca(bytes_) : NULL;      \
-                                                                   \
-		room_ ? child_environment(given_, room_) : given_; \
+/* More room than this is mapped: the caller's stack may be small. */
+#define CHILD_STACK_BYTES 1024
+
+/* Returns NULL, with errno set, on failure. */
+void *child_map_room(size_t bytes);
+void child_unmap_room(void *room);
+
+/* Mends the variable @envp, and gives the result of @call; or @failure, if there is no memory. */
+#define WITH_CHILD_ENVIRONMENT(envp, call, failure)                                               \
+	({                                                                                        \
+		size_t bytes_ = child_environment_bytes(envp);                                    \
+		void *room_ =                                                                     \
+			bytes_ > CHILD_STACK_BYTES ? child_map_room(bytes_) : alloca(bytes_ + 1); \
+		int result_ = (failure);                                                          \
+                                                                                                  \
+		if (room_) {                                                                      \
+			(envp) = bytes_ ? child_environment(envp, room_) : (envp);                \
+			result_ = (call);                                                         \
+			if (bytes_ > CHILD_STACK_BYTES)                                           \
+				child_unmap_room(room_);                                          \
+		}                                                                                 \
+		result_;                                                                          \
 	})
 
 /*
  * For system() and popen(), which take no environment: a shell command that runs @command in a
- * mended one. Returns NULL if @command will do. It allocates, and the caller frees the result.
+ * mended one. Returns NULL if @command will do, or must. It allocates, and the caller frees the
+ * result.
  */
 char *child_shell_command(const char *command);

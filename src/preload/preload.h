@@ -18,17 +18,24 @@
 #define EXPORT_ALIAS(name, function) \
 	__asm__(".globl " #name "\n.type " #name ", %function\n.set " #name ", " #function)
 
+struct real_function {
+	const char *name, *version;
+	void *address;
+};
+
+/* For calls that come before our constructor, and for libraries that are loaded after it. */
+void *real_look_up(struct real_function *real);
+
 /* The function that the program would have called without us. */
-#define REAL(function)                                                                \
-	({                                                                            \
-		static __typeof__(function) *real_;                                   \
-		__typeof__(function) *found_ = load_relaxed(&real_);                  \
-                                                                                      \
-		if (unlikely(!found_)) {                                              \
-			found_ = (__typeof__(function) *)dlsym(RTLD_NEXT, #function); \
-			store_relaxed(&real_, found_);                                \
-		}                                                                     \
-		found_;                                                               \
+#define REAL(function) REAL_VERSION(function, NULL)
+
+#define REAL_VERSION(function, version)                                                          \
+	({                                                                                       \
+		static struct real_function real_                                                \
+			__attribute__((section("real_functions"),                                \
+				       aligned(sizeof(void *)))) = { #function, version, NULL }; \
+                                                                                                 \
+		(__typeof__(function) *)(load_relaxed(&real_.address) ?: real_look_up(&real_));  \
 	})
 
 /* For an interposer whose call of the real function must be a jump, in any build. */

@@ -176,3 +176,24 @@ exchanged() {
 		sh -c 'srun -N 2 -l hostname; srun -N 2 -l --export=NONE /bin/hostname'
 	[[ $(sort <<<"$output" | xargs) == '0: host1 0: host1 1: host2 1: host2' ]]
 }
+
+@test "system() works where there is no env(1)" {
+	unshare -rm true || skip "mount namespaces cannot be made"
+	ibweave up
+	on host1 unshare -rm sh -c 'mount --bind /dev/null /usr/bin/env && exec /usr/bin/python3 -I -S -' <<-'END'
+		import os
+		del os.environ["ASAN_OPTIONS"]
+		assert os.system("test $(uname -n) = host1") == 0
+	END
+}
+
+@test "a library that is out of reach leaves LD_PRELOAD, and the others stay" {
+	ibweave up
+	cp "$(on host1 printenv LD_PRELOAD)" libibweave.so
+	for others in '' libm.so.6; do
+		cp libibweave.so libibweave-gone.so
+		run -0 on host1 env LD_PRELOAD="$others:$PWD/libibweave-gone.so" \
+			sh -c 'rm libibweave-gone.so && exec printenv LD_PRELOAD'
+		[[ $output == "$others" ]]
+	done
+}

@@ -13,22 +13,22 @@
 
 EXPORT int execve(const char *path, char *const argv[], char *const envp[])
 {
-	return REAL(execve)(path, argv, CHILD_ENVIRONMENT(envp));
+	return WITH_CHILD_ENVIRONMENT(envp, REAL(execve)(path, argv, envp), -1);
 }
 
 EXPORT int execvpe(const char *file, char *const argv[], char *const envp[])
 {
-	return REAL(execvpe)(file, argv, CHILD_ENVIRONMENT(envp));
+	return WITH_CHILD_ENVIRONMENT(envp, REAL(execvpe)(file, argv, envp), -1);
 }
 
 EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 {
-	return REAL(fexecve)(fd, argv, CHILD_ENVIRONMENT(envp));
+	return WITH_CHILD_ENVIRONMENT(envp, REAL(fexecve)(fd, argv, envp), -1);
 }
 
 EXPORT int execveat(int folder, const char *path, char *const argv[], char *const envp[], int flags)
 {
-	return REAL(execveat)(folder, path, argv, CHILD_ENVIRONMENT(envp), flags);
+	return WITH_CHILD_ENVIRONMENT(envp, REAL(execveat)(folder, path, argv, envp, flags), -1);
 }
 
 EXPORT int execv(const char *path, char *const argv[])
@@ -79,17 +79,31 @@ EXEC_LIST(execl, execve, false)
 EXEC_LIST(execle, execve, true)
 EXEC_LIST(execlp, execvpe, false)
 
-EXPORT int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
-		       const posix_spawnattr_t *attributes, char *const argv[], char *const envp[])
-{
-	return REAL(posix_spawn)(pid, path, actions, attributes, argv, CHILD_ENVIRONMENT(envp));
-}
+#define SPAWN(name, real)                                                                        \
+	EXPORT int name(pid_t *, const char *, const posix_spawn_file_actions_t *,               \
+			const posix_spawnattr_t *, char *const[], char *const[]);                \
+	EXPORT int name(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions, \
+			const posix_spawnattr_t *attributes, char *const argv[],                 \
+			char *const envp[])                                                      \
+	{                                                                                        \
+		return WITH_CHILD_ENVIRONMENT(                                                   \
+			envp, (real)(pid, file, actions, attributes, argv, envp), ENOMEM);       \
+	}
 
-EXPORT int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,
-			const posix_spawnattr_t *attributes, char *const argv[], char *const envp[])
-{
-	return REAL(posix_spawnp)(pid, file, actions, attributes, argv, CHILD_ENVIRONMENT(envp));
-}
+#ifdef __x86_64__
+/* Programs linked before glibc 2.15 get versions that hand a file without "#!" to the shell. */
+SPAWN(spawn_path, REAL(posix_spawn))
+SPAWN(spawn_file, REAL(posix_spawnp))
+SPAWN(spawn_path_or_script, REAL_VERSION(posix_spawn, "GLIBC_2.2.5"))
+SPAWN(spawn_file_or_script, REAL_VERSION(posix_spawnp, "GLIBC_2.2.5"))
+__asm__(".symver spawn_path, posix_spawn@@GLIBC_2.15");
+__asm__(".symver spawn_file, posix_spawnp@@GLIBC_2.15");
+__asm__(".symver spawn_path_or_script, posix_spawn@GLIBC_2.2.5");
+__asm__(".symver spawn_file_or_script, posix_spawnp@GLIBC_2.2.5");
+#else
+SPAWN(posix_spawn, REAL(posix_spawn))
+SPAWN(posix_spawnp, REAL(posix_spawnp))
+#endif
 
 EXPORT int system(const char *command)
 {
