@@ -1,6 +1,7 @@
 /* A thread counts as halted only if that is known: its copy is then not waited for. */
 #include "shm/thread_state.h"
 #include "base/heap.h"
+#include "base/proc.h"
 #include "shm/process.h"
 
 #include <setjmp.h>
@@ -15,6 +16,7 @@
 
 static pid_t stopped;
 static long daemons_answer;
+static s32 asked_about;
 
 static long ask_daemon(enum request_op op, u64 tid, u64 argument)
 {
@@ -69,6 +71,45 @@ static void with_no_free_descriptor_nothing_is_assumed(void **state)
 	assert_int_equal(setrlimit(RLIMIT_NOFILE, &limit), 0);
 }
 
+static long say_running(enum request_op op, u64 tid, u64 argument)
+{
+	asked_about = tid;
+	return 0;
+}
+
+static void an_equal_id_in_another_namespace_is_another_thread(void **state)
+{
+	self.ask_daemon = say_running;
+	assert_false(thread_is_halted(pid_make(1, stopped)));
+	assert_int_equal(asked_about, pid_make(1, stopped));
+}
+
+static void the_daemon_looks_in_that_namespaces_proc(void **state)
+{
+	int proc = proc_open();
+
+	self.ask_daemon = NULL;
+	objects()->proc_devices[1] = objects()->proc_devices[0];
+	pid_namespace_set_proc(1, proc);
+	assert_true(thread_is_halted(pid_make(1, stopped)));
+	assert_false(thread_is_halted(pid_make(1, gettid())));
+	pid_namespace_set_proc(1, -1);
+	close(proc);
+}
+
+/* Or a revoker would take another container's thread for itself, and not wait for its copy. */
+static void a_slot_names_its_threads_namespace(void **state)
+{
+	struct thread_slot *thread;
+
+	own_pid_namespace = 2;
+	self.process = process_create(0, pid_make(2, getpid()), gettid());
+	thread = section_enter();
+	own_pid_namespace = 0;
+	assert_int_equal(thread->tid, pid_make(2, gettid()));
+	section_leave(thread);
+}
+
 #define TEST(test) cmocka_unit_test_setup_teardown(test, start_stopped_child, kill_child)
 
 int main(void)
@@ -77,6 +118,9 @@ int main(void)
 		TEST(proc_tells_a_stopped_thread_from_a_running_one),
 		TEST(a_foreign_proc_is_not_believed),
 		TEST(with_no_free_descriptor_nothing_is_assumed),
+		TEST(an_equal_id_in_another_namespace_is_another_thread),
+		TEST(the_daemon_looks_in_that_namespaces_proc),
+		TEST(a_slot_names_its_threads_namespace),
 	};
 
 	return arena_create() < 0 || cmocka_run_group_tests(tests, NULL, NULL);
