@@ -179,6 +179,10 @@ static void take_response(struct udp_sq *udp, struct response *resp, bool may_tr
 
 	if (!udp->has_window || udp->reset_generation != sq->qp->reset_generation)
 		return;
+	/* Data must not run on past what has been asked for. */
+	if (ib_psn_distance(resp->hdr.psn, sq->end_psn) < resp->packets &&
+	    resp->hdr.operation == OPERATION_READ_RESPONSE)
+		return;
 	if (resp->hdr.operation == OPERATION_ACK && !syndrome_is_ack(resp->hdr.syndrome) &&
 	    resp->hdr.syndrome != IB_NAK_SEQUENCE) {
 		explain_nak(sq, resp->hdr.syndrome, &cause);
