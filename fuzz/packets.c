@@ -84,9 +84,7 @@ static void set_up(u8 choice)
 	create_region(READ_ONLY, IBV_ACCESS_REMOTE_READ);
 	if (has_srq)
 		do_command(IB_USER_VERBS_CMD_CREATE_XSRQ,
-			   type == QP_XRC_TGT		    ? IB_UVERBS_SRQT_XRC :
-			   type == QP_RC && choice & BIT(3) ? IB_UVERBS_SRQT_TM :
-							      IB_UVERBS_SRQT_BASIC);
+			   type == QP_XRC_TGT ? IB_UVERBS_SRQT_XRC : IB_UVERBS_SRQT_BASIC);
 	srq = has_srq ? ((struct hca_srq *)pick(HCA_SRQ, 0))->srq : NULL;
 	do_command(IB_USER_VERBS_CMD_CREATE_QP, type | (srq && !srq->xrcd ? BIT(3) : 0));
 

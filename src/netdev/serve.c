@@ -19,7 +19,7 @@
 
 #define TICK_MS 1
 /* So many polls between two looks are a spin, and no program that sleeps on a channel. */
-#define SPIN_POLLS 8
+#define SPIN_POLLS 5
 /*
  * A program may poll, and then spin on memory or sleep. If it has left packets waiting, and has
  * itself read only a few, the daemon stays for a while.
@@ -56,16 +56,15 @@ static void keep_ticking(struct served_lane *served)
 		uv_timer_start(&timer, on_tick, TICK_MS, TICK_MS);
 }
 
-static bool owner_spins(struct served_lane *served)
+static u32 polls_since_last_look(struct served_lane *served)
 {
 	u32 before = served->polls;
 
 	served->polls = load_relaxed(&served->lane->polls);
-	return served->polls - before >= SPIN_POLLS;
+	return served->polls - before;
 }
 
-/* Returns the number of datagrams. */
-static u32 read_lane(struct served_lane *served, bool insists)
+static void read_lane(struct served_lane *served, bool insists)
 {
 	struct reception reception = { .thread = section_enter(), .lane = served->lane };
 	enum reception_end end = RECEIVED_SOME;
@@ -81,7 +80,6 @@ static u32 read_lane(struct served_lane *served, bool insists)
 	/* The other reader may be stopped, or may be a poller that goes on to other things. */
 	if (end == RECEIVED_NOTHING)
 		keep_ticking(served);
-	return reception.datagrams;
 }
 
 static void look(struct served_lane *served)
@@ -91,7 +89,7 @@ static void look(struct served_lane *served)
 
 	store_relaxed(&lane->has_traffic, true);
 	served->is_unattended &= load_acquire(&lane->wants_helper);
-	if (owner_spins(served) && clock_now() >= served->stays_until) {
+	if (polls_since_last_look(served) >= SPIN_POLLS && clock_now() >= served->stays_until) {
 		watch(served, false);
 		served->polled_datagrams = load_relaxed(&lane->polled_datagrams);
 		store_release(&lane->daemon_is_away, true);
@@ -161,7 +159,7 @@ static void tick(struct served_lane *served)
 	struct lane *lane = served->lane;
 
 	if (lane->daemon_is_away) {
-		if (owner_spins(served))
+		if (polls_since_last_look(served))
 			return;
 		list_del(&served->ticking);
 		come_back(served);

@@ -116,6 +116,8 @@ static void take_packet(struct reception *reception, struct gathering *gathered,
 	} else {
 		size = wire_parse_transport(bytes, length - IB_ICRC_BYTES, &hdr, &payload);
 		if (likely(size >= 0 && has_sound_lengths(&hdr, size))) {
+			/* Any packet may have the bit, but UC and UD have no ACK to give. */
+			hdr.ack_request &= service_is_reliable(hdr.service);
 			gather(reception, gathered, &hdr, payload, size);
 			return;
 		}
