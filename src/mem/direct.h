@@ -16,6 +16,7 @@
 
 /* Of libc's struct rseq from the thread pointer; or 0, if it has registered none. */
 extern long direct_rseq_offset;
+extern bool direct_has_avx;
 
 void direct_init(void);
 
@@ -59,8 +60,8 @@ static inline bool direct_is_usable(void)
  * would be shorter, but takes five times as long on some processors if the two are not aligned
  * alike.
  */
-static inline bool try_copy(const struct thread_slot *thread, void *to, const void *from, u64 size,
-			    u64 *done)
+static inline bool try_copy_narrow(const struct thread_slot *thread, void *to, const void *from,
+				   u64 size, u64 *done)
 {
 	bool aborted = false;
 	u64 at = *done;
@@ -99,6 +100,45 @@ static inline bool try_copy(const struct thread_slot *thread, void *to, const vo
 		: "rdx", "xmm0", "xmm1", "xmm2", "xmm3", "cc", "memory");
 	*done = min(at, size - 1);
 	return !aborted;
+}
+
+/* The same with AVX, for all but the last 128 bytes at most. */
+#define DIRECT_WIDE_FROM 2048
+
+static inline bool try_copy_wide(const struct thread_slot *thread, void *to, const void *from,
+				 u64 size, u64 *done)
+{
+	bool aborted = false;
+	u64 at = *done;
+
+	__asm__ volatile(
+		SEQUENCE("test %[at], %[at]; jnz 11f\n"
+			 "vmovups (%[from]), %%ymm0; vmovups %%ymm0, (%[to])\n"
+			 "mov %[to], %%rdx; neg %%rdx; and $31, %%edx\n"
+			 "mov %%rdx, %[at]; jmp 11f\n"
+			 ".p2align 4\n"
+			 "10: vmovups (%[from], %[at]), %%ymm0\n"
+			 "vmovups 32(%[from], %[at]), %%ymm1\n"
+			 "vmovups 64(%[from], %[at]), %%ymm2\n"
+			 "vmovups 96(%[from], %[at]), %%ymm3\n"
+			 "vmovups %%ymm0, (%[to], %[at]); vmovups %%ymm1, 32(%[to], %[at])\n"
+			 "vmovups %%ymm2, 64(%[to], %[at]); vmovups %%ymm3, 96(%[to], %[at])\n"
+			 "mov %%rdx, %[at]\n"
+			 "11: lea 128(%[at]), %%rdx; cmp %[size], %%rdx; jb 10b\n") "vzeroupper"
+		: [at] "+&r"(at), [aborted] "+&q"(aborted)
+		: [to] "r"(to), [from] "r"(from), [size] "r"(size), SEQUENCE_INPUTS(thread)
+		: "rdx", "xmm0", "xmm1", "xmm2", "xmm3", "cc", "memory");
+	*done = at;
+	return !aborted;
+}
+
+static inline bool try_copy(const struct thread_slot *thread, void *to, const void *from, u64 size,
+			    u64 *done)
+{
+	if (size >= DIRECT_WIDE_FROM && direct_has_avx &&
+	    !try_copy_wide(thread, to, from, size, done))
+		return false;
+	return try_copy_narrow(thread, to, from, size, done);
 }
 
 /* The store is the sequence's last instruction, so it is made exactly once. */

@@ -217,7 +217,7 @@ static void copies_are_exact(void **state)
 	struct ibv_mr *mr = register_pages(pages, PAGE);
 	struct work work;
 
-	for (size_t length = 1; length < 200; length++) {
+	for (size_t length = 1; length < 2300; length += length == 200 ? 1840 : 1) {
 		for (size_t skew = 1; skew <= 16; skew += length % 3 + 1) {
 			memset(pages, 0, PAGE);
 			work_init(&work, &loop,
@@ -225,7 +225,7 @@ static void copies_are_exact(void **state)
 				  IBV_WR_RDMA_WRITE, length);
 			from = loop.buffer + length % 5;
 			work.sge.addr = (uintptr_t)from;
-			memset(loop.buffer, 0xff, 256);
+			memset(loop.buffer, 0xff, PAGE);
 			fill_pattern(from, length, length);
 			work_post(&loop, &work);
 			expect(&loop, IBV_WC_SUCCESS);
