@@ -75,7 +75,7 @@ static json_t *processes_json(void)
 				json_object_get(by_slot[cq->owner % PROCESS_SLOTS], "cqs"),
 				cq_json(cq));
 	while ((mkey = record_next(RECORD_MKEY, mkey)))
-		if (mkey->type == MKEY_REGION && client_find(mkey->space))
+		if (mkey->type == MKEY_REGION && mkey->valid && client_find(mkey->space))
 			json_array_append_new(
 				json_object_get(by_slot[mkey->space % PROCESS_SLOTS], "mrs"),
 				mr_json(mkey));

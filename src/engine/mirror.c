@@ -1,15 +1,7 @@
 #include "engine/mirror.h"
 
+#include "engine/devx_memory.h"
 #include "shm/process.h"
-
-/* Release: the last word has the owner bit, and the counter by which a collapsed CQ is polled. */
-static void show(u8 *to, const u8 *entry, size_t size)
-{
-	size_t last = size - sizeof(u64);
-
-	memcpy(to, entry, last);
-	store_release((u64 *)(to + last), *(const u64 *)(entry + last));
-}
 
 /* Entries that later ones would overwrite are passed over. Needs the CQ's lock. */
 static u32 next_to_show(const struct cq *cq, u32 slots)
@@ -25,6 +17,7 @@ void mirror_update(struct thread_slot *thread, struct cq *cq)
 	u8 entry[2 * CQ_ENTRY_BYTES];
 
 	while (cq->mirrored != load_acquire(&cq->ring.pi)) {
+		struct devx_address to = { cq->node, cq->mirror_key, cq->mirror };
 		u32 index;
 
 		if (!lock_try(thread, &cq->lock, RANK_CQ)) {
@@ -34,7 +27,13 @@ void mirror_update(struct thread_slot *thread, struct cq *cq)
 		index = next_to_show(cq, slots);
 		memcpy(entry, cq_entry(buffer, index), size);
 		lock_release(&cq->lock);
-		show(u64_to_ptr(cq->mirror + (index & (slots - 1)) * size), entry, size);
+		to.address += (index & (slots - 1)) * size;
+		/* Its last word has the owner bit, and the counter by which a collapsed CQ is
+		 * polled. */
+		if (memory_may_retry(devx_memory_write(thread, to, entry, size))) {
+			process_call(cq->owner);
+			break;
+		}
 		store_release(&cq->mirrored, index + 1);
 	}
 	if (cq->mirrored != before)

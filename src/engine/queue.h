@@ -29,7 +29,8 @@ struct queue {
 	enum queue_type type;
 	bool is_devx; /* libibverbs has no object for it */
 	struct shared_ring ring;
-	u64 doorbell; /* a QP's send record; a CQ's, if it has a channel; else 0 */
+	u64 doorbell;	  /* a QP's send record; a CQ's, if it has a channel; else 0 */
+	u32 doorbell_key; /* 0 unless DevX made it: see engine/devx_memory.h */
 
 	/* It is watched until a hook sees it used: the program may ring its doorbell itself. */
 	struct uar *uar; /* if it has a doorbell */

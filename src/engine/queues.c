@@ -72,6 +72,7 @@ static u32 find_doorbell(struct queue *queue)
 	const struct cq *cq = queue->type == QUEUE_CQ ? cq_find(queue->number) : NULL;
 	u32 uar = qp ? qp->uar : cq ? cq->uar : 0;
 
+	queue->doorbell_key = qp ? qp->doorbell_key : cq ? cq->doorbell_key : 0;
 	if (qp && qp->sq_wqebbs)
 		queue->doorbell = qp->sq_doorbell;
 	if (cq && cq->channel) {

@@ -1,5 +1,6 @@
 #include "engine/watcher.h"
 
+#include "engine/devx_memory.h"
 #include "engine/helper.h"
 #include "engine/mirror.h"
 #include "engine/paused.h"
@@ -71,30 +72,78 @@ void watcher_expect(const struct queue *queue)
 	}
 }
 
-static bool has_news(const struct queue *queue)
+/* A CQ's request to arm, or a QP's count of what is posted. */
+static struct devx_address watched_word(const struct queue *queue)
 {
-	if (queue->type == QUEUE_CQ)
-		return load_relaxed(doorbell_arm_word(queue->doorbell)) != DOORBELL_NO_ARM_REQUEST;
-	return send_queue_posted(queue->doorbell) != load_relaxed(&queue->local.sq.posted);
+	return (struct devx_address){ queue->node, queue->doorbell_key,
+				      queue->type == QUEUE_CQ ?
+					      (uintptr_t)doorbell_arm_word(queue->doorbell) :
+					      queue->doorbell };
 }
 
-/* Returns false if another thread has the send queue, and may or may not have seen the doorbell. */
+static int read_watched_word(const struct queue *queue, u32 *word)
+{
+	struct thread_slot *thread;
+	int err;
+
+	if (!queue->doorbell_key) {
+		*word = load_acquire((u32 *)u64_to_ptr(watched_word(queue).address));
+		return 0;
+	}
+	thread = section_enter();
+	err = devx_memory_read(thread, watched_word(queue), word);
+	section_leave(thread);
+	return err;
+}
+
+/* Sets *@owed if the record must be looked at again. */
+static bool has_news(const struct queue *queue, bool *owed)
+{
+	u32 word = 0;
+	int err = read_watched_word(queue, &word);
+
+	if (unlikely(err)) {
+		*owed |= memory_may_retry(err);
+		return false;
+	}
+	if (queue->type == QUEUE_CQ)
+		return word != DOORBELL_NO_ARM_REQUEST;
+	return (u16)be32_to_cpu((__force __be32)word) != load_relaxed(&queue->local.sq.posted);
+}
+
+/* Returns false if it must be tried again. */
+static bool take_arm_request(struct thread_slot *thread, const struct queue *queue, struct cq *cq)
+{
+	u32 word = DOORBELL_NO_ARM_REQUEST;
+	int err;
+
+	if (!queue->doorbell_key) {
+		doorbell_take_arm_request(thread, cq);
+		return true;
+	}
+	err = devx_memory_exchange(thread, watched_word(queue), &word);
+	if (!err)
+		doorbell_arm(thread, cq, word);
+	return !memory_may_retry(err);
+}
+
+/* Returns false if the doorbell may not have been seen, as when another thread has the queue. */
 static bool answer(struct queue *queue)
 {
 	struct thread_slot *thread;
 	struct cq *cq;
+	bool answered;
 
 	if (!mutex_trylock(&queue->sq_lock, LEVEL_SQ))
 		return false;
 	thread = section_enter();
 	cq = queue->type == QUEUE_CQ ? cq_find(queue->number) : NULL;
-	if (cq)
-		doorbell_take_arm_request(thread, cq);
+	answered = !cq || take_arm_request(thread, queue, cq);
 	if (queue->type == QUEUE_QP)
 		queue_run(queue, thread);
 	section_leave(thread);
 	mutex_unlock(&queue->sq_lock, LEVEL_SQ);
-	return true;
+	return answered;
 }
 
 static inline void take_rings(struct uar *uar)
@@ -114,7 +163,7 @@ static bool answer_unhooked(struct uar *uar)
 		if (unlikely(load_relaxed(&queue->hooked))) {
 			watcher_forget(queue);
 			list_add_tail(&uar->hooked_queues, &queue->on_uar);
-		} else if (has_news(queue)) {
+		} else if (has_news(queue, &uar->owes_unhooked)) {
 			uar->owes_unhooked |= !answer(queue);
 			news = true;
 		}
@@ -146,7 +195,7 @@ static void answer_hooked(struct uar *uar)
 		return;
 	uar->owes_hooked = false;
 	list_for_each(struct queue, queue, &uar->hooked_queues, on_uar)
-		if (has_news(queue))
+		if (has_news(queue, &uar->owes_hooked))
 			uar->owes_hooked |= !answer(queue);
 }
 
@@ -170,6 +219,21 @@ static bool has_failed(const struct queue *queue)
 	return is;
 }
 
+/* Flushing reads the doorbell record at its address. */
+static bool record_is_unmapped(const struct queue *queue)
+{
+	struct thread_slot *thread;
+	u32 word;
+	int err;
+
+	if (!queue->doorbell_key)
+		return false;
+	thread = section_enter();
+	err = memory_access(thread, self.number, queue->doorbell, &word, sizeof(word), INWARD);
+	section_leave(thread);
+	return err == -EFAULT;
+}
+
 /* Every queue: for QPs that have failed, for mirrored CQs, and for doorbells of hooked queues. */
 static void survey(void)
 {
@@ -177,7 +241,7 @@ static void survey(void)
 
 	list_for_each(struct queue, queue, &all_queues, link) {
 		rest += REST_PER_QUEUE_NS;
-		if (queue->type == QUEUE_QP && has_failed(queue))
+		if (queue->type == QUEUE_QP && has_failed(queue) && !record_is_unmapped(queue))
 			queue_tend(queue);
 		else if (queue->type == QUEUE_CQ && queue->doorbell)
 			update_mirror(queue);

@@ -1,6 +1,7 @@
 #include "hca/cq.h"
 
 #include "base/heap.h"
+#include "hca/pins.h"
 #include "hca/queue.h"
 #include "mlx5/doorbell.h"
 #include "shm/retire.h"
@@ -76,7 +77,8 @@ static int make_buffer(struct hca_cmd *cmd, const struct hca_cq_buffer *given, u
 }
 
 /* See engine/mirror.h. */
-static int make_mirrored_buffer(const struct hca_cq_buffer *given, u64 size, struct cq *cq)
+static int make_mirrored_buffer(struct hca_cmd *cmd, const struct hca_cq_buffer *given, u64 size,
+				struct cq *cq)
 {
 	arena_ref memory = heap_alloc(size);
 
@@ -86,7 +88,8 @@ static int make_mirrored_buffer(const struct hca_cq_buffer *given, u64 size, str
 	cq->mirror = given->address;
 	for (u32 i = 0; i < cq->ring.buffer.nent; i++)
 		*cq_op_own(&cq->ring.buffer, i) = CQ_OPCODE_INVALID << 4;
-	return 0;
+	return hca_pins_keep(cmd, given->address, cq->is_collapsed ? given->entry_bytes : size,
+			     &cq->mirror_key);
 }
 
 /* libmlx5 gives a CQ whole pages, however few its entries. */
@@ -94,7 +97,7 @@ static int set_up_ring(struct hca_cmd *cmd, struct hca_cq *hcq, const struct hca
 		       u64 size)
 {
 	if (cmd->is_devx && (attr->is_collapsed || (attr->buffer.address | size) % PAGE_BYTES))
-		return make_mirrored_buffer(&attr->buffer, size, hcq->cq);
+		return make_mirrored_buffer(cmd, &attr->buffer, size, hcq->cq);
 	return make_buffer(cmd, &attr->buffer, size, &hcq->cq->ring.buffer, &hcq->ring);
 }
 
@@ -120,8 +123,11 @@ int hca_create_cq(struct hca_cmd *cmd, const struct hca_cq_attr *attr, struct hc
 	if (!cq)
 		return hca_undo(cmd, -ENOMEM);
 	hcq->cq = cq;
+	cq->is_collapsed = attr->is_collapsed;
 	err = queue_lock_pages(cmd, attr->buffer.address, size, attr->doorbell) ?:
 		      set_up_ring(cmd, hcq, attr, size);
+	if (!err && cmd->is_devx)
+		err = hca_pins_keep(cmd, attr->doorbell, 2 * sizeof(u32), &cq->doorbell_key);
 	if (err)
 		return hca_undo(cmd, err);
 
@@ -132,7 +138,6 @@ int hca_create_cq(struct hca_cmd *cmd, const struct hca_cq_attr *attr, struct hc
 	cq->doorbell = attr->doorbell;
 	cq->ignore_overrun = attr->ignore_overrun;
 	cq->uar = attr->uar;
-	cq->is_collapsed = attr->is_collapsed;
 	cq->timestamps = attr->timestamps;
 	hcq->forget_events = attr->forget_events;
 	hca_events_attach(&hcq->object, attr->events);

@@ -2,6 +2,7 @@
 
 #include "hca/events.h"
 #include "hca/explain.h"
+#include "hca/pins.h"
 #include "netdev/lanes.h"
 
 #include <stdlib.h>
@@ -112,6 +113,7 @@ void hca_object_free(struct hca_object *object)
 	hca_events_detach(object);
 	if (object->destroy)
 		object->destroy(object);
+	hca_pins_drop(object);
 	umem_release(&object->umem);
 	umem_put_doorbell(object->doorbell);
 	for (size_t i = 0; i < ARRAY_SIZE(object->lies_in); i++)

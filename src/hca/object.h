@@ -21,6 +21,7 @@ struct hca_object {
 	/* One that DevX has made lies in umems instead: its buffer, and its doorbell record. */
 	bool is_devx;
 	struct hca_object *lies_in[2];
+	struct mkey *pinned[2]; /* what hca_pins_keep() has pinned of those */
 
 	/* Asynchronous events (hca/events.h). */
 	u64 user_handle;

@@ -1,6 +1,7 @@
 #include "hca/pins.h"
 
 #include "base/heap.h"
+#include "mem/access.h"
 #include "shm/retire.h"
 
 #include <infiniband/verbs.h>
@@ -21,6 +22,37 @@ void hca_pins_release(struct hca_cmd *cmd, const struct mkey *was)
 	if (was->pins.id && was->space == cmd->process)
 		hca_add_effect(
 			cmd, (struct effect){ EFFECT_UNPIN, was->pins.id, 0, was->node, was->key });
+}
+
+int hca_pins_keep(struct hca_cmd *cmd, u64 address, u64 length, u32 *key)
+{
+	struct hca_object *queue = cmd->created;
+	struct mkey *region = hca_record_alloc(cmd, queue, RECORD_MKEY);
+
+	if (!region)
+		return -ENOMEM;
+	*key = region->key = region->number << 8;
+	region->node = node_id(cmd->context->adapter);
+	region->type = MKEY_REGION;
+	region->space = cmd->process;
+	region->address = address;
+	region->length = length;
+	record_publish(RECORD_MKEY, region);
+	queue->pinned[!!queue->pinned[0]] = region;
+	hca_add_effect(cmd, (struct effect){ EFFECT_PIN, 0, 0, region->node, region->key });
+	return 0;
+}
+
+void hca_pins_drop(struct hca_object *object)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(object->pinned) && object->pinned[i]; i++) {
+		struct mkey *region = object->pinned[i];
+
+		exchange(&region->length, 0);
+		memory_revoke(region->space, false);
+		hca_pins_clear(region);
+		record_remove(RECORD_MKEY, region);
+	}
 }
 
 void hca_pins_clear(struct mkey *region)

@@ -1,6 +1,7 @@
 /* Creating, opening and destroying QPs. */
 #include "hca/qp.h"
 
+#include "hca/pins.h"
 #include "hca/queue.h"
 #include "mem/access.h"
 #include "mlx5/cqe.h"
@@ -129,6 +130,8 @@ static int set_up_queues(struct hca_cmd *cmd, struct hca_qp *hqp, const struct h
 	err = queue_lock_pages(cmd, attr->address,
 			       qp->sq_address - attr->address + (u64)qp->sq_wqebbs * WQEBB_BYTES,
 			       attr->doorbell);
+	if (!err && qp->sq_wqebbs && cmd->is_devx)
+		err = hca_pins_keep(cmd, qp->sq_doorbell, sizeof(u32), &qp->doorbell_key);
 	if (err || !qp->sq_wqebbs)
 		return err;
 	return hca_read(cmd, &byte, qp->sq_address, 1) ?:

@@ -1,6 +1,7 @@
 /* What CQs, QPs and SRQs have in common: their memory, their lifetime, and their events. */
 #include "hca/queue.h"
 
+#include "hca/pins.h"
 #include "ipc/report.h"
 
 int queue_lock_pages(struct hca_cmd *cmd, u64 address, u64 size, u64 doorbell)
@@ -65,6 +66,8 @@ int queue_remove(struct hca_cmd *cmd, struct hca_object *queue, u32 owner, u32 *
 	if (owner)
 		hca_wait_for_copies(cmd, owner);
 	hca_add_effect(cmd, (struct effect){ .kind = EFFECT_DESTROYED, .handle = queue->handle });
+	for (size_t i = 0; i < ARRAY_SIZE(queue->pinned) && queue->pinned[i]; i++)
+		hca_pins_release(cmd, queue->pinned[i]);
 	hca_object_free(queue);
 	return 0;
 }

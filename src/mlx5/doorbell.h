@@ -40,3 +40,5 @@ static inline u32 *doorbell_arm_word(u64 cq_doorbell)
 
 /* For the CQ's owner: carries out the request to arm, if there is one. */
 void doorbell_take_arm_request(struct thread_slot *thread, struct cq *cq);
+/* The same, for a @word that the caller has taken from the record. */
+void doorbell_arm(struct thread_slot *thread, struct cq *cq, u32 word);

@@ -25,7 +25,8 @@ struct cq {
 	u64 user_handle;
 	u64 doorbell; /* in the owner's memory: its consumer index, then its request to arm */
 	u64 mirror;   /* where the owner copies the ring to (engine/mirror.h); or 0 */
-	u32 uar;      /* the id of the page on which it is armed; 0 if that is unknown */
+	u32 doorbell_key, mirror_key; /* by DevX: see engine/devx_memory.h */
+	u32 uar; /* the id of the page on which it is armed; 0 if that is unknown */
 	u16 moderation_count, moderation_us;
 	bool ignore_overrun;
 	bool timestamps;

@@ -71,6 +71,7 @@ struct qp {
 
 	/* The send queue, in the owner's memory, which alone reads it. */
 	u64 sq_address, sq_doorbell;
+	u32 doorbell_key; /* by DevX: see engine/devx_memory.h */
 	u32 sq_wqebbs;
 	u32 uar;      /* the id of the page on which its doorbell rings; 0 if that is unknown */
 	u32 sq_depth; /* the max_send_wr that was asked for */

@@ -367,6 +367,93 @@ static void destroying_a_cq_leaves_alone_what_has_replaced_its_memory(void **sta
 	devx_close(&devx);
 }
 
+/* Gives pages back, or puts others with a pattern in their place. */
+static void take_away(void *pages, size_t size, bool replaces)
+{
+	assert_ptr_equal(mmap(pages, size, replaces ? PROT_READ | PROT_WRITE : PROT_NONE,
+			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
+			 pages);
+	if (replaces)
+		fill_pattern(pages, size, 3);
+}
+
+/* Mirrors are written in the order of their making, so this waits for all earlier ones too. */
+static void complete_on(struct devx_side *witness)
+{
+	devx_post(witness, MLX5_OPCODE_NOP, 0, 0, "", 0);
+	devx_ring(witness);
+	devx_expect(witness, MLX5_CQE_REQ);
+}
+
+static void open_witness(struct devx_side *witness, struct pair *pair)
+{
+	devx_open(witness, &pair->a);
+	mlx5dv_devx_free_uar(witness->uar);
+	witness->uar = devx.uar;
+	witness->cq_offset = 64;
+	draft_cq(&command, witness);
+	witness->cq = command_create(&command, &pair->a);
+	draft_qp(&command, witness, QPC_ST_RC);
+	witness->qp = command_create(&command, &pair->a);
+	devx_connect(witness, devx_contact(witness));
+}
+
+static void close_witness(struct devx_side *witness)
+{
+	witness->uar = mlx5dv_devx_alloc_uar(witness->side->context, MLX5DV_UAR_ALLOC_TYPE_BF);
+	devx_close(witness);
+}
+
+static void a_mirrored_cq_keeps_to_the_pages_that_it_was_made_in(void **state)
+{
+	struct pair *pair = *state;
+
+	for (int round = 0; round < 4; round++) {
+		bool is_collapsed = round & 1, replaces = round & 2;
+		struct devx_side witness;
+
+		pair_open(pair, (struct side_options){});
+		devx_open(&devx, &pair->a);
+		devx.cq_offset = is_collapsed ? 0 : 192;
+		field_set(draft_cq(&command, &devx), cqc_cc, is_collapsed);
+		devx.cq = command_create(&command, &pair->a);
+		add_connected_qp(pair);
+		open_witness(&witness, pair);
+
+		take_away(devx.memory->cq, sizeof(devx.memory->cq), replaces);
+		fill_pattern(pair->a.buffer, 100, 1);
+		post_write(pair, 100);
+		complete_on(&witness);
+		complete_on(&witness);
+		assert_true(has_pattern(pair->b.buffer, 100, 1));
+		assert_true(!replaces || has_pattern(devx.memory->cq, sizeof(devx.memory->cq), 3));
+		close_witness(&witness);
+		devx_close(&devx);
+		pair_close(pair);
+	}
+}
+
+static void a_neighbours_ring_leaves_alone_records_that_have_gone(void **state)
+{
+	struct pair *pair = *state;
+
+	for (int replaces = 0; replaces < 2; replaces++) {
+		struct devx_side witness;
+
+		pair_open(pair, (struct side_options){});
+		devx_open_connected(&devx, &pair->a, &pair->b);
+		open_witness(&witness, pair);
+
+		take_away(devx.memory, sizeof(*devx.memory), replaces);
+		complete_on(&witness);
+		complete_on(&witness);
+		assert_true(!replaces || has_pattern((void *)devx.memory, sizeof(*devx.memory), 3));
+		close_witness(&witness);
+		devx_close(&devx);
+		pair_close(pair);
+	}
+}
+
 /* The queues' pages and the region's are both moved, and must not part. */
 static void a_region_may_cover_the_queues(void **state)
 {
@@ -414,6 +501,8 @@ int main(void)
 		PAIR_TEST(a_bad_command_gets_a_status_and_a_record_with_its_field),
 		OWN_PAIR_TEST(what_is_in_use_cannot_be_destroyed),
 		OWN_PAIR_TEST(destroying_a_cq_leaves_alone_what_has_replaced_its_memory),
+		OWN_PAIR_TEST(a_mirrored_cq_keeps_to_the_pages_that_it_was_made_in),
+		OWN_PAIR_TEST(a_neighbours_ring_leaves_alone_records_that_have_gone),
 		OWN_PAIR_TEST(a_region_may_cover_the_queues),
 	};
 

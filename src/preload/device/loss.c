@@ -40,8 +40,11 @@ static void invalidate_regions(void)
 	for (u32 slot = 0; slot < MKEY_SLOTS; slot++) {
 		struct mkey *mkey = record_in_slot(&objects()->mkeys[slot], sizeof(*mkey));
 
-		if (mkey && mkey->space == self.number)
-			store_release(&mkey->valid, false);
+		if (!mkey || mkey->space != self.number)
+			continue;
+		store_release(&mkey->valid, false);
+		/* The pages are about to be unpinned, and DevX queues must still be flushed. */
+		store_release(&mkey->pins.count, 0);
 	}
 	section_leave(thread);
 }
