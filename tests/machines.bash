@@ -72,6 +72,8 @@ machine() {
 machine_boot() {
 	hostname "m$1"
 	ip link set lo up
+	# A link-local address would be unusable for its first second or two.
+	sysctl -qw net.ipv6.conf.{all,default}.accept_dad=0
 	mount -t sysfs sysfs /sys
 	# shellcheck disable=SC2016
 	exec unshare --user --map-user=1000 --map-group=1000 bash -c 'source "$MACHINES_SOURCE"; hold_on'

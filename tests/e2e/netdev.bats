@@ -262,8 +262,9 @@ loop_back() {
 	wait $! || true
 
 	eventually machine 1 sh -c '! ss -Hlun | grep -q 4791'
+	admin 1 sysctl -qw net.ipv4.icmp_ratelimit=0
 	run -0 wired 2 --explain verbs-remote unanswered 192.0.2.1
-	[[ $output == *'192.0.2.1 answers by ICMP that nothing listens on UDP port 4791'* ]]
+	[[ $output == *'192.0.2.1 answers by ICMP that nothing listens on UDP port 4791'*'send: dropped'*ICMP* ]]
 }
 
 @test "faults, strict mode, captures and top work from one end" {

@@ -207,6 +207,15 @@ static void unanswered(void **state)
 	post(&side, peer, IBV_WR_RDMA_WRITE, 8);
 	expect(&side, IBV_WC_RETRY_EXC_ERR);
 	side_close(&side);
+
+	/* A refusal is heard of with the next packet. */
+	side_open(&side, (struct side_options){ .type = IBV_QPT_UD });
+	side_connect(&side, peer);
+	for (int i = 0; i < 3; i++) {
+		post(&side, peer, IBV_WR_SEND, 8);
+		expect(&side, IBV_WC_SUCCESS);
+	}
+	side_close(&side);
 }
 
 int main(int argc, char **argv)

@@ -2,8 +2,10 @@
 
 #include "base/sys.h"
 #include "carrier/local_run.h"
+#include "carrier/udp/receive.h"
 #include "carrier/udp/transmit.h"
 #include "net/eth/gid_table.h"
+#include "transport/qp_error.h"
 #include "transport/requester/completer.h"
 
 #include <stdlib.h>
@@ -291,6 +293,7 @@ struct udp_sq *udp_sq_create(struct local_sq *local)
 		.local = local,
 		.lane = lane_of_qpn(local->sq.node, local->sq.qpn),
 	};
+	udp->refusal_time = udp->lane->refusal.time;
 	local->sq.remote = &udp->carrier;
 	return udp;
 }
@@ -339,6 +342,22 @@ static void look_back(struct udp_sq *udp, struct qp *qp)
 	}
 }
 
+/* Nothing else would tell an unreliable sender that its packets go nowhere. */
+static __cold void record_refusal(struct udp_sq *udp)
+{
+	struct sq *sq = &udp->local->sq;
+	u64 since = udp->refusal_time + 1;
+	struct failure failure;
+
+	udp->refusal_time = udp->lane->refusal.time;
+	if (!sq->qp || qp_is_reliable(sq->qp) || !sq->route.layer)
+		return;
+	failure = failure_of_qp(sq->qp, FAILURE_DROP);
+	if (lane_was_refused(udp->lane, &sq->route.net.dst.gid, since, &failure.cause) &&
+	    arrival_is_worth_a_record(udp->lane, ARRIVAL_LOST))
+		failure_record(&failure, "send", "dropped");
+}
+
 u64 udp_sq_run(struct udp_sq *udp, struct thread_slot *thread)
 {
 	struct sq *sq = &udp->local->sq;
@@ -352,6 +371,8 @@ u64 udp_sq_run(struct udp_sq *udp, struct thread_slot *thread)
 	}
 	deadline = local_sq_run(udp->local, thread);
 	transmit_flush(thread);
+	if (unlikely(udp->refusal_time != load_relaxed(&udp->lane->refusal.time)))
+		record_refusal(udp);
 
 	if (!sq->qp || qp_state(sq->qp) != IBV_QPS_RTS || !has_packets_in_flight(sq))
 		set_waiting(udp, false);

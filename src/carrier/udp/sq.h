@@ -12,6 +12,7 @@ struct udp_sq {
 	struct lane *lane;
 	struct window window;
 	u32 reset_generation;
+	u64 refusal_time; /* of the lane's latest that it has seen */
 	bool has_window;
 	bool is_waiting; /* for a response, and is counted so in its lane */
 };
