@@ -2,18 +2,26 @@
 #include "cm/message.h"
 #include "cm/private.h"
 
-/* The connection whose two ids a message carries. */
-static struct cm_conn *find_addressee(const struct cm *cm, const struct umad_packet *mad)
+/* Anyone on an Ethernet may send a MAD, so a connection hears only its peer's address. */
+static struct cm_conn *if_from_peer(struct cm_conn *conn, const struct cm_peer *from)
 {
-	struct cm_conn *conn = cm_find(cm, cm_get(mad, CM_REMOTE_ID));
+	return conn && (!from->has_grh || ib_gid_equal(&from->gid, &conn->peer.gid)) ? conn : NULL;
+}
+
+/* The connection whose two ids a message carries. */
+static struct cm_conn *find_addressee(const struct cm *cm, const struct cm_peer *from,
+				      const struct umad_packet *mad)
+{
+	struct cm_conn *conn = if_from_peer(cm_find(cm, cm_get(mad, CM_REMOTE_ID)), from);
 
 	return conn && conn->remote_id == cm_get(mad, CM_LOCAL_ID) ? conn : NULL;
 }
 
 /* The connection that still waits to learn its peer's id. */
-static struct cm_conn *find_requester(const struct cm *cm, const struct umad_packet *mad)
+static struct cm_conn *find_requester(const struct cm *cm, const struct cm_peer *from,
+				      const struct umad_packet *mad)
 {
-	struct cm_conn *conn = cm_find(cm, cm_get(mad, CM_REMOTE_ID));
+	struct cm_conn *conn = if_from_peer(cm_find(cm, cm_get(mad, CM_REMOTE_ID)), from);
 
 	return conn && conn->state == CM_REQ_SENT ? conn : NULL;
 }
@@ -102,9 +110,9 @@ static void receive_first_rep(struct cm_conn *conn, const struct umad_packet *ma
 	conn->cm->ops->event(conn, &event);
 }
 
-static void receive_rep(struct cm *cm, const struct umad_packet *mad)
+static void receive_rep(struct cm *cm, const struct cm_peer *from, const struct umad_packet *mad)
 {
-	struct cm_conn *conn = find_requester(cm, mad) ?: find_addressee(cm, mad);
+	struct cm_conn *conn = find_requester(cm, from, mad) ?: find_addressee(cm, from, mad);
 
 	if (!conn)
 		return;
@@ -116,18 +124,19 @@ static void receive_rep(struct cm *cm, const struct umad_packet *mad)
 		cm_transmit_ids(conn, UMAD_CM_ATTR_RTU);
 }
 
-static void receive_rtu(struct cm *cm, const struct umad_packet *mad)
+static void receive_rtu(struct cm *cm, const struct cm_peer *from, const struct umad_packet *mad)
 {
-	struct cm_conn *conn = find_addressee(cm, mad);
+	struct cm_conn *conn = find_addressee(cm, from, mad);
 
 	if (conn)
 		cm_notify_established(conn);
 }
 
-static void receive_mra(struct cm *cm, const struct umad_packet *mad)
+static void receive_mra(struct cm *cm, const struct cm_peer *from, const struct umad_packet *mad)
 {
 	bool of_req = cm_get(mad, CM_MRA_SUBJECT) == CM_SUBJECT_REQ;
-	struct cm_conn *conn = of_req ? find_requester(cm, mad) : find_addressee(cm, mad);
+	struct cm_conn *conn =
+		of_req ? find_requester(cm, from, mad) : find_addressee(cm, from, mad);
 
 	if (!conn || conn->acknowledged || (!of_req && conn->state != CM_REP_SENT))
 		return;
@@ -137,23 +146,26 @@ static void receive_mra(struct cm *cm, const struct umad_packet *mad)
 	cm->ops->wait(conn, conn->wait_ms);
 }
 
-static struct cm_conn *find_rejected(struct cm *cm, const struct umad_packet *mad)
+static struct cm_conn *find_rejected(struct cm *cm, const struct cm_peer *from,
+				     const struct umad_packet *mad)
 {
+	const struct cm_conn key = {
+		.cm = cm,
+		.remote_id = cm_get(mad, CM_LOCAL_ID),
+		.remote_guid = cm_get(mad, CM_REJ_CA_GUID),
+	};
+
 	if (cm_get(mad, CM_REJ_REASON) == CM_REJ_TIMEOUT)
-		return cm_find_same_remote_id(&(struct cm_conn){
-			.cm = cm,
-			.remote_id = cm_get(mad, CM_LOCAL_ID),
-			.remote_guid = cm_get(mad, CM_REJ_CA_GUID),
-		});
+		return if_from_peer(cm_find_same_remote_id(&key), from);
 	if (cm_get(mad, CM_REJ_SUBJECT) == CM_SUBJECT_REQ)
-		return find_requester(cm, mad);
-	return find_addressee(cm, mad);
+		return find_requester(cm, from, mad);
+	return find_addressee(cm, from, mad);
 }
 
-static void receive_rej(struct cm *cm, const struct umad_packet *mad)
+static void receive_rej(struct cm *cm, const struct cm_peer *from, const struct umad_packet *mad)
 {
 	struct cm_event event = { .type = CM_EVENT_REJECTED, .status = cm_get(mad, CM_REJ_REASON) };
-	struct cm_conn *conn = find_rejected(cm, mad);
+	struct cm_conn *conn = find_rejected(cm, from, mad);
 
 	switch (conn ? conn->state : CM_IDLE) {
 	case CM_REQ_SENT:
@@ -175,7 +187,7 @@ static void receive_rej(struct cm *cm, const struct umad_packet *mad)
 
 static void receive_dreq(struct cm *cm, const struct cm_peer *from, const struct umad_packet *mad)
 {
-	struct cm_conn *conn = find_addressee(cm, mad);
+	struct cm_conn *conn = find_addressee(cm, from, mad);
 	struct umad_packet drep;
 
 	if (conn && conn->local_qpn != cm_get(mad, CM_DREQ_REMOTE_QPN))
@@ -199,9 +211,9 @@ static void receive_dreq(struct cm *cm, const struct cm_peer *from, const struct
 	}
 }
 
-static void receive_drep(struct cm *cm, const struct umad_packet *mad)
+static void receive_drep(struct cm *cm, const struct cm_peer *from, const struct umad_packet *mad)
 {
-	struct cm_conn *conn = find_addressee(cm, mad);
+	struct cm_conn *conn = find_addressee(cm, from, mad);
 
 	if (!conn)
 		return;
@@ -214,9 +226,10 @@ static void receive_drep(struct cm *cm, const struct umad_packet *mad)
 	}
 }
 
-static void receive_sidr_rep(struct cm *cm, const struct umad_packet *mad)
+static void receive_sidr_rep(struct cm *cm, const struct cm_peer *from,
+			     const struct umad_packet *mad)
 {
-	struct cm_conn *conn = cm_find(cm, cm_get(mad, CM_LOCAL_ID));
+	struct cm_conn *conn = if_from_peer(cm_find(cm, cm_get(mad, CM_LOCAL_ID)), from);
 	struct cm_event event = {
 		.type = CM_EVENT_SIDR_REPLY,
 		.status = cm_get(mad, CM_SIDR_REP_STATUS),
@@ -239,25 +252,25 @@ void cm_receive(struct cm *cm, const struct cm_peer *from, const struct umad_pac
 		receive_request(cm, from, mad, CM_SIDR_REQ_RCVD);
 		break;
 	case UMAD_CM_ATTR_REP:
-		receive_rep(cm, mad);
+		receive_rep(cm, from, mad);
 		break;
 	case UMAD_CM_ATTR_RTU:
-		receive_rtu(cm, mad);
+		receive_rtu(cm, from, mad);
 		break;
 	case UMAD_CM_ATTR_MRA:
-		receive_mra(cm, mad);
+		receive_mra(cm, from, mad);
 		break;
 	case UMAD_CM_ATTR_REJ:
-		receive_rej(cm, mad);
+		receive_rej(cm, from, mad);
 		break;
 	case UMAD_CM_ATTR_DREQ:
 		receive_dreq(cm, from, mad);
 		break;
 	case UMAD_CM_ATTR_DREP:
-		receive_drep(cm, mad);
+		receive_drep(cm, from, mad);
 		break;
 	case UMAD_CM_ATTR_SIDR_REP:
-		receive_sidr_rep(cm, mad);
+		receive_sidr_rep(cm, from, mad);
 		break;
 	}
 }

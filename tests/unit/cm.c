@@ -334,6 +334,22 @@ static void unknown_transport_is_the_listeners_to_reject(void **state)
 	assert_event(client, CM_EVENT_REJECTED, CM_REJ_CONSUMER);
 }
 
+static void on_ethernet_only_the_peers_address_is_heard(void **state)
+{
+	struct end *client = establish(1), *server = client + 1;
+	struct cm_peer from = { .has_grh = true, .gid.guid = cpu_to_be64(9) };
+	struct umad_packet dreq;
+
+	net.lose[UMAD_CM_ATTR_DREQ] = 1;
+	cm_disconnect(client->conn);
+	dreq = net.last_sent;
+	cm_receive(&net.server, &from, &dreq);
+	assert_int_equal(server->conn->state, CM_ESTABLISHED);
+	from.gid = server->conn->peer.gid;
+	cm_receive(&net.server, &from, &dreq);
+	assert_event(server, CM_EVENT_DISCONNECTED, 0);
+}
+
 static void dropped_request_comes_again(void **state)
 {
 	net.verdict = CM_DROP_REQUEST;
@@ -588,6 +604,7 @@ int main(void)
 		TEST(mra_buys_time_for_either_program),
 		TEST(request_that_nobody_takes_is_rejected_without_an_id),
 		TEST(unknown_transport_is_the_listeners_to_reject),
+		TEST(on_ethernet_only_the_peers_address_is_heard),
 		TEST(dropped_request_comes_again),
 		TEST(lost_rtu_is_repeated_or_overtaken_by_data),
 		TEST(destroying_in_mid_handshake_rejects),
