@@ -1,6 +1,7 @@
 #include "engine/wire.h"
 
 #include "carrier/udp/receive.h"
+#include "carrier/udp/transmit.h"
 #include "engine/paused.h"
 
 #include <poll.h>
@@ -58,6 +59,8 @@ int wire_add_queue(struct queue *queue)
 
 void wire_forget_lanes(void)
 {
+	if (wire_is_used)
+		transmit_forget();
 	wire_is_used = false;
 	memset(lanes, 0, sizeof(lanes));
 }

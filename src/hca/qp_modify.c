@@ -211,6 +211,7 @@ static int reset(struct hca_qp *hqp)
 	qp->alt_path = (struct qp_path){};
 	qp->max_message = hca_caps.max_msg_sz;
 	qp->masked_atomic_sizes = hca_caps.masked_atomic_sizes;
+	qp->wire.locked_since = 0;
 	store_release(&qp->reset_generation, qp->reset_generation + 1);
 	__atomic_fetch_add(&qp->attr_generation, 1, __ATOMIC_RELEASE);
 	responder_reset(&qp->responder, qp->reset_generation);

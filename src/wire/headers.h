@@ -23,6 +23,8 @@ struct ib_lrh {
 _Static_assert(sizeof(struct ib_lrh) == IB_LRH_BYTES, "LRH");
 
 /* An opcode is a service and an operation. */
+#define IB_SERVICE_MASK 0xe0
+
 enum ib_service {
 	IB_SERVICE_RC = 0x00,
 	IB_SERVICE_UC = 0x20,

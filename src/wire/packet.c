@@ -2,8 +2,6 @@
 
 #include "wire/roce.h"
 
-#define SERVICE_MASK 0xe0
-
 enum {
 	FIRST = BIT(0),
 	LAST = BIT(1),
@@ -234,7 +232,7 @@ static bool service_has(enum ib_service service, const struct opcode *opcode)
 
 static bool parse_bth(const struct ib_bth *bth, struct headers *hdr)
 {
-	u8 code = bth->opcode & ~SERVICE_MASK, service = bth->opcode & SERVICE_MASK;
+	u8 code = bth->opcode & ~IB_SERVICE_MASK, service = bth->opcode & IB_SERVICE_MASK;
 	const struct opcode *opcode = &opcodes[code < ARRAY_SIZE(opcodes) ? code : 0];
 
 	*hdr = (struct headers){

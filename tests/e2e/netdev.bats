@@ -243,13 +243,22 @@ loop_back() {
 	local qpn rule
 	qpn=$(machine 1 ibweave status --json | jq '.processes[].qps[].qpn')
 	machine 3 python3 "$SOURCE/tests/e2e/stray_packets.py" 192.0.2.3 192.0.2.1 "$qpn" 20
-	has_counted() { (($(counter 1 counters/port_rcv_errors) == 100)); }
+	has_counted() { (($(counter 1 counters/port_rcv_errors) == 120)); }
 	eventually has_counted
-	for rule in malformed-packet bad-icrc no-such-qp wrong-gid; do
+	for rule in malformed-packet bad-icrc no-such-qp wrong-gid qkey-mismatch; do
 		says 1 "any(.[]; .rule == \"$rule\" and .kind == \"arrival\")" explain
 	done
-	says 1 '[.[].count] | add < 60' explain
+	says 1 '[.[].count] | add < 70' explain
 	stream_finish
+}
+
+@test "an ACK from before a reset completes nothing after it" {
+	machines_on_cable
+	behind client.log 1 verbs-remote acked-early 192.0.2.2
+	eventually says 1 'any(.processes[].qps[]; .state == "RTS")'
+	machine 2 python3 "$SOURCE/tests/e2e/stray_packets.py" 192.0.2.2 192.0.2.1 \
+		"$(machine 1 ibweave status --json | jq '.processes[].qps[].qpn')" 2 acks
+	wait $!
 }
 
 @test "explain gives the peer's NAK, its own reason for one, and an ICMP refusal" {

@@ -1,4 +1,4 @@
-"""usage: stray_packets.py FROM TO QPN COUNT: sends a lab machine packets that it must drop."""
+"""usage: stray_packets.py FROM TO QPN COUNT [acks]: sends a lab machine packets that it must drop."""
 
 import socket
 import struct
@@ -20,13 +20,17 @@ def sealed(opcode, dest_qpn, rest=b""):
     return bth + rest + struct.pack("<I", zlib.crc32(masked))
 
 
-SEND_ONLY, WRITE_ONLY = 4, 10
+SEND_ONLY, WRITE_ONLY, ACKNOWLEDGE, UD_SEND_ONLY = 4, 10, 17, 100
+CM_MAD = bytes([1, 7, 2, 3]).ljust(256, b"\0")
 packets = [
     b"short",
     sealed(SEND_ONLY, qpn, b"data").replace(b"data", b"date"),
     sealed(WRITE_ONLY, qpn),  # without its RETH
     sealed(SEND_ONLY, qpn ^ 0x100),
     sealed(SEND_ONLY, qpn, b"data"),  # from one who is not the peer
+    sealed(UD_SEND_ONLY, 1, struct.pack("!II", 0x1234, 1) + CM_MAD),  # with a wrong Q_Key
 ]
+if "acks" in sys.argv:
+    packets = [sealed(ACKNOWLEDGE, qpn, struct.pack("!I", 0x1F000001))]
 for packet in packets * count:
     sender.sendto(packet, (target, 4791))

@@ -1,12 +1,12 @@
 /*
  * usage: verbs-remote serve|stream|stop-target SOCKET
- *        verbs-remote unanswered ADDRESS
+ *        verbs-remote unanswered|acked-early ADDRESS
  *
  * Two programs on two machines, which meet at a Unix socket. The client posts every kind of
  * request, of every size, and both check each byte and each completion. It goes on until
  * SOCKET.enough exists, and adds a byte to SOCKET.progress after each round. With stop-target it
  * stops the server first, and keeps to one-sided operations. The last form writes to a machine that
- * has no fabric.
+ * has no fabric; with acked-early, only once a packet has come.
  */
 #include "lib/child.h"
 
@@ -195,17 +195,40 @@ static void stop_target(void **state)
 	be_client(true);
 }
 
-static void unanswered(void **state)
+static struct contact connect_to_nobody(void)
 {
 	struct contact peer;
 
 	side_open(&side, (struct side_options){});
 	side.attr.retry_cnt = 2;
+	side.attr.sq_psn = 0;
 	peer = side_contact(&side);
 	assert_int_equal(inet_pton(AF_INET, path, &peer.port.gid.raw[12]), 1);
 	side_connect(&side, peer);
+	return peer;
+}
+
+static void acked_early(void **state)
+{
+	struct contact peer = connect_to_nobody();
+
+	for (uint64_t deadline = patience(); read_counter(&side, "counters/port_rcv_packets") < 2;
+	     usleep(1000))
+		check_patience(deadline);
+	side_set_state(&side, IBV_QPS_RESET);
+	side_connect(&side, peer);
 	post(&side, peer, IBV_WR_RDMA_WRITE, 8);
 	expect(&side, IBV_WC_RETRY_EXC_ERR);
+	side_close(&side);
+}
+
+static void unanswered(void **state)
+{
+	struct contact peer = connect_to_nobody();
+
+	post(&side, peer, IBV_WR_RDMA_WRITE, SIDE_BYTES);
+	expect(&side, IBV_WC_RETRY_EXC_ERR);
+	assert_int_equal(read_counter(&side, "counters/port_xmit_packets"), 3);
 	side_close(&side);
 
 	/* A refusal is heard of with the next packet. */
@@ -224,6 +247,7 @@ int main(int argc, char **argv)
 		{ .name = "serve", .test_func = serve },
 		{ .name = "stream", .test_func = stream },
 		{ .name = "stop-target", .test_func = stop_target },
+		{ .name = "acked-early", .test_func = acked_early },
 		{ .name = "unanswered", .test_func = unanswered },
 	};
 

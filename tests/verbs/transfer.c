@@ -288,6 +288,36 @@ static void a_datagram_starts_with_its_grh_or_room_for_one(void **state)
 	assert_memory_equal(&grh->dgid, &address->grh.dgid, sizeof(source));
 }
 
+static void post_after_a_read(struct pair *pair, struct contact peer, enum ibv_wr_opcode opcode)
+{
+	struct work read, next;
+
+	work_init(&read, &pair->a, side_contact(&pair->b), IBV_WR_RDMA_READ, 8);
+	work_init(&next, &pair->a, peer, opcode, 8);
+	read.wr.next = &next.wr;
+	work_post(&pair->a, &read);
+	assert_int_equal(expect(&pair->a, IBV_WC_SUCCESS).opcode, IBV_WC_RDMA_READ);
+}
+
+static void an_ack_or_nak_that_follows_read_data_costs_no_retry(void **state)
+{
+	struct pair *pair = *state;
+	struct contact b;
+
+	pair_open(pair, (struct side_options){});
+	pair->a.attr.retry_cnt = 0;
+	pair->a.attr.timeout = 20;
+	pair_connect(pair);
+	b = side_contact(&pair->b);
+	for (int i = 0; i < 10; i++) {
+		post_after_a_read(pair, b, IBV_WR_RDMA_WRITE);
+		expect(&pair->a, IBV_WC_SUCCESS);
+	}
+	b.address += SIDE_BYTES;
+	post_after_a_read(pair, b, IBV_WR_RDMA_READ);
+	expect(&pair->a, IBV_WC_REM_ACCESS_ERR);
+}
+
 static void traffic_shows_in_the_port_counters(void **state)
 {
 	struct pair *pair = *state;
@@ -315,6 +345,7 @@ int main(void)
 		PAIR_TEST(remote_addresses_count_from_the_iova),
 		OWN_PAIR_TEST(the_wr_functions_post_too),
 		OWN_PAIR_TEST(a_datagram_starts_with_its_grh_or_room_for_one),
+		OWN_PAIR_TEST(an_ack_or_nak_that_follows_read_data_costs_no_retry),
 		PAIR_TEST(traffic_shows_in_the_port_counters),
 	};
 

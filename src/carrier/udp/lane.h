@@ -31,6 +31,7 @@ struct lane {
 	bool look_again;    /* for whoever holds @reader: a packet may have come since it looked */
 	bool has_missed;    /* a QP has a missed response */
 	bool wants_helper;  /* the daemon has woken it to read */
+	bool is_jammed;	    /* the last send found no room in the socket */
 	struct lock reader; /* a claim. It only keeps packets in their order */
 	u32 polls;	    /* by the owner's threads that poll CQs */
 	u32 polled_datagrams;
@@ -60,6 +61,7 @@ enum arrival {
 	ARRIVAL_MALFORMED,
 	ARRIVAL_BAD_ICRC,
 	ARRIVAL_MISADDRESSED,
+	ARRIVAL_BAD_MAD,
 	ARRIVAL_REFUSED,
 	ARRIVAL_UNEXPECTED,
 	ARRIVAL_LOST,

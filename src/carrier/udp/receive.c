@@ -136,6 +136,13 @@ static bool is_ack(const u8 *packet, u32 length)
 				       *packet == (IB_SERVICE_XRC | IB_ACKNOWLEDGE));
 }
 
+static bool is_request(const u8 *packet)
+{
+	u8 operation = *packet & ~IB_SERVICE_MASK;
+
+	return operation < IB_READ_RESPONSE_FIRST || operation > IB_ATOMIC_ACKNOWLEDGE;
+}
+
 void udp_take_datagram(struct reception *reception, const struct net_header *net, const u8 *bytes,
 		       u32 length, u32 segment)
 {
@@ -151,8 +158,9 @@ void udp_take_datagram(struct reception *reception, const struct net_header *net
 					   ETH_FCS_BYTES));
 	gathered.run = (struct run){ .net = net, .payload = &gathered.payload };
 
-	/* An ACK can only follow the reply that it leaves with, but is meant to come first. */
-	if (packets == 2 && segment > ACK_BYTES && is_ack(bytes + last, length - last)) {
+	/* An ACK can only follow the request that it leaves with, but is meant to come first. */
+	if (packets == 2 && segment > ACK_BYTES && is_request(bytes) &&
+	    is_ack(bytes + last, length - last)) {
 		take_packet(reception, &gathered, bytes + last, length - last, 1);
 		take_packet(reception, &gathered, bytes, segment, 0);
 	} else {

@@ -303,6 +303,18 @@ static void execute(struct reception *reception, const struct request *req, bool
 			counter_add(port, COUNTER_RX_WRITE_REQUESTS + i, counts[i]);
 }
 
+static bool is_for_gsi(const struct port *port, const struct run *run, struct cause *cause)
+{
+	if (run->hdr.qkey != IB_QKEY_GSI)
+		cause_set(cause, "qkey-mismatch", "QP1 takes Q_Key %#x, not %#x", IB_QKEY_GSI,
+			  run->hdr.qkey);
+	else if (port_match_pkey(port, run->hdr.pkey) < 0)
+		cause_set(cause, "pkey-mismatch", "a MAD has the P_Key %#06x", run->hdr.pkey);
+	else
+		return link_layer_of(port)->find_destination(run->net, port, cause) >= 0;
+	return false;
+}
+
 /* Only the connection manager listens to the network. */
 static __cold void take_mad(struct reception *reception, const struct run *run)
 {
@@ -321,7 +333,11 @@ static __cold void take_mad(struct reception *reception, const struct run *run)
 	    !run->hdr.source_qpn) {
 		cause_set(&cause, "malformed-packet",
 			  "QP1 takes only the connection manager's MADs from the network");
-		arrival_drop(reception->lane, ARRIVAL_MALFORMED, run->net, &cause);
+		arrival_drop(reception->lane, ARRIVAL_BAD_MAD, run->net, &cause);
+		return;
+	}
+	if (!is_for_gsi(lane_port(reception->lane), run, &cause)) {
+		arrival_drop(reception->lane, ARRIVAL_BAD_MAD, run->net, &cause);
 		return;
 	}
 	memcpy(datagram.mad, mad, IB_MAD_BYTES);

@@ -89,11 +89,14 @@ static u32 pace(struct sq *sq, const struct sent_wqe *sent)
 		return pace_unreliable(sq, udp->lane, wanted, min(sent->length, mtu));
 
 	if (unlikely(!udp->has_window || udp->reset_generation != sq->reset_generation)) {
+		/* What was missed answers an earlier connection. */
+		store_relaxed(&sq->qp->wire.missed_ack, 0);
+		store_relaxed(&sq->qp->wire.missed_data, false);
 		window_init(&udp->window, unacked_psn(sq));
 		udp->has_window = true;
 		udp->reset_generation = sq->reset_generation;
 	}
-	size = min(udp->window.size, most_packets(udp, mtu));
+	size = min(window_size(&udp->window), most_packets(udp, mtu));
 	in_flight = ib_psn_distance(unacked_psn(sq), sent->psn + sq->sent);
 	if (!operation_is_rd_atomic(sent->opcode))
 		return in_flight + min(wanted, size / 2) > size ? 0 : min(wanted, size - in_flight);
@@ -333,6 +336,7 @@ static void look_back(struct udp_sq *udp, struct qp *qp)
 		return;
 	now = clock_now();
 	if (unlikely(now >= sq->ack_deadline)) {
+		window_timed_out(&udp->window);
 		if (lane_was_refused(udp->lane, &sq->route.net.dst.gid,
 				     sq->ack_deadline - 2 * completer_timeout_ns(sq), &sq->scratch))
 			completer_note_drop(sq, unacked_psn(sq), CAUSE_OLD);

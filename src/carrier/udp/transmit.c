@@ -21,6 +21,7 @@
 /* Packets of one size, but that the last may be shorter. */
 struct segments {
 	struct net_header net;
+	u32 dest_qpn; /* the receiver steers a whole datagram by its first packet */
 	u32 start, length;
 	u16 size, count;
 };
@@ -98,6 +99,14 @@ static void seal(struct batch *batch, u32 index)
 		add_control(header, SOL_UDP, UDP_SEGMENT, &datagram->size, sizeof(datagram->size));
 }
 
+/* The daemon never waits for room in a socket, and a program not twice in vain. */
+static int send_flags(const struct lane *lane)
+{
+	bool is_owner = lane->index != LANE_OF_DAEMON && load_relaxed(&lane->owner) == self.number;
+
+	return is_owner && !load_relaxed(&lane->is_jammed) ? 0 : MSG_DONTWAIT;
+}
+
 /* For an interface that cannot checksum, or a route that IPsec covers. */
 static __cold void send_one_by_one(struct batch *batch, u32 index, int fd)
 {
@@ -105,11 +114,11 @@ static __cold void send_one_by_one(struct batch *batch, u32 index, int fd)
 
 	store_relaxed(&lanes_of(batch->lane->node)->cannot_segment, true);
 	for (u32 at = 0; at < whole.length; at += whole.size) {
-		batch->datagrams[index] =
-			(struct segments){ whole.net, whole.start + at,
-					   min(whole.size, whole.length - at), whole.size, 1 };
+		batch->datagrams[index].start = whole.start + at;
+		batch->datagrams[index].length = min(whole.size, whole.length - at);
+		batch->datagrams[index].count = 1;
 		seal(batch, index);
-		sys_call(sendmsg, fd, &batch->headers[index].msg_hdr, 0);
+		sys_call(sendmsg, fd, &batch->headers[index].msg_hdr, send_flags(batch->lane));
 	}
 }
 
@@ -130,11 +139,14 @@ static __cold void give_up_on(struct batch *batch, u32 index, int fd, int err)
 }
 
 /* Returns how many have left, or -errno. */
-static long send_some(int fd, struct mmsghdr *headers, u32 count)
+static long send_some(struct lane *lane, int fd, struct mmsghdr *headers, u32 count)
 {
-	if (count > 1)
-		return sys_call(sendmmsg, fd, headers, count, 0);
-	return min(sys_call(sendmsg, fd, &headers->msg_hdr, 0), 1);
+	long sent = count > 1 ? sys_call(sendmmsg, fd, headers, count, send_flags(lane)) :
+				min(sys_call(sendmsg, fd, &headers->msg_hdr, send_flags(lane)), 1);
+
+	if (unlikely(load_relaxed(&lane->is_jammed) != (sent == -EAGAIN)))
+		store_relaxed(&lane->is_jammed, sent == -EAGAIN);
+	return sent;
 }
 
 /* An error may be an earlier packet's, which ICMP has brought. So each gets a second try. */
@@ -146,7 +158,7 @@ static void flush(struct batch *batch)
 	for (u32 i = 0; i < batch->count; i++)
 		seal(batch, i);
 	for (u32 i = 0; i < batch->count;) {
-		long sent = send_some(socket.fd, &batch->headers[i], batch->count - i);
+		long sent = send_some(batch->lane, socket.fd, &batch->headers[i], batch->count - i);
 
 		if (likely(sent > 0)) {
 			i += sent;
@@ -169,6 +181,16 @@ void transmit_flush(struct thread_slot *thread)
 		flush(batch);
 }
 
+void transmit_forget(void)
+{
+	for (u32 i = 0; i < THREAD_SLOTS; i++) {
+		struct batch *batch = batches[i];
+
+		if (batch && batch->count)
+			batch->count = batch->used = 0;
+	}
+}
+
 static bool go_one_way(const struct net_header *a, const struct net_header *b)
 {
 	return ib_gid_equal(&a->dst.gid, &b->dst.gid) && ib_gid_equal(&a->src.gid, &b->src.gid) &&
@@ -182,16 +204,18 @@ static bool has_room(const struct segments *datagram, u32 size)
 }
 
 /* Takes in the packet of @size bytes that has been written at the batch's end. */
-static void append(struct batch *batch, const struct net_header *net, u32 size, bool may_join)
+static void append(struct batch *batch, const struct run *run, u32 size, bool may_join)
 {
 	struct segments *datagram = &batch->datagrams[batch->count];
 
 	if (may_join && batch->count && has_room(datagram - 1, size) &&
-	    go_one_way(&datagram[-1].net, net)) {
+	    datagram[-1].dest_qpn == run->hdr.dest_qpn && go_one_way(&datagram[-1].net, run->net)) {
 		datagram[-1].length += size;
 		datagram[-1].count++;
 	} else {
-		*datagram = (struct segments){ *net, batch->used, size, size, 1 };
+		*datagram = (struct segments){ *run->net,   run->hdr.dest_qpn,
+					       batch->used, size,
+					       size,	    1 };
 		batch->count++;
 	}
 	batch->used += size;
@@ -252,7 +276,7 @@ struct copy_result transmit_run(struct thread_slot *thread, struct lane *lane,
 			flush(batch);
 			batch->used = used;
 		}
-		append(batch, run->net, sizes[i], may_join);
+		append(batch, run, sizes[i], may_join);
 	}
 	return result;
 }

@@ -28,5 +28,8 @@ void transmit_held_ack(struct thread_slot *thread, struct lane *lane);
 /* Sends what has been added. It must come before the thread leaves its section. */
 void transmit_flush(struct thread_slot *thread);
 
+/* For a fork's child: what other threads had added is the parent's to send. */
+void transmit_forget(void);
+
 /* The bytes of a run's frames, as port counters see them. */
 u64 run_frame_bytes(const struct run *run);

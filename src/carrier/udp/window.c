@@ -48,6 +48,7 @@ void window_acknowledged(struct window *window, u32 psn, u32 most)
 {
 	u32 packets = ib_psn_distance(window->unacked_psn, psn);
 
+	window->is_answered = true;
 	if (!packets)
 		return;
 	window->unacked_psn = psn;

@@ -22,14 +22,29 @@ struct window {
 	u64 probe_at;
 	u8 probes; /* since the last progress */
 	bool has_gone_back, is_lossy;
+	bool is_answered; /* since the start, or the last timeout */
 };
 
 void window_init(struct window *window, u32 psn);
 
+/*
+ * Packets for an address that nobody has wait for ARP, and meanwhile fill the socket that all the
+ * process's QPs send by. So a peer gets one packet until it answers.
+ */
+static inline u32 window_size(const struct window *window)
+{
+	return likely(window->is_answered) ? window->size : 1;
+}
+
+static inline void window_timed_out(struct window *window)
+{
+	window->is_answered = false;
+}
+
 /* The packets from @psn up to @end_psn are leaving. One that goes back shows a loss, unless
  * @is_rnr. */
 void window_sent(struct window *window, u32 psn, u32 end_psn, bool is_rnr);
-/* All before @psn has been acknowledged. The window never grows past @most. */
+/* After any response: all before @psn is acknowledged. The window never grows past @most. */
 void window_acknowledged(struct window *window, u32 psn, u32 most);
 
 /*
