@@ -57,5 +57,7 @@ static void recover_slot(struct thread_slot *thread)
 
 void process_recover(struct process *process)
 {
-	for_each_slot(thread, process) if (thread->epoch) recover_slot(thread);
+	for_each_slot(thread, process)
+		if (thread->epoch)
+			recover_slot(thread);
 }

@@ -57,8 +57,8 @@ static u64 oldest_section(void)
 	u64 oldest = UINT64_MAX;
 
 	for_each_process(process)
-		for_each_slot(thread, process) oldest =
-			min(oldest, load_acquire(&thread->epoch) ?: UINT64_MAX);
+		for_each_slot(thread, process)
+			oldest = min(oldest, load_acquire(&thread->epoch) ?: UINT64_MAX);
 	return oldest;
 }
 
@@ -109,8 +109,7 @@ static u64 examine_sections(u64 stale)
 	size_t kept = 0;
 
 	for_each_process(process) {
-		for_each_slot(thread, process)
-		{
+		for_each_slot(thread, process) {
 			u64 entered = load_acquire(&thread->epoch) ?: UINT64_MAX;
 			struct suspect *suspect =
 				entered < stale ? suspect_for(thread, entered) : NULL;

@@ -142,8 +142,7 @@ static int claim_node_guid(void **taken, const struct topology_node *node)
 
 static int claim_port_guids(void **taken, struct topology_node *node)
 {
-	for_each_end_port(num, node)
-	{
+	for_each_end_port(num, node) {
 		struct topology_port *port = &node->ports[num], *other;
 		u64 **entry;
 
@@ -168,8 +167,7 @@ static int claim_port_guids(void **taken, struct topology_node *node)
 /* The usual GUID is the node's plus the port's number. If that is taken, any free one will do. */
 static int invent_port_guids(void **taken, struct topology_node *node, u64 *spare)
 {
-	for_each_end_port(num, node)
-	{
+	for_each_end_port(num, node) {
 		struct topology_port *port = &node->ports[num];
 
 		if (port->guid)
@@ -221,8 +219,7 @@ static int check_lids(struct topology *t)
 	for (u32 i = 0; i < t->num_nodes; i++) {
 		struct topology_node *node = t->nodes[i];
 
-		for_each_end_port(num, node)
-		{
+		for_each_end_port(num, node) {
 			claim_lids(taken, &node->ports[num]);
 			if (!num || node->ports[num].peer)
 				needed += BIT(node->ports[num].lmc);

@@ -6,6 +6,7 @@
 #include "net/eth/route.h"
 #include "net/link_layer.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #define HOSTS 8
@@ -23,10 +24,12 @@ static void make_ethernet(unsigned int switches)
 static struct net_header flow(unsigned int from, unsigned int to, u16 udp_sport)
 {
 	struct path av = { .sgid_index = 3, .udp_sport = udp_sport };
+	const struct netdev *peer = host_netdev(to);
 	struct net_header net;
 
+	assert(peer);
 	av.dgid = port_gid(host_port(to), 3);
-	memcpy(av.dmac, host_netdev(to)->hardware, sizeof(av.dmac));
+	memcpy(av.dmac, peer->hardware, sizeof(av.dmac));
 	link_layer_of(host_port(from))->address(&net, host_port(from), &av);
 	return net;
 }

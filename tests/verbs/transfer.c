@@ -23,8 +23,7 @@ static void check_sends(struct pair *pair)
 	struct contact b = side_contact(&pair->b);
 
 	for (int flags = 0; flags <= IBV_SEND_INLINE; flags += IBV_SEND_INLINE) {
-		for_each_length(length)
-		{
+		for_each_length(length) {
 			struct work work;
 			struct ibv_wc wc;
 
@@ -55,8 +54,7 @@ static void check_writes(struct pair *pair)
 {
 	struct contact b = side_contact(&pair->b);
 
-	for_each_length(length)
-	{
+	for_each_length(length) {
 		struct ibv_wc wc;
 
 		fill_pattern(pair->a.buffer, length, length);
@@ -91,8 +89,7 @@ static void reads_and_plain_writes_need_nothing_of_the_target(void **state)
 	struct pair *pair = *state;
 	struct contact b = side_contact(&pair->b);
 
-	for_each_length(length)
-	{
+	for_each_length(length) {
 		fill_pattern(pair->a.buffer, length, length);
 		post(&pair->a, b, IBV_WR_RDMA_WRITE, length);
 		expect(&pair->a, IBV_WC_SUCCESS);

@@ -40,7 +40,8 @@ static int get_device(struct nldev_call *call)
 
 static int dump_devices(struct nldev_call *call)
 {
-	for_each_nldev_device(adapter, call) put_device(call, adapter);
+	for_each_nldev_device(adapter, call)
+		put_device(call, adapter);
 	return 0;
 }
 NLDEV_COMMAND(GET, get_device, dump_devices);

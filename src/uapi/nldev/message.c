@@ -95,9 +95,9 @@ const struct node *nldev_device(const struct nldev_call *call)
 {
 	if (!call->attrs[RDMA_NLDEV_ATTR_DEV_INDEX])
 		return NULL;
-	for_each_nldev_device(
-		adapter, call) if (adapter->device_index ==
-				   nldev_get_u32(call, RDMA_NLDEV_ATTR_DEV_INDEX)) return adapter;
+	for_each_nldev_device(adapter, call)
+		if (adapter->device_index == nldev_get_u32(call, RDMA_NLDEV_ATTR_DEV_INDEX))
+			return adapter;
 	return NULL;
 }
 

@@ -141,7 +141,8 @@ static int dump_summaries(struct nldev_call *call)
 {
 	int err = 0;
 
-	for_each_nldev_device(adapter, call) err = err ?: put_summary(call, adapter, false);
+	for_each_nldev_device(adapter, call)
+		err = err ?: put_summary(call, adapter, false);
 	return err;
 }
 NLDEV_COMMAND(RES_GET, get_summary, dump_summaries);
