@@ -152,9 +152,12 @@ static void first_calls_leave_dlerror_alone(void **state)
 	assert_non_null(dlerror());
 }
 
+/* Not through the PLT: with AVX-512, lazy binding alone needs more than the small stack has. */
+static __typeof__(execveat) *volatile bound_execveat = execveat;
+
 static int exec_check(void *envp)
 {
-	return execveat(AT_FDCWD, SHELL, arguments, envp, 0);
+	return bound_execveat(AT_FDCWD, SHELL, arguments, envp, 0);
 }
 
 static char **crowded_environment(void)
