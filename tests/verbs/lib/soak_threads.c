@@ -28,6 +28,8 @@ static struct thread {
 static volatile uint64_t tallies[2][512] __attribute__((aligned(4096)));
 static int num_threads;
 static _Atomic bool must_stop;
+/* A registration faults pages in, which would look like a write after ibv_dereg_mr. */
+static pthread_mutex_t registering = PTHREAD_MUTEX_INITIALIZER;
 
 /* On hardware this is one system call, which a handler may make. */
 static void on_tick(int signal)
@@ -54,6 +56,7 @@ static void deregister_window(void)
 {
 	void *window = threaded.window->addr;
 
+	pthread_mutex_lock(&registering);
 	board->seats[me.index].exits++;
 	must(!ibv_dereg_mr(threaded.window) && !madvise(window, WINDOW_BYTES, MADV_DONTNEED));
 	usleep(2000);
@@ -95,12 +98,15 @@ static void tally(struct thread *thread)
 /* The window may be paged on demand. Then its pages move under the peers' writes. */
 static void register_again(void)
 {
-	struct ibv_mr *mr = random_below(&me.random, 2) ?
-				    ibv_reg_mr(me.pd, (void *)tallies, sizeof(tallies), 0) :
-				    ibv_reg_mr(me.pd, threaded.window->addr, WINDOW_BYTES, 0);
+	struct ibv_mr *mr;
 
+	pthread_mutex_lock(&registering);
+	mr = random_below(&me.random, 2) ?
+		     ibv_reg_mr(me.pd, (void *)tallies, sizeof(tallies), 0) :
+		     ibv_reg_mr(me.pd, threaded.window->addr, WINDOW_BYTES, 0);
 	if (works(mr))
 		must(!ibv_dereg_mr(mr));
+	pthread_mutex_unlock(&registering);
 	board->counters[COUNT_REGISTRATIONS]++;
 }
 
