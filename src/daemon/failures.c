@@ -12,6 +12,7 @@
 #include "shm/pid.h"
 #include "uapi/client.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -92,6 +93,8 @@ static int replace_file(void)
 	    rename(FAILURES_SCRATCH_FILE, path))
 		err = -errno;
 	json_decref(contents);
+	/* As JSON a full journal takes megabytes, in pieces that malloc() would keep. */
+	malloc_trim(0);
 	/* No file at all would mean that nothing has failed. An empty one needs no block. */
 	if (is_no_space(err)) {
 		unlink(FAILURES_SCRATCH_FILE);
