@@ -1,7 +1,7 @@
 /*
- * CQs whose ring peers cannot write in place: one that shares a page with other things, and one
- * that is collapsed into its first entry. They post to a ring in the arena, which the owner copies
- * out.
+ * CQs whose ring peers cannot write in place: one that shares a page with other things, one in a
+ * file or in shared memory, and one that is collapsed into its first entry. They post to a ring in
+ * the arena, which the owner copies out.
  */
 #pragma once
 

@@ -18,6 +18,7 @@ enum queue_type {
 struct shared_ring {
 	u64 address, size;
 	u64 aside;	  /* where the pages that were there have gone, if they are pinned; or 0 */
+	u64 alias;	  /* or a second mapping of them, if they are shared memory */
 	arena_ref memory; /* 0 if there are none */
 	bool may_have_gone; /* they are in a umem, which a program may unmap before the queue ends
 			     */

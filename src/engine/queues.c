@@ -133,15 +133,16 @@ static int share_ring(const struct effect *effect)
 				    .size = effect->length,
 				    .memory = effect->value / ARENA_UNIT };
 	struct queue *queue = queue_of(effect->handle);
-	int err = queue ? ring_map(&ring) : -EINVAL;
+	int err;
 
+	ring.may_have_gone = queue && queue->is_devx;
+	err = queue ? ring_map(&ring) : -EINVAL;
 	if (err) {
 		report_send(REPORT_RING_UNMAPPED, &ring.memory, sizeof(ring.memory));
 		return err;
 	}
 	queues_lock();
 	ring_unmap(&queue->ring, true);
-	ring.may_have_gone = queue->is_devx;
 	queue->ring = ring;
 	queues_unlock();
 	return 0;

@@ -15,5 +15,5 @@ extern const struct ring_keeper {
 /* The daemon has copied the contents already. */
 int ring_map(struct shared_ring *ring);
 
-/* Makes the pages private again, with their contents, since the program will free them. */
+/* Makes the pages the program's again, with their contents, since the program will free them. */
 void ring_unmap(struct shared_ring *ring, bool tell_daemon);

@@ -96,7 +96,8 @@ static int make_mirrored_buffer(struct hca_cmd *cmd, const struct hca_cq_buffer 
 static int set_up_ring(struct hca_cmd *cmd, struct hca_cq *hcq, const struct hca_cq_attr *attr,
 		       u64 size)
 {
-	if (cmd->is_devx && (attr->is_collapsed || (attr->buffer.address | size) % PAGE_BYTES))
+	if (cmd->is_devx && (attr->is_collapsed || (attr->buffer.address | size) % PAGE_BYTES ||
+			     !ring_may_move(cmd, attr->buffer.address, size)))
 		return make_mirrored_buffer(cmd, &attr->buffer, size, hcq->cq);
 	return make_buffer(cmd, &attr->buffer, size, &hcq->cq->ring.buffer, &hcq->ring);
 }
@@ -139,6 +140,7 @@ int hca_create_cq(struct hca_cmd *cmd, const struct hca_cq_attr *attr, struct hc
 	cq->ignore_overrun = attr->ignore_overrun;
 	cq->uar = attr->uar;
 	cq->timestamps = attr->timestamps;
+	hcq->vector = attr->vector;
 	hcq->forget_events = attr->forget_events;
 	hca_events_attach(&hcq->object, attr->events);
 	by_slot[cq->number % CQ_SLOTS] = hcq;

@@ -8,6 +8,7 @@ struct hca_cq {
 	struct hca_object object;
 	struct cq *cq;
 	struct ring *ring;
+	u32 vector;
 	struct moderation *moderation;
 	u64 (*forget_events)(struct cq *cq);
 };

@@ -38,7 +38,8 @@ int queue_set_up_rq(struct hca_cmd *cmd, struct rq *rq, const struct rq_layout *
 	rq->entries = layout->entries;
 	rq->stride_shift = layout->stride_shift;
 	if (!layout->owns_pages || layout->address % PAGE_BYTES ||
-	    hca_process_get(cmd->process)->num_rings >= MAX_RINGS_FOR_RQS)
+	    hca_process_get(cmd->process)->num_rings >= MAX_RINGS_FOR_RQS ||
+	    (cmd->is_devx && !ring_may_move(cmd, layout->address, size)))
 		return 0;
 	err = ring_create(cmd, layout->address, size, ring);
 	if (!err)

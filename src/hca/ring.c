@@ -1,11 +1,17 @@
 #include "hca/ring.h"
 
 #include "base/heap.h"
+#include "base/mappings.h"
 #include "ipc/report.h"
+#include "shm/process.h"
 #include "shm/retire.h"
 
 #include <search.h>
 #include <stdlib.h>
+#include <string.h>
+
+/* Pinned pages and other rings stand in for anonymous memory. */
+#define OWN_FILES "/memfd:ibweave-"
 
 static void *by_memory;
 
@@ -23,6 +29,24 @@ static void free_if_unused(struct ring *ring)
 	tdelete(ring, &by_memory, compare);
 	retire_since(ring->memory, ring->size, ring->born);
 	free(ring);
+}
+
+/* Not knowing counts as yes. */
+bool ring_may_move(const struct hca_cmd *cmd, u64 address, u64 size)
+{
+	const struct process *process = process_find(cmd->process);
+	int fd = process ? pid_open(process_helper(process), "maps", O_RDONLY) : -ESRCH;
+	struct mappings maps;
+	bool may_move = true;
+
+	if (fd < 0)
+		return true;
+	mappings_begin(&maps, fd);
+	for_each_mapping(mapping, &maps, address, address + size)
+		if (mapping.inode || mapping.shared)
+			may_move &= !strncmp(mapping.name, OWN_FILES, strlen(OWN_FILES));
+	sys_close(fd);
+	return may_move;
 }
 
 int ring_create(struct hca_cmd *cmd, u64 address, u64 size, struct ring **created)

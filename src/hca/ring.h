@@ -24,6 +24,9 @@ struct ring {
 	bool in_use;
 };
 
+/* Whether the caller's pages are anonymous and private, so that nobody would see them move. */
+bool ring_may_move(const struct hca_cmd *cmd, u64 address, u64 size);
+
 /*
  * Copies the caller's pages at @address, which the queue must have to itself, to the arena.
  * Returns -EFAULT or -ENOMEM on failure.

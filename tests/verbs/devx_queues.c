@@ -345,7 +345,7 @@ static void what_is_in_use_cannot_be_destroyed(void **state)
 
 	pair_open(pair, (struct side_options){});
 	devx_open_connected(&devx, &pair->a, &pair->b);
-	assert_int_equal(mlx5dv_devx_obj_destroy(devx.cq.handle), EBUSY);
+	assert_int_equal(mlx5dv_devx_obj_destroy(devx.cq.handle), EINVAL);
 	assert_int_equal(mlx5dv_devx_umem_dereg(devx.umem), EBUSY);
 	assert_true(has_record("in-use", "the umem is still in use by cq"));
 	devx_close(&devx);
@@ -486,6 +486,50 @@ static void a_region_may_cover_the_queues(void **state)
 	}
 }
 
+static void queues_in_shared_memory_stay_shared(void **state)
+{
+	struct pair *pair = *state;
+	struct devx_memory *other;
+
+	pair_open(pair, (struct side_options){});
+	devx_open(&devx, &pair->a);
+	assert_int_equal(mlx5dv_devx_umem_dereg(devx.umem), 0);
+	assert_ptr_equal(mmap(devx.memory, sizeof(*other), PROT_READ | PROT_WRITE,
+			      MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
+			 devx.memory);
+	other = mremap(devx.memory, 0, sizeof(*other), MREMAP_MAYMOVE);
+	devx.umem = mlx5dv_devx_umem_reg(pair->a.context, devx.memory, sizeof(*other),
+					 IBV_ACCESS_LOCAL_WRITE);
+	draft_cq(&command, &devx);
+	devx.cq = command_create(&command, &pair->a);
+	draft_rmp(&command, &devx, true);
+	devx.rmp = command_create(&command, &pair->a);
+	add_connected_qp(pair);
+
+	post_write(pair, 100);
+	devx_ring(&devx);
+	devx_expect(&devx, MLX5_CQE_REQ);
+	devx.memory->rmp[0][60] = 1;
+	assert_memory_equal(other, devx.memory, sizeof(*other));
+	devx_close(&devx);
+	munmap(other, sizeof(*other));
+}
+
+static void a_cq_reports_its_event_queue(void **state)
+{
+	struct pair *pair = *state;
+	u32 eqn;
+
+	devx_open(&devx, &pair->a);
+	assert_int_equal(mlx5dv_devx_query_eqn(pair->a.context, 1, &eqn), 0);
+	field_set(draft_cq(&command, &devx), cqc_c_eqn, eqn);
+	devx.cq = command_create(&command, &pair->a);
+	assert_int_equal(
+		field_get(command_query(&command, devx.cq, CMD_QUERY_CQ, body_cqc), cqc_c_eqn),
+		eqn);
+	devx_close(&devx);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -504,6 +548,8 @@ int main(void)
 		OWN_PAIR_TEST(a_mirrored_cq_keeps_to_the_pages_that_it_was_made_in),
 		OWN_PAIR_TEST(a_neighbours_ring_leaves_alone_records_that_have_gone),
 		OWN_PAIR_TEST(a_region_may_cover_the_queues),
+		OWN_PAIR_TEST(queues_in_shared_memory_stay_shared),
+		PAIR_TEST(a_cq_reports_its_event_queue),
 	};
 
 	setenv("MLX5_DEBUG_FILE", "/dev/null", 0);

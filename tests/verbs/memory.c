@@ -321,6 +321,66 @@ static void queues_can_come_from_the_programs_own_allocator(void **state)
 	assert_int_equal(*(int *)init.pd_context, 0);
 }
 
+/* Each piece has a second mapping, which the allocator compares when the piece comes back. */
+struct shared_pieces {
+	struct shared_piece {
+		uint8_t *given, *other;
+		size_t size;
+	} piece[8];
+	int count, still_shared;
+};
+
+static void *allocate_shared(struct ibv_pd *pd, void *arg, size_t size, size_t alignment,
+			     uint64_t type)
+{
+	struct shared_pieces *pieces = arg;
+	uint8_t *given =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	pieces->piece[pieces->count++] =
+		(struct shared_piece){ given, mremap(given, 0, size, MREMAP_MAYMOVE), size };
+	return given;
+}
+
+static void release_shared(struct ibv_pd *pd, void *arg, void *memory, uint64_t type)
+{
+	struct shared_pieces *pieces = arg;
+	struct shared_piece *piece = pieces->piece;
+
+	while (piece->given != memory)
+		piece++;
+	piece->given[0]++;
+	pieces->still_shared += !memcmp(piece->given, piece->other, piece->size);
+	munmap(piece->given, piece->size);
+	munmap(piece->other, piece->size);
+}
+
+static void shared_memory_comes_back_from_a_queue_as_shared(void **state)
+{
+	struct side *b = &((struct pair *)*state)->b;
+	struct shared_pieces pieces = {};
+	struct ibv_parent_domain_init_attr init = {
+		.pd = b->pd,
+		.comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS |
+			     IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT,
+		.alloc = allocate_shared,
+		.free = release_shared,
+		.pd_context = &pieces,
+	};
+	struct ibv_pd *pd = ibv_alloc_parent_domain(b->context, &init);
+	struct ibv_cq_init_attr_ex attr = { .cqe = 100,
+					    .comp_mask = IBV_CQ_INIT_ATTR_MASK_PD,
+					    .parent_domain = pd };
+	struct ibv_cq_ex *cq = ibv_create_cq_ex(b->context, &attr);
+	struct ibv_srq *srq =
+		ibv_create_srq(pd, &(struct ibv_srq_init_attr){ .attr = { 500, 1, 0 } });
+
+	assert_int_equal(ibv_destroy_cq(ibv_cq_ex_to_cq(cq)) | ibv_destroy_srq(srq), 0);
+	assert_int_equal(pieces.count, 4);
+	assert_int_equal(pieces.still_shared, 4);
+	assert_int_equal(ibv_dealloc_pd(pd), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -333,6 +393,7 @@ int main(void)
 		PAIR_TEST(device_memory_goes_from_one_device_to_another),
 		OWN_PAIR_TEST(another_process_imports_a_context_a_pd_and_a_region),
 		OWN_PAIR_TEST(queues_can_come_from_the_programs_own_allocator),
+		PAIR_TEST(shared_memory_comes_back_from_a_queue_as_shared),
 	};
 
 	setenv("MLX5_DEBUG_FILE", "/dev/null", 0);

@@ -48,7 +48,9 @@ static int create_cq(struct devx_cmd *cmd)
 	struct hca_cq *hcq;
 	int err;
 
-	devx_get_within(cmd, cqc, cqc_c_eqn, FIRST_EQN, FIRST_EQN + hca_caps.comp_vectors - 1);
+	attr.vector = devx_get_within(cmd, cqc, cqc_c_eqn, FIRST_EQN,
+				      FIRST_EQN + hca_caps.comp_vectors - 1) -
+		      FIRST_EQN;
 	devx_expect_clear(cmd, cqc, cqc_cqe_comp_en, "compressed CQEs");
 	devx_expect_writable(cmd, buffer, "a CQ");
 	if (!cmd->status)
@@ -89,7 +91,8 @@ DEVX_COMMAND(MODIFY_CQ, DEVX_MODIFY, CLASS_CQ, 0x280, modify_cq);
 
 static int query_cq(struct devx_cmd *cmd)
 {
-	const struct cq *cq = ((struct hca_cq *)cmd->object)->cq;
+	const struct hca_cq *hcq = (struct hca_cq *)cmd->object;
+	const struct cq *cq = hcq->cq;
 	u8 *cqc = field_at(cmd->out, body_cqc);
 
 	field_set(cqc, cqc_status, load_relaxed(&cq->overrun) ? CQC_STATUS_OVERFLOW : 0);
@@ -98,6 +101,7 @@ static int query_cq(struct devx_cmd *cmd)
 	field_set(cqc, cqc_oi, cq->ignore_overrun);
 	field_set(cqc, cqc_log_cq_size, log2_of(cq->ring.buffer.nent));
 	field_set(cqc, cqc_uar_page, cq->uar);
+	field_set(cqc, cqc_c_eqn, FIRST_EQN + hcq->vector);
 	field_set(cqc, cqc_cq_period, cq->moderation_us);
 	field_set(cqc, cqc_cq_max_count, cq->moderation_count);
 	field_set(cqc, cqc_producer_counter, load_relaxed(&cq->ring.pi));

@@ -32,15 +32,10 @@ enum devx_class devx_class_of(const struct hca_object *object, u32 *number)
 }
 
 /* Linux drains a DCT first. That is the wait for copies which ends any QP. */
-static int destroy_object(struct uverbs_call *call)
+static int destroy(struct uverbs_call *call, struct hca_object *object)
 {
-	struct hca_object *object = attr_object(call, MLX5_IB_ATTR_DEVX_OBJ_DESTROY_HANDLE);
 	u32 events_read;
 
-	if (!object->is_devx)
-		return refuse(call, -EINVAL, "bad-handle",
-			      "the %s was not made by mlx5dv_devx_obj_create",
-			      hca_type_name(object->type));
 	switch (object->type) {
 	case HCA_CQ:
 		return hca_destroy_cq(&call->hca, (struct hca_cq *)object, &events_read);
@@ -55,6 +50,20 @@ static int destroy_object(struct uverbs_call *call)
 	default:
 		return hca_destroy(&call->hca, object);
 	}
+}
+
+/* For one that is in use the firmware says "bad resource state", which Linux makes EINVAL. */
+static int destroy_object(struct uverbs_call *call)
+{
+	struct hca_object *object = attr_object(call, MLX5_IB_ATTR_DEVX_OBJ_DESTROY_HANDLE);
+	int err;
+
+	if (!object->is_devx)
+		return refuse(call, -EINVAL, "bad-handle",
+			      "the %s was not made by mlx5dv_devx_obj_create",
+			      hca_type_name(object->type));
+	err = destroy(call, object);
+	return err == -EBUSY ? -EINVAL : err;
 }
 IOCTL_METHOD(MLX5_IB_OBJECT_DEVX_OBJ, MLX5_IB_METHOD_DEVX_OBJ_DESTROY, "mlx5dv_devx_obj_destroy",
 	     destroy_object, NEEDS(HANDLE, MLX5_IB_ATTR_DEVX_OBJ_DESTROY_HANDLE, ANY_OBJECT));
