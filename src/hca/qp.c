@@ -143,11 +143,13 @@ static u8 scatter_limit(u8 wanted, const struct hca_cq *hcq)
 	return hcq ? min(wanted, cqe_payload_room(hcq->cq)) : 0;
 }
 
-/* Linux serves a page fault by reading the QP's queues, and knows only those of verbs. */
+/* Linux serves a WQE's page fault by reading the QP's queues, and knows only those of verbs. */
 static enum paging paging_of(const struct qp *qp)
 {
-	if (qp->type == QP_UC || qp->is_devx)
+	if (qp->type == QP_UC)
 		return PAGING_NONE;
+	if (qp->is_devx)
+		return qp->type == QP_RC ? PAGING_BY_RKEY : PAGING_NONE;
 	return qp->type == QP_UD ? PAGING_TO_SEND : PAGING_ANY;
 }
 

@@ -42,6 +42,11 @@ static struct sge piece_at(const struct mkey *key, u64 offset, u32 most)
 			     min(entry.length - within, most), entry.key };
 }
 
+static bool is_bound_elsewhere(const struct mkey *key, const struct key_use *use)
+{
+	return key->qpn != NO_QPN && use->qpn != NO_QPN && key->qpn != use->qpn;
+}
+
 /* Follows the first bytes of a range down to memory. @piece is the last that was looked at. */
 static enum key_error first_span(const struct key_use *use, const struct mkey *key, u64 offset,
 				 u32 length, struct span *span, struct sge *piece)
@@ -58,6 +63,8 @@ static enum key_error first_span(const struct key_use *use, const struct mkey *k
 		error = key_check_record(key, use->pd, use->access, *piece, span);
 		if (error)
 			return error;
+		if (is_bound_elsewhere(key, use))
+			return KEY_WRONG_QP;
 		offset = span->address;
 		length = span->length;
 	}
@@ -72,6 +79,8 @@ static struct key_use use_of_pieces(const struct key_use *use)
 	local.access = use->access & ~IBV_ACCESS_REMOTE_READ ? IBV_ACCESS_LOCAL_WRITE : 0;
 	if (use->access & IBV_ACCESS_REMOTE_ATOMIC)
 		local.paging = PAGING_NONE;
+	else if (use->access & KEY_REMOTE_ACCESS && use->paging == PAGING_BY_RKEY)
+		local.paging = PAGING_ANY;
 	return local;
 }
 
@@ -81,7 +90,7 @@ enum key_error indirect_check(const struct key_use *use, const struct mkey *key,
 	bool is_atomic = use->access & IBV_ACCESS_REMOTE_ATOMIC;
 	struct span whole = *span;
 
-	if (key->qpn != NO_QPN && key->qpn != use->qpn)
+	if (is_bound_elsewhere(key, use))
 		return KEY_WRONG_QP;
 	bad->use = use_of_pieces(use);
 	for (u32 done = 0; done < whole.length; done += span->length) {
@@ -104,7 +113,9 @@ enum key_error indirect_check(const struct key_use *use, const struct mkey *key,
 static bool add_pieces(struct spans *direct, struct span span)
 {
 	const struct mkey *key = arena_at(span.space & ~SPACE_INDIRECT, sizeof(*key));
-	struct key_use use = { .node = key->node, .pd = key->pd, .paging = PAGING_ANY };
+	struct key_use use = {
+		.node = key->node, .pd = key->pd, .qpn = NO_QPN, .paging = PAGING_ANY
+	};
 	struct span found;
 	struct sge piece;
 

@@ -34,8 +34,10 @@ static enum key_error check_window(const struct key_use *use, const struct mkey 
 /* A ConnectX-5 serves a page fault for some uses alone, which ibv_query_device_ex() lists. */
 static bool can_page(const struct key_use *use)
 {
-	return !(use->access & IBV_ACCESS_REMOTE_ATOMIC) &&
-	       (use->paging == PAGING_ANY || (use->paging == PAGING_TO_SEND && !use->access));
+	if (use->access & IBV_ACCESS_REMOTE_ATOMIC)
+		return false;
+	return use->paging == PAGING_ANY || (use->paging == PAGING_TO_SEND && !use->access) ||
+	       (use->paging == PAGING_BY_RKEY && use->access & KEY_REMOTE_ACCESS);
 }
 
 enum key_error key_check(const struct key_use *use, struct sge sge, struct span *span)

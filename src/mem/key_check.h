@@ -19,6 +19,7 @@ struct sge {
 enum paging {
 	PAGING_ANY,
 	PAGING_TO_SEND,
+	PAGING_BY_RKEY,
 	PAGING_NONE
 };
 

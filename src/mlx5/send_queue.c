@@ -21,6 +21,7 @@ enum {
 #define OPCODE_DUMP 0x23
 #define OPMOD_4_BYTES 8
 #define OPMOD_8_BYTES 9
+#define UMR_FAILS_IF_FREE BIT(6)
 #define UMR_MASK_PAGE_SIZE BIT(1)
 #define UMR_MASK_PD BIT(7)
 #define UMR_MASK_EN_RINVAL BIT(8)
@@ -303,6 +304,7 @@ static __cold bool decode_umr(struct wqe *wqe, struct segments *rest)
 		.iova = be64_to_cpu(context->start_addr),
 		.new_tag = be32_to_cpu(context->qpn_mkey),
 		.must_be_free = control->flags & MLX5_WQE_UMR_CTRL_FLAG_CHECK_FREE,
+		.must_be_valid = control->flags & UMR_FAILS_IF_FREE,
 		.must_match_qp = control->flags & MLX5_WQE_UMR_CTRL_FLAG_CHECK_QPN,
 		.log_entity_size = context->log_page_size & 31,
 		.octwords = be16_to_cpu(control->klm_octowords),

@@ -49,7 +49,7 @@ struct umr {
 	u32 key, qpn, access;
 	u64 iova;
 	u8 new_tag;
-	bool must_be_free, must_match_qp;
+	bool must_be_free, must_be_valid, must_match_qp;
 
 	/* Only an indirect key has a use for the rest. */
 	u8 changes; /* enum umr_change */

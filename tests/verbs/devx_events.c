@@ -5,6 +5,7 @@
 #include "uapi/devx/eqe.h"
 
 #include <fcntl.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -118,7 +119,7 @@ static void without_data_unread_events_are_one_but_an_eventfd_counts_them(void *
 {
 	struct mlx5dv_devx_event_channel *channel;
 	struct pair *pair = *state;
-	int fd = eventfd(0, 0);
+	int fd = eventfd(0, 0), epoll = epoll_create1(0);
 	u64 value;
 
 	open_with_cq(pair, 0);
@@ -127,6 +128,10 @@ static void without_data_unread_events_are_one_but_an_eventfd_counts_them(void *
 	assert_int_equal(mlx5dv_devx_subscribe_devx_event_fd(channel, STDERR_FILENO, devx.cq.handle,
 							     EQE_COMPLETION),
 			 EINVAL);
+	assert_int_equal(
+		mlx5dv_devx_subscribe_devx_event_fd(channel, epoll, devx.cq.handle, EQE_COMPLETION),
+		EINVAL);
+	close(epoll);
 	assert_int_equal(
 		mlx5dv_devx_subscribe_devx_event_fd(channel, 999, devx.cq.handle, EQE_COMPLETION),
 		EBADF);

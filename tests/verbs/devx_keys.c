@@ -7,6 +7,7 @@
 
 #define IOVA 0x10000
 #define OPCODE_DUMP 0x23
+#define UMR_FAILS_IF_FREE 0x40
 
 static struct command command;
 static struct devx_side devx;
@@ -177,6 +178,74 @@ static void keys_nest_four_deep_and_lead_atomics_to_their_word(void **state)
 		object_destroy(&keys[i]);
 }
 
+static void a_key_is_bound_to_its_qp_under_another_key_too(void **state)
+{
+	struct pair *pair = *state;
+	struct mlx5_wqe_data_seg entry = data_segment(pair->b.buffer, 64, pair->b.mr->lkey);
+
+	for (u32 wrong = 0; wrong < 2; wrong++) {
+		struct mlx5_wqe_data_seg both[2];
+		struct object inner, outer;
+
+		field_set(draft_key(&pair->b, MKC_KLM, 64), mkc_qpn, pair->b.qp->qp_num + wrong);
+		inner = create_with(&pair->b, &entry, 1);
+		both[0] = both[1] = data_segment((void *)IOVA, 32, inner.number << 8);
+		draft_key(&pair->b, MKC_KLM, 64);
+		outer = create_with(&pair->b, both, 2);
+		access_through(pair, IBV_WR_RDMA_WRITE, outer.number << 8, IOVA, 64,
+			       wrong ? IBV_WC_REM_ACCESS_ERR : IBV_WC_SUCCESS);
+		object_destroy(&outer);
+		object_destroy(&inner);
+	}
+	assert_true(has_record("wrong-qp", "is bound to qp"));
+}
+
+static void linux_refuses_a_key_without_its_context(void **state)
+{
+	struct pair *pair = *state;
+
+	draft_key(&pair->b, MKC_KLM, 0);
+	assert_null(mlx5dv_devx_obj_create(pair->b.context, command.in, 64, command.out, 16));
+	assert_int_equal(errno, EINVAL);
+}
+
+static void a_devx_qp_pages_for_its_peer_but_not_for_its_own_wqes(void **state)
+{
+	struct pair *pair = *state;
+	struct {
+		struct mlx5_wqe_raddr_seg remote;
+		struct mlx5_wqe_data_seg data;
+	} write;
+	struct contact contact;
+	struct ibv_mr *mr;
+	struct object key;
+
+	pair_open(pair, (struct side_options){});
+	devx_open_connected(&devx, &pair->a, &pair->b);
+	mr = ibv_reg_mr(pair->a.pd, pair->a.buffer, 4096,
+			IBV_ACCESS_ON_DEMAND | IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
+	write.remote = remote_segment(pair->b.buffer, pair->b.mr->rkey);
+	write.data = data_segment(pair->a.buffer, 100, mr->lkey);
+	draft_key(&pair->a, MKC_KLM, 100);
+	key = create_with(&pair->a, &write.data, 1);
+	contact = devx_contact(&devx);
+	for (int is_indirect = 0; is_indirect < 2; is_indirect++) {
+		contact.rkey = is_indirect ? key.number << 8 : mr->rkey;
+		contact.address = is_indirect ? IOVA : (uintptr_t)pair->a.buffer;
+		fill_pattern(pair->b.buffer, 100, is_indirect);
+		post(&pair->b, contact, IBV_WR_RDMA_WRITE, 100);
+		expect(&pair->b, IBV_WC_SUCCESS);
+		assert_true(has_pattern(pair->a.buffer, 100, is_indirect));
+	}
+
+	devx_post(&devx, MLX5_OPCODE_RDMA_WRITE, 0, 0, &write, sizeof(write));
+	devx_ring(&devx);
+	devx_expect_error(&devx, MLX5_CQE_SYNDROME_LOCAL_PROT_ERR);
+	object_destroy(&key);
+	assert_int_equal(ibv_dereg_mr(mr), 0);
+	devx_close(&devx);
+}
+
 struct umr {
 	struct mlx5_wqe_umr_ctrl_seg control;
 	u8 context[sizeof(struct mlx5_wqe_mkey_context_seg)];
@@ -245,6 +314,23 @@ static void a_umr_interleaves_for_the_very_next_wqe(void **state)
 	post_umr(key, &umr, 20000);
 	devx_ring(&devx);
 	devx_expect_error(&devx, MLX5_CQE_SYNDROME_MW_BIND_ERR);
+	object_destroy(&key);
+	devx_close(&devx);
+}
+
+static void a_umr_may_ask_to_fail_on_a_free_key(void **state)
+{
+	struct umr umr = { .control.flags = UMR_FAILS_IF_FREE };
+	struct pair *pair = *state;
+	struct object key;
+
+	pair_open(pair, (struct side_options){});
+	devx_open_connected(&devx, &pair->a, &pair->b);
+	key = create_free_key(&pair->a);
+	post_umr(key, &umr, 0);
+	devx_ring(&devx);
+	devx_expect_error(&devx, MLX5_CQE_SYNDROME_MW_BIND_ERR);
+	assert_true(has_record("invalid-key", "is free"));
 	object_destroy(&key);
 	devx_close(&devx);
 }
@@ -412,6 +498,10 @@ int main(void)
 		PAIR_TEST(lists_of_any_length_scatter_and_gather),
 		PAIR_TEST(each_piece_is_checked_when_it_is_used),
 		PAIR_TEST(keys_nest_four_deep_and_lead_atomics_to_their_word),
+		PAIR_TEST(a_key_is_bound_to_its_qp_under_another_key_too),
+		PAIR_TEST(linux_refuses_a_key_without_its_context),
+		OWN_PAIR_TEST(a_devx_qp_pages_for_its_peer_but_not_for_its_own_wqes),
+		OWN_PAIR_TEST(a_umr_may_ask_to_fail_on_a_free_key),
 		OWN_PAIR_TEST(a_umr_interleaves_for_the_very_next_wqe),
 		OWN_PAIR_TEST(a_umr_reads_its_list_from_memory_or_changes_a_part_of_it),
 		OWN_PAIR_TEST(masked_atomics_change_their_word_and_nothing_beside_it),

@@ -5,7 +5,10 @@
 
 #include <poll.h>
 #include <rdma/mlx5_user_ioctl_verbs.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #define MAX_TYPES 16
 /* A program that never reads its events must not make the daemon grow without end. */
@@ -163,11 +166,22 @@ static int read_types(struct uverbs_call *call, const struct hca_object *object,
 	return err ?: (int)(size / sizeof(*types));
 }
 
-/* The caller has to send it first. Of all files, only anonymous ones have no type. */
+/* Only /proc tells it from an epoll or a timer. Of all files, only anonymous ones have no type. */
+static bool is_eventfd(int fd)
+{
+	char path[32], name[32] = "";
+	struct stat status;
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	if (readlink(path, name, sizeof(name) - 1) > 0)
+		return !strcmp(name, "anon_inode:[eventfd]");
+	return !sys_fstat(fd, &status) && !(status.st_mode & S_IFMT);
+}
+
+/* The caller has to send it first. */
 static int check_eventfd(struct uverbs_call *call)
 {
 	s32 fd = attr_number(call, MLX5_IB_ATTR_DEVX_SUBSCRIBE_EVENT_FD_NUM);
-	struct stat status;
 
 	if (attr_find(call, MLX5_IB_ATTR_DEVX_SUBSCRIBE_EVENT_COOKIE))
 		return -EINVAL;
@@ -177,7 +191,7 @@ static int check_eventfd(struct uverbs_call *call)
 	}
 	if (!call->call->passed_fd)
 		return -ENFILE;
-	if (sys_fstat(*call->call->passed_fd, &status) || status.st_mode & S_IFMT)
+	if (!is_eventfd(*call->call->passed_fd))
 		return refuse(call, -EINVAL, "bad-handle", "descriptor %d is no eventfd", fd);
 	return 0;
 }

@@ -97,6 +97,10 @@ static int check_command(struct uverbs_call *call, const struct devx_command *co
 			      (u32)field_get(cmd->in, in_opcode));
 	if (command->method != DEVX_GENERAL && field_get(cmd->in, in_vhca_tunnel_id))
 		return refuse(call, -EINVAL, "bad-field", "in.vhca_tunnel_id must be 0");
+	if (command->opcode == CMD_CREATE_MKEY &&
+	    cmd->in_size < (body_mkc.offset + body_mkc.bits) / 8U)
+		return refuse(call, -EINVAL, "bad-length",
+			      "CREATE_MKEY has %zu bytes, and ends before mkc does", cmd->in_size);
 	if (!cmd->object || !command->class)
 		return 0;
 	if (devx_class_of(cmd->object, &number) != command->class)
