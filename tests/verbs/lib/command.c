@@ -29,3 +29,14 @@ long fabric_status(const char *field)
 	snprintf(command, sizeof(command), "ibweave status --json | jq -e .%s", field);
 	return command_number(command);
 }
+
+bool has_record(const char *rule, const char *text)
+{
+	char command[512];
+
+	snprintf(
+		command, sizeof(command),
+		"ibweave explain --json | jq -r '.[] | select(.rule == \"%s\").detail' | grep -qF -- \"%s\"",
+		rule, text);
+	return !system(command); /* NOLINT(cert-env33-c): our own command. */
+}

@@ -1,20 +1,8 @@
 #include "refusal.h"
 
 #include <linux/capability.h>
-#include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-bool has_record(const char *rule, const char *text)
-{
-	char command[512];
-
-	snprintf(
-		command, sizeof(command),
-		"ibweave explain --json | jq -r '.[] | select(.rule == \"%s\").detail' | grep -qF -- \"%s\"",
-		rule, text);
-	return !system(command); /* NOLINT(cert-env33-c): our own command. */
-}
 
 void drop_capabilities(void)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "child.h"
+#include "command.h"
 
 #define assert_refused(creation, error)            \
 	do {                                       \
@@ -11,9 +12,6 @@
 		assert_null(created);              \
 		assert_int_equal(reported, error); \
 	} while (0)
-
-/* Whether the fabric has a record of this rule that contains @text. A shell double-quotes it. */
-bool has_record(const char *rule, const char *text);
 
 /* The caller loses all its capabilities for good. */
 void drop_capabilities(void);
