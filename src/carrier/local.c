@@ -146,6 +146,24 @@ struct verdict bad_payload(struct sq *sq, struct copy_result result)
 	return VERDICT(VERDICT_BAD_PAYLOAD, 0);
 }
 
+static inline struct verdict meet_responder(struct local_run *run, const struct request *req)
+{
+	struct connection *connection = run->responder.connection;
+	struct verdict verdict = connection_check(&run->responder, req);
+	struct sq *sq = &run->local->sq;
+
+	if (failed(verdict))
+		return verdict;
+	if (qp_is_reliable(sq->qp) &&
+	    !route_cache_set_reply(&sq->route, sq->thread, sq->qp, &connection->reply_net)) {
+		connection->epoch = 0;
+		return VERDICT(VERDICT_BUSY, 0);
+	}
+	if (sq->qp->pending.out.hops)
+		process_note_traffic(connection->qp->owner);
+	return verdict;
+}
+
 static inline struct verdict deliver_request(struct local_run *run, const struct request *req)
 {
 	struct responder *responder = &run->responder;
@@ -156,11 +174,9 @@ static inline struct verdict deliver_request(struct local_run *run, const struct
 	if (unlikely(req->hdr.dest_qpn == IB_QPN_GSI) && req->hdr.service == IB_SERVICE_UD)
 		return datagram_to_gsi(sq, req, responder->port);
 	if (!connection_is_current(responder)) {
-		verdict = connection_check(responder, req);
+		verdict = meet_responder(run, req);
 		if (failed(verdict))
 			return verdict;
-		if (sq->qp->pending.out.hops)
-			process_note_traffic(responder->connection->qp->owner);
 	}
 
 	run->is_signaled = sq_wqe(sq, sq->next - 1)->signaled && req->hdr.last;
@@ -210,6 +226,8 @@ static __noinline struct verdict send_beyond(struct sq *sq, const struct request
 	const struct route *route = &sq->qp->pending.out;
 	struct verdict verdict = verdict_ok();
 
+	if (route_is_never_taken(route))
+		return explain_route(sq, route, &req->run, "");
 	if (sq->route.is_multicast)
 		verdict = datagram_multicast(sq, req, is_lost);
 	if (failed(verdict) || !route->is_remote)

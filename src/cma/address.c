@@ -148,7 +148,8 @@ bool cma_address_same(const union cma_address *a, const union cma_address *b)
 {
 	struct ib_gid left = cma_address_bytes(a), right = cma_address_bytes(b);
 
-	return a->family == b->family && ib_gid_equal(&left, &right);
+	return a->family == b->family && ib_gid_equal(&left, &right) &&
+	       (!cma_address_is_link_local(a) || a->in6.sin6_scope_id == b->in6.sin6_scope_id);
 }
 
 bool cma_address_is_machines(const union cma_address *address)
@@ -180,19 +181,18 @@ const struct netdev *cma_address_owner(const union cma_address *address)
 	return read_ip(address, &ip) ? netdev_with_address(&ip) : NULL;
 }
 
-bool cma_address_is_on_link(const union cma_address *address, const struct netdev *netdev)
+const struct netdev *cma_address_route(const union cma_address *address, u32 host,
+				       const struct netdev *bound)
 {
+	struct ip_route best = {};
 	struct in6_addr ip;
 
-	return read_ip(address, &ip) && netdev_route(netdev, &ip);
-}
-
-bool cma_address_has_route(const union cma_address *address, const struct netdev *netdev)
-{
-	struct in6_addr ip;
-
-	return read_ip(address, &ip) &&
-	       (netdev_route(netdev, &ip) || netdev_gateway_route(netdev, &ip));
+	if (!read_ip(address, &ip))
+		return NULL;
+	for_each_netdev(netdev, host)
+		if (!bound || netdev == bound)
+			netdev_improve_route(&best, netdev, &ip);
+	return best.netdev;
 }
 
 struct name cma_gid_name(const struct ib_gid *gid)

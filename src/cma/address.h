@@ -44,16 +44,16 @@ void cma_address_set_loopback(union cma_address *address);
 void cma_address_set_netdev(union cma_address *address, const struct netdev *netdev,
 			    const union cma_address *dst);
 
-/* Whether two addresses are the same, leaving ports aside. */
+/* Whether two addresses are the same, leaving ports aside, but not a link-local one's scope. */
 bool cma_address_same(const union cma_address *a, const union cma_address *b);
 
-/* These five take IP addresses. */
+/* These four take IP addresses. */
 struct in6_addr cma_address_ip(const union cma_address *address);
 /* The interface, of any host, that has @address; or NULL. */
 const struct netdev *cma_address_owner(const union cma_address *address);
-bool cma_address_is_on_link(const union cma_address *address, const struct netdev *netdev);
-/* On its link, or beyond its gateway. */
-bool cma_address_has_route(const union cma_address *address, const struct netdev *netdev);
+/* The interface of @host that has the best route to it, or NULL. Only @bound, if that is given. */
+const struct netdev *cma_address_route(const union cma_address *address, u32 host,
+				       const struct netdev *bound);
 /* Whether one of the machine's own interfaces has it. Every host has those too. */
 bool cma_address_is_machines(const union cma_address *address);
 

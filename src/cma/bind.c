@@ -5,6 +5,7 @@
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* Linux's defaults. */
@@ -310,6 +311,20 @@ static bool listens_at(const struct cma_id *id, const struct port *port,
 	return cma_address_same(&id->src, dst);
 }
 
+/* "fe80::1%roce0" */
+static struct name scoped_name(u32 host, const union cma_address *address)
+{
+	struct name name = cma_address_name(address);
+	const struct netdev *scope = cma_address_is_link_local(address) ?
+					     netdev_with_index(host, address->in6.sin6_scope_id) :
+					     NULL;
+	size_t used = strlen(name.text);
+
+	if (scope)
+		snprintf(name.text + used, sizeof(name.text) - used, "%%%s", scope->name);
+	return name;
+}
+
 int cma_find_listener(const struct cm_conn *conn, const union cma_address *dst,
 		      struct cma_id **listener, struct cause *why)
 {
@@ -337,8 +352,8 @@ int cma_find_listener(const struct cm_conn *conn, const union cma_address *dst,
 				  "process %d on %s listens on %s at %s, but the request is for %s",
 				  pid_local(elsewhere->pid), host_at(host)->name,
 				  cma_service_name(service_id).text,
-				  cma_address_name(&elsewhere->src).text,
-				  dst->family ? cma_address_name(dst).text : "an AF_IB address");
+				  scoped_name(host, &elsewhere->src).text,
+				  dst->family ? scoped_name(host, dst).text : "an AF_IB address");
 	return cma_refuse(
 		why, CM_REJ_INVALID_SERVICE_ID, "no-listener",
 		"process %d has bound %s, but does not listen on it at %s",

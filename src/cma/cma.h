@@ -88,6 +88,7 @@ struct cma_id {
 	const struct netdev *netdev; /* the interface that tied it, if one did */
 	struct ib_gid sgid, dgid;
 	struct gid_hold source; /* on Ethernet, the entry of @sgid */
+	u8 dmac[ETH_MAC_BYTES]; /* on Ethernet, where @dst was last found */
 	u16 pkey;
 	u32 qkey; /* 0 until something depends on it */
 	bool has_path;

@@ -45,22 +45,6 @@ static struct cm_offer with_header(const struct cma_id *id, const struct cm_offe
 	return whole;
 }
 
-/* Leaves the addresses without a family if the request has no IP header. */
-static void read_header(const struct cm_conn *conn, const struct cm_offer *offer,
-			union cma_address *own, union cma_address *peer)
-{
-	struct cm_ip_header header;
-
-	memcpy(&header, offer->param.private_data, sizeof(header));
-	if (header.ip_version >> 4 != 4 && header.ip_version >> 4 != 6)
-		return;
-	own->family = peer->family = header.ip_version >> 4 == 4 ? AF_INET : AF_INET6;
-	cma_address_set_bytes(own, header.destination);
-	cma_address_set_port(own, be64_to_cpu(conn->path.service_id));
-	cma_address_set_bytes(peer, header.source);
-	cma_address_set_port(peer, be16_to_cpu(header.source_port));
-}
-
 /* The interface that a request has come in by: on Ethernet, that of the GID which it was for. */
 static const struct netdev *netdev_of_request(const struct cm_conn *conn)
 {
@@ -71,7 +55,26 @@ static const struct netdev *netdev_of_request(const struct cm_conn *conn)
 		       netdev_of_port(port);
 }
 
-/* That interface must have a route back to the address that the request comes from. */
+/* Leaves the addresses without a family if the request has no IP header. */
+static void read_header(const struct cm_conn *conn, const struct cm_offer *offer,
+			union cma_address *own, union cma_address *peer)
+{
+	const struct netdev *netdev = netdev_of_request(conn);
+	struct cm_ip_header header;
+
+	memcpy(&header, offer->param.private_data, sizeof(header));
+	if (header.ip_version >> 4 != 4 && header.ip_version >> 4 != 6)
+		return;
+	own->family = peer->family = header.ip_version >> 4 == 4 ? AF_INET : AF_INET6;
+	cma_address_set_bytes(own, header.destination);
+	cma_address_set_port(own, be64_to_cpu(conn->path.service_id));
+	cma_address_set_bytes(peer, header.source);
+	cma_address_set_port(peer, be16_to_cpu(header.source_port));
+	if (netdev && cma_address_is_link_local(own))
+		own->in6.sin6_scope_id = peer->in6.sin6_scope_id = netdev->index;
+}
+
+/* The request's interface must have a route back to the address that it comes from. */
 static int check_addresses(const struct cm_conn *conn, const union cma_address *own,
 			   const union cma_address *peer, struct cause *why)
 {
@@ -88,7 +91,7 @@ static int check_addresses(const struct cm_conn *conn, const union cma_address *
 			"the request is from %s to %s, and Linux does not connect such addresses over InfiniBand; use the name %s, or its address on %s",
 			cma_address_name(peer).text, cma_address_name(own).text,
 			host_at(netdev->host)->name, netdev->name);
-	if (!cma_address_has_route(peer, netdev))
+	if (!cma_address_route(peer, netdev->host, netdev))
 		return cma_refuse(why, CM_REJ_CONSUMER, "not-in-fabric",
 				  "the request is from %s, which is not in a network of %s",
 				  cma_address_name(peer).text, netdev->name);
@@ -113,7 +116,7 @@ static int check_connect(const struct cma_id *id, const struct cm_offer *offer, 
 	if (id->state != CMA_HAS_ROUTE)
 		return cma_wrong_state(id, "have just resolved its route", why);
 	if (port_is_ethernet(id->port) && cma_roce_check_source(id, why))
-		return -ENODEV;
+		return -EINVAL;
 	if (!is_datagram(id) && id->qp_type != IBV_QPT_RC && id->qp_type != IBV_QPT_UC &&
 	    id->qp_type != IBV_QPT_XRC_SEND)
 		return cma_refuse(why, -EINVAL, "wrong-qp-type", "a QP of type %u cannot connect",
@@ -253,8 +256,6 @@ static int take_request(struct cm_conn *conn, const struct cm_offer *offer, stru
 		id->src = own;
 		id->dst = peer;
 		id->netdev = netdev_of_request(conn);
-		if (id->netdev && cma_address_is_link_local(&own))
-			id->src.in6.sin6_scope_id = id->dst.in6.sin6_scope_id = id->netdev->index;
 	}
 	if (!announce(listener, id, offer)) {
 		cma_destroy(id);

@@ -79,7 +79,7 @@ int cma_resolve_route(struct cma_id *id, u32 timeout_ms, struct cause *why)
 	if (id->state != CMA_HAS_ADDRESS)
 		return cma_wrong_state(id, "have just resolved its address", why);
 	if (port_is_ethernet(id->port)) {
-		if (cma_roce_check_source(id, why))
+		if (cma_roce_check_interface(id, why))
 			return -ENODEV;
 		id->path = cma_roce_path(id);
 	} else if (cma_check_sa(id->port, why)) {
@@ -95,7 +95,7 @@ int cma_set_route(struct cma_id *id, const struct ibv_path_record *path, struct 
 {
 	if (id->state != CMA_HAS_ADDRESS)
 		return cma_wrong_state(id, "have just resolved its address", why);
-	if (port_is_ethernet(id->port) && cma_roce_check_source(id, why))
+	if (port_is_ethernet(id->port) && cma_roce_check_interface(id, why))
 		return -ENODEV;
 	route_found(id, path);
 	return 0;

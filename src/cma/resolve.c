@@ -33,14 +33,13 @@ static bool neighbour_answers(struct cma_id *id, const struct netdev *own,
 {
 	struct in6_addr ip = cma_address_ip(&id->dst);
 	const struct port *down;
-	u8 mac[ETH_MAC_BYTES];
 
 	if (cma_address_is_link_local(&id->dst) && !id->netdev && other && other->host != own->host)
 		return cma_refuse(&id->cause, false, "no-scope",
 				  "the link-local address %s needs the sin6_scope_id of %s",
 				  cma_address_name(&id->dst).text, own->name);
 	if (port_is_ethernet(port_at(own->port)))
-		return !eth_find_neighbour(own, &ip, mac, &id->cause);
+		return !eth_find_neighbour(own, &ip, id->dmac, &id->cause);
 	if (!other)
 		return cma_refuse(&id->cause, false, "no-such-host",
 				  "no host of the fabric has the address %s",
@@ -73,15 +72,8 @@ static const struct netdev *find_route(const struct cma_id *id, const struct net
 		return id->netdev;
 	if (!id->netdev && other && other->host == id->host)
 		return other;
-	for_each_netdev(netdev, id->host)
-		if ((!id->netdev || id->netdev == netdev) &&
-		    cma_address_is_on_link(&id->dst, netdev))
-			return netdev;
-	for_each_netdev(netdev, id->host)
-		if ((!id->netdev || id->netdev == netdev) &&
-		    cma_address_has_route(&id->dst, netdev))
-			return netdev;
-	return fabric()->options.netdev ? find_real_route(id) : NULL;
+	return cma_address_route(&id->dst, id->host, id->netdev) ?:
+		       (fabric()->options.netdev ? find_real_route(id) : NULL);
 }
 
 static void explain_no_route(struct cma_id *id)
@@ -115,22 +107,44 @@ static void neighbour_found(struct cma_id *id, const struct netdev *own, const s
 		address_not_found(id, err);
 		return;
 	}
-	if (port_is_ethernet(id->port))
+	if (port_is_ethernet(id->port)) {
 		id->dgid = cma_roce_gid(&id->dst);
-	else if (cma_address_is_multicast(&id->dst))
+		cma_roce_update_neighbour(id);
+	} else if (cma_address_is_multicast(&id->dst)) {
 		id->dgid = cma_mgid(id, &id->dst);
-	else
+	} else {
 		id->dgid = other->host == id->host ? id->sgid : port_gid(port_at(other->port), 0);
+	}
 	address_found(id);
+}
+
+/* ip_route_output_key() looks for the source address, and then the interface. IPv6 does only that.
+ */
+static int check_bound_source(const struct cma_id *id, struct cause *why)
+{
+	const struct netdev *owner = cma_address_owner(&id->src);
+
+	if (!id->source.port)
+		return 0;
+	if (id->src.family == AF_INET && (!owner || owner->host != id->host))
+		return cma_refuse(why, -ENETUNREACH, "stale-gid",
+				  "%s has left %s since the id was bound to it",
+				  cma_address_name(&id->src).text, host_at(id->host)->name);
+	if (cma_roce_check_interface(id, why))
+		return id->src.family == AF_INET ? -ENODEV : -ENETUNREACH;
+	return 0;
 }
 
 static void find_neighbour(uv_timer_t *timer)
 {
 	struct cma_id *id = container_of(timer, struct cma_id, timer);
 	const struct netdev *other = cma_address_owner(&id->dst), *own = find_route(id, other);
+	int err = check_bound_source(id, &id->cause);
 	u64 now = uv_now(timer->loop);
 
-	if (!own) {
+	if (err) {
+		address_not_found(id, err);
+	} else if (!own) {
 		explain_no_route(id);
 		address_not_found(id, -ENODEV);
 	} else if (cma_address_is_multicast(&id->dst) || neighbour_answers(id, own, other)) {
@@ -151,7 +165,10 @@ static void find_neighbour_later(struct cma_later *later)
 static int resolve_ip(struct cma_id *id, u32 timeout_ms, struct cause *why)
 {
 	const struct netdev *other = cma_address_owner(&id->dst);
+	int err = check_bound_source(id, why);
 
+	if (err)
+		return err;
 	if (id->src.family == AF_INET && cma_address_is_loopback(&id->src) &&
 	    (!other || other->host != id->host) && !cma_address_is_machines(&id->dst))
 		return cma_refuse(why, -EINVAL, "loopback-address",

@@ -39,19 +39,48 @@ int cma_roce_attach(struct cma_id *id, const struct netdev *netdev, struct cause
 	return 0;
 }
 
-int cma_roce_check_source(const struct cma_id *id, struct cause *why)
+int cma_roce_check_interface(const struct cma_id *id, struct cause *why)
 {
-	if (!id->netdev || !id->source.port)
+	if (!id->source.port)
 		return cma_refuse(
 			why, -ENODEV, "loopback-address",
 			"the id, from %s, is on no Ethernet interface; use the name %s, or an address of %s",
 			cma_address_name(&id->src).text, host_at(id->host)->name,
 			host_netdev(id->host)->name);
-	if (!port_gid_entry(id->port, id->source.index).valid)
+	if (!id->netdev)
 		return cma_refuse(why, -ENODEV, "stale-gid",
-				  "%s has left %s since the id was bound to it",
-				  cma_address_name(&id->src).text, id->netdev->name);
+				  "the VLAN of %s has been deleted since the id was bound to it",
+				  cma_address_name(&id->src).text);
 	return 0;
+}
+
+int cma_roce_check_source(const struct cma_id *id, struct cause *why)
+{
+	if (port_gid_entry(id->port, id->source.index).valid)
+		return 0;
+	return cma_refuse(why, -EINVAL, "stale-gid",
+			  "%s has left sgid_index %u since the id was bound to it",
+			  cma_address_name(&id->src).text, id->source.index);
+}
+
+/* cma_netevent_callback(), which knows the ids that have resolved a route. */
+void cma_roce_update_neighbour(const struct cma_id *finder)
+{
+	const struct netdev *owner = cma_address_owner(&finder->dst);
+
+	if (!fabric()->ip.is_altered || !owner || owner->host == finder->host)
+		return;
+	list_for_each(struct cma_id, id, &cma_ids, link) {
+		if (!id->has_path || !id->binding || id->netdev != finder->netdev ||
+		    !ib_gid_equal(&id->dgid, &finder->dgid) ||
+		    !memcmp(id->dmac, finder->dmac, ETH_MAC_BYTES))
+			continue;
+		memcpy(id->dmac, finder->dmac, ETH_MAC_BYTES);
+		cause_set(&id->cause, "neighbour-moved",
+			  "%s has moved to %s since the id resolved its route",
+			  cma_address_name(&id->dst).text, host_at(owner->host)->name);
+		cma_fail(id, "rdma_cm id", CMA_EVENT(CMA_UNREACHABLE, -ETIMEDOUT));
+	}
 }
 
 static u32 flow_label_of(const struct cma_id *id)
@@ -83,21 +112,34 @@ struct ibv_path_record cma_roce_path(const struct cma_id *id)
 	return path;
 }
 
+/* cma_make_mc_event() looks the source up afresh, and leaves the status 0 if it has gone. */
 static void joined(struct cma_later *later)
 {
 	struct cma_join *join = container_of(later, struct cma_join, later);
 	struct cma_event event = { .resp.event = CMA_MULTICAST_JOIN, .join = join };
 	struct rdma_ucm_ud_param *ud = &event.resp.param.ud;
+	struct cma_id *id = join->id;
+	int index = id->netdev ?
+			    roce_gid_find(id->port, &id->sgid, GID_TYPE_ROCE_V2, id->netdev->vlan) :
+			    -ENOENT;
 
+	if (index < 0) {
+		event.resp.event = CMA_MULTICAST_ERROR;
+		cause_set(&id->cause, "stale-gid",
+			  "%s has left its interface, so the id cannot send to %s",
+			  cma_address_name(&id->src).text, roce_gid_name(&join->mgid).text);
+		cma_fail(id, "rdma_join_multicast", &event);
+		return;
+	}
 	ud->qp_num = IB_QPN_MULTICAST;
-	ud->qkey = join->id->qkey;
-	ud->ah_attr.port_num = join->id->port->num;
+	ud->qkey = id->qkey;
+	ud->ah_attr.port_num = id->port->num;
 	ud->ah_attr.is_global = true;
-	ud->ah_attr.grh.sgid_index = join->id->source.index;
+	ud->ah_attr.grh.sgid_index = index;
 	ud->ah_attr.grh.hop_limit = IP_DEFAULT_HOP_LIMIT;
 	memcpy(ud->ah_attr.grh.dgid, &join->mgid, sizeof(join->mgid));
 	join->joined = true;
-	join->id->handler(join->id, &event);
+	id->handler(id, &event);
 }
 
 /* Linux's own ENOTSUPP, which it lets out to programs here. */
@@ -111,7 +153,7 @@ int cma_roce_join(struct cma_id *id, struct cma_join *join, const union cma_addr
 	if (cma_address_is_wildcard(address))
 		return cma_refuse(why, -EINVAL, "bad-multicast",
 				  "no SA picks a group on Ethernet: give a multicast address");
-	err = cma_roce_check_source(id, why);
+	err = cma_roce_check_interface(id, why);
 	if (err)
 		return err;
 	if (address->family != AF_INET)

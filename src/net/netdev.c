@@ -68,24 +68,43 @@ const struct netdev *netdev_of_port(const struct port *port)
 	return NULL;
 }
 
-const struct ip_prefix *netdev_route(const struct netdev *netdev, const struct in6_addr *ip)
+static bool gateway_leads_to(const struct ip_prefix *address, const struct in6_addr *ip)
 {
-	for_each_netdev_address(address, netdev)
-		if (ip_prefix_contains(address, ip))
-			return address;
-	return NULL;
+	const struct ip_prefix routed = { .ip = address->ip, .length = address->routed_length };
+
+	return routed.length && ip_prefix_contains(&routed, ip);
 }
 
-const struct ip_prefix *netdev_gateway_route(const struct netdev *netdev, const struct in6_addr *ip)
+void netdev_improve_route(struct ip_route *best, const struct netdev *netdev,
+			  const struct in6_addr *ip)
 {
 	for_each_netdev_address(address, netdev) {
-		const struct ip_prefix routed = { .ip = address->ip,
-						  .length = address->routed_length };
+		bool is_on_link = ip_prefix_contains(address, ip);
+		u8 length = is_on_link ? address->length : address->routed_length;
 
-		if (routed.length && ip_prefix_contains(&routed, ip))
-			return address;
+		if (!is_on_link && !gateway_leads_to(address, ip))
+			continue;
+		if (best->source && (length < best->length ||
+				     (length == best->length && !(is_on_link && best->by_gateway))))
+			continue;
+		*best = (struct ip_route){ netdev, address, length, !is_on_link };
 	}
-	return NULL;
+}
+
+struct ip_route netdev_route(const struct netdev *netdev, const struct in6_addr *ip)
+{
+	struct ip_route route = {};
+
+	netdev_improve_route(&route, netdev, ip);
+	return route;
+}
+
+bool netdev_has_gateway_to(const struct netdev *netdev, const struct in6_addr *ip)
+{
+	for_each_netdev_address(address, netdev)
+		if (gateway_leads_to(address, ip))
+			return true;
+	return false;
 }
 
 const struct ip_prefix *netdev_source(const struct netdev *netdev, const struct in6_addr *ip)
@@ -93,9 +112,7 @@ const struct ip_prefix *netdev_source(const struct netdev *netdev, const struct 
 	for_each_netdev_address(address, netdev)
 		if (IN6_ARE_ADDR_EQUAL(&address->ip, ip))
 			return address;
-	return netdev_route(netdev, ip)			?:
-		       netdev_gateway_route(netdev, ip) ?:
-							  netdev_address(netdev, ip_family(ip));
+	return netdev_route(netdev, ip).source ?: netdev_address(netdev, ip_family(ip));
 }
 
 static struct netdev *create(u32 id, const struct port *port, u32 rail)

@@ -36,6 +36,14 @@ struct netdev {
 	struct ip_prefix addresses[NETDEV_ADDRESSES];
 };
 
+/* All zeros for none. */
+struct ip_route {
+	const struct netdev *netdev;
+	const struct ip_prefix *source;
+	u8 length; /* of the prefix that matched */
+	bool by_gateway;
+};
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): @it is declared here. */
 #define for_each_netdev_address(it, netdev)                    \
 	for (const struct ip_prefix *it = (netdev)->addresses; \
@@ -52,11 +60,12 @@ const struct ip_prefix *netdev_address(const struct netdev *netdev, int family);
 /* IFF_UP and the like. */
 unsigned int netdev_flags(const struct netdev *netdev);
 bool netdev_has_address(const struct netdev *netdev, const struct in6_addr *ip);
-/* The first of @netdev's addresses whose network contains @ip, or NULL. */
-const struct ip_prefix *netdev_route(const struct netdev *netdev, const struct in6_addr *ip);
-/* The first whose gateway leads to @ip, or NULL. */
-const struct ip_prefix *netdev_gateway_route(const struct netdev *netdev,
-					     const struct in6_addr *ip);
+/* The one with the longest prefix, of @netdev's routes to @ip. */
+struct ip_route netdev_route(const struct netdev *netdev, const struct in6_addr *ip);
+/* Replaces @best if that one is longer; or as long, and saves the gateway. */
+void netdev_improve_route(struct ip_route *best, const struct netdev *netdev,
+			  const struct in6_addr *ip);
+bool netdev_has_gateway_to(const struct netdev *netdev, const struct in6_addr *ip);
 /* The address that a packet for @ip would come from; or NULL if it has none of that family. */
 const struct ip_prefix *netdev_source(const struct netdev *netdev, const struct in6_addr *ip);
 /* The interface that has @ip, among @count records from id 0 on; or NULL. */

@@ -12,6 +12,8 @@ void route_count(const struct route *route, u64 packets, u64 bytes)
 		[ROUTE_FILTERED_INBOUND] = COUNTER_RCV_CONSTRAINT_ERRORS,
 		[ROUTE_FILTERED_OUTBOUND] = COUNTER_XMIT_CONSTRAINT_ERRORS,
 		[ROUTE_NO_DATA_VL] = COUNTER_XMIT_DISCARDS,
+		[ROUTE_NOT_REQUESTER] = COUNTER_RCV_ERRORS,
+		[ROUTE_MIXED_FAMILIES] = COUNTER_XMIT_DISCARDS,
 		[ROUTE_NO_SOURCE] = COUNTER_XMIT_DISCARDS,
 		[ROUTE_OTHER_RAIL] = COUNTER_RCV_SWITCH_RELAY_ERRORS,
 		[ROUTE_RAIL_APART] = COUNTER_RCV_SWITCH_RELAY_ERRORS,
@@ -31,6 +33,8 @@ const char *route_rule(const struct route *route)
 	switch (route->end) {
 	case ROUTE_PORT_DOWN:
 		return "link-down";
+	case ROUTE_MIXED_FAMILIES:
+		return "mixed-families";
 	case ROUTE_NO_SOURCE:
 		return "stale-gid";
 	case ROUTE_OTHER_RAIL:

@@ -45,4 +45,8 @@ ends_because() {
 	on host1 verbs-one_write 3
 	run "-$RETRY_EXCEEDED" on host1 verbs-one_write 2
 	ends_because 'maps SL 2 to VL 15'
+
+	# An ACK has the SL of the responder's own address vector.
+	run "-$RETRY_EXCEEDED" on host1 verbs-one_write 3,2
+	ibweave explain --json | holds '.[-1].detail | test("the answer does not: .*maps SL 2")'
 }

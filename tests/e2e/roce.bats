@@ -32,7 +32,7 @@ with_vlan() {
 }
 
 @test "rdma_cm needs no SA" {
-	timeout -k 2 120 ibweave run --roce --hosts 1 verbs-cm_roce
+	timeout -k 2 120 ibweave run --roce --hosts 3 verbs-cm_roce
 }
 
 @test "the pingpongs run over link-local and IPv4 addresses" {
@@ -86,6 +86,22 @@ with_vlan() {
 	[[ $(on host1 ls /sys/class/net | grep roce) == roce0 ]]
 	run ! on host1 cat $PORT/gid_attrs/types/9
 	run ! on host1 ip link show roce0.100
+}
+
+@test "rtnetlink gives the route with the longest prefix" {
+	local far
+	ibweave up --roce --adapters 2
+	ibweave net host1 addr add 10.0.0.1/8
+	ibweave net host1 addr add 10.2.0.1/24
+	with_vlan host1 100 10.1.0.1
+	[[ $(on host1 ip route get 10.1.0.2) == *' dev roce0.100 src 10.1.0.1 '* ]]
+	[[ $(on host1 ip route get 10.2.0.2) == *' dev roce0 src 10.2.0.1 '* ]]
+	[[ $(on host1 ip route get 10.3.0.2) == *' dev roce0 src 10.0.0.1 '* ]]
+
+	# The gateway's route to the other rail is longer than this network's.
+	ibweave net host1 addr add fd00::1/8
+	far=$(ibweave net --json host2 | jq -r '.[1].addresses[1] | sub("/.*"; "")')
+	[[ $(on host1 ip route get "$far" oif roce0) == *' via fe80::1 dev roce0 '*'src fd1b:'* ]]
 }
 
 @test "VLANs keep their traffic apart" {
@@ -188,6 +204,36 @@ with_vlan() {
 	run -1 grep -vE '^R?RoCE\|.*\|\|1?$' decoded
 	grep -q 'CM: ConnectRequest' decoded
 	grep -q 'RC RDMA Read Response' decoded
+}
+
+@test "answers that go to a third host's MAC are lost" {
+	local port
+	ibweave up --roce --hosts 3
+	# RoCE v1 makes host3's MAC of this address.
+	ibweave net host2 addr add fe80::1b:0:0:3/64
+	port=$(free_port)
+	start server.log host1 ib_read_bw -F -n 5 -s 64 -u 8 -x 0 -p "$port"
+	eventually listening "$port"
+	run ! on host2 ib_read_bw -F -n 5 -s 64 -u 8 -x 6 -p "$port" host1
+	explained no-route 'the answer does not: .* ends at host3 '
+}
+
+@test "answers have the responder's traffic class" {
+	local capture port
+	require tshark
+	ibweave up --roce
+	timeout 120 ibweave capture -w all.pcap 2>capture.log 3>&- &
+	capture=$!
+	started+=("$capture")
+	eventually grep -qs capturing capture.log
+	port=$(free_port)
+	start server.log host1 ib_read_bw -F -n 5 -s 64 -x 3 --tclass 32 -p "$port"
+	eventually listening "$port"
+	on host2 ib_read_bw -F -n 5 -s 64 -x 3 --tclass 104 -p "$port" host1
+	kill -TERM "$capture"
+	wait "$capture"
+	tshark -r all.pcap -T fields -e ip.src -e ip.dsfield.dscp >decoded
+	[[ $(sort -u decoded | xargs) == "$(ibweave address host1) 8 $(ibweave address host2) 26" ]]
 }
 
 @test "there is no QP0 and no subnet manager" {

@@ -52,8 +52,8 @@ static void a_second_interface_has_its_own_name_index_and_subnet(void **state)
 	assert_null(owner_of("::ffff:127.1.0.0"));
 	assert_null(owner_of("::ffff:127.1.0.3"));
 	assert_null(owner_of("::ffff:127.1.128.2"));
-	assert_non_null(netdev_route(first, &peer));
-	assert_null(netdev_route(second, &peer));
+	assert_non_null(netdev_route(first, &peer).source);
+	assert_null(netdev_route(second, &peer).source);
 }
 
 static void a_prefix_may_end_within_a_byte(void **state)

@@ -1,8 +1,10 @@
-/* rdma_cm on Ethernet, against Linux 6.12's cma.c. It runs on host1, and talks to itself. */
+/* rdma_cm on Ethernet, against Linux 6.12's cma.c. It runs on host1 of three. */
 #include "cm.h"
 #include "lib/command.h"
 
 #include <arpa/inet.h>
+
+#define LINK_LOCAL "fe80::1b:ff:fe00:1"
 
 static struct rdma_event_channel *channel;
 
@@ -170,6 +172,179 @@ static void a_flap_moves_the_entry_that_an_id_holds(void **state)
 	drop_id(holder);
 }
 
+/* cma_addr_cmp() and cma_match_net_dev() */
+static void a_link_local_address_is_another_on_each_interface(void **state)
+{
+	struct sockaddr_storage on_vlan;
+	struct rdma_cm_id *listener = bound_id(RDMA_PS_TCP, LINK_LOCAL "%roce0", 0);
+	struct rdma_cm_id *client = new_id(channel, RDMA_PS_TCP);
+
+	run_command("ibweave net host1 vlan add 3");
+	on_vlan = at(LINK_LOCAL "%roce0.3");
+	must(rdma_listen(listener, 1));
+	resolve(client, &on_vlan);
+	add_qp(client, NULL);
+	must(rdma_connect(client, NULL));
+	expect_event(channel, RDMA_CM_EVENT_REJECTED, 28);
+	assert_true(has_record("listener-elsewhere",
+			       "%roce0, but the request is for " LINK_LOCAL "%roce0.3"));
+	drop_id(client);
+
+	drop_id(bound_id(RDMA_PS_TCP, LINK_LOCAL "%roce0", EADDRINUSE));
+	hang_up(connect_to(LINK_LOCAL "%roce0.3", 0));
+	drop_id(listener);
+	run_command("ibweave net host1 vlan del 3");
+}
+
+static struct rdma_cm_id *resolved_id(const char *host)
+{
+	struct sockaddr_storage address = at(host);
+	struct rdma_cm_id *id = new_id(channel, RDMA_PS_TCP);
+
+	must(rdma_resolve_addr(id, NULL, (struct sockaddr *)&address, 0));
+	assert_ptr_equal(expect_event(channel, RDMA_CM_EVENT_ADDR_RESOLVED, 0).cm.id, id);
+	return id;
+}
+
+static void expect_source(const char *to, const char *source)
+{
+	struct rdma_cm_id *id = resolved_id(to);
+	char text[INET6_ADDRSTRLEN];
+
+	must(getnameinfo(rdma_get_local_addr(id), sizeof(struct sockaddr_in6), text, sizeof(text),
+			 NULL, 0, NI_NUMERICHOST));
+	assert_string_equal(text, source);
+	drop_id(id);
+}
+
+static void the_longest_prefix_chooses_the_interface_and_the_source(void **state)
+{
+	run_command("for i in 1 2; do n=\"ibweave net host$i\"; $n vlan add 6 &&"
+		    "$n addr add 11.0.0.$i/8 && $n addr add 11.1.0.$i/24 dev roce0.6 &&"
+		    "$n addr add 11.2.0.$i/24 && $n addr add fd06::$i/16 &&"
+		    "$n addr add fd06:1::$i/64 dev roce0.6 || exit; done");
+	expect_source("11.0.0.2", "11.0.0.1");
+	expect_source("11.2.0.2", "11.2.0.1");
+	expect_source("11.1.0.2", "11.1.0.1");
+	expect_source("fd06:1::2", "fd06:1::1");
+	run_command("for i in 1 2; do n=\"ibweave net host$i\"; $n vlan del 6 &&"
+		    "$n addr del 11.0.0.$i && $n addr del 11.2.0.$i && $n addr del fd06::$i ||"
+		    "exit; done");
+}
+
+static void expect_no_resolution(struct rdma_cm_id *id, const char *host, int error)
+{
+	struct sockaddr_storage address = at(host);
+
+	assert_fails(rdma_resolve_addr(id, NULL, (struct sockaddr *)&address, RESOLVE_MS), error);
+}
+
+/* ip_route_output_key_hash_rcu() looks for the source address, and then for the interface. */
+static void nothing_resolves_from_a_deleted_ipv4_address_or_vlan(void **state)
+{
+	struct rdma_cm_id *plain, *tagged, *link_local;
+
+	run_command("ibweave net host1 addr add 10.5.0.1/24 && ibweave net host1 vlan add 5 &&"
+		    "ibweave net host1 addr add 10.5.5.1/24 dev roce0.5");
+	plain = bound_id(RDMA_PS_TCP, "10.5.0.1", 0);
+	tagged = bound_id(RDMA_PS_TCP, "10.5.5.1", 0);
+	link_local = bound_id(RDMA_PS_TCP, LINK_LOCAL "%roce0.5", 0);
+	run_command("ibweave net host1 addr del 10.5.0.1 && ibweave net host1 vlan del 5");
+	expect_no_resolution(plain, "host2", ENETUNREACH);
+	assert_true(has_record("stale-gid", "10.5.0.1 has left host1"));
+	expect_no_resolution(tagged, "host2", ENETUNREACH);
+	expect_no_resolution(link_local, "fe80::1b:ff:fe00:2", ENETUNREACH);
+
+	run_command("ibweave net host1 addr add 10.5.5.1/24");
+	expect_no_resolution(tagged, "host2", ENODEV);
+	run_command("ibweave net host1 addr del 10.5.5.1");
+	drop_id(plain);
+	drop_id(tagged);
+	drop_id(link_local);
+}
+
+/* process_one_req() looks the route up again at each try. */
+static void a_resolution_ends_when_its_source_is_deleted(void **state)
+{
+	struct sockaddr_storage nobody = at("10.5.0.99");
+	struct rdma_cm_id *id;
+
+	run_command("ibweave net host1 addr add 10.5.0.1/24");
+	id = bound_id(RDMA_PS_TCP, "10.5.0.1", 0);
+	must(rdma_resolve_addr(id, NULL, (struct sockaddr *)&nobody, RESOLVE_MS));
+	run_command("ibweave net host1 addr del 10.5.0.1");
+	expect_event(channel, RDMA_CM_EVENT_ADDR_ERROR, -ENETUNREACH);
+	drop_id(id);
+}
+
+static struct rdma_cm_event join(struct rdma_cm_id *id, const char *group,
+				 enum rdma_cm_event_type outcome)
+{
+	struct sockaddr_storage address = at(group);
+
+	must(rdma_join_multicast(id, (struct sockaddr *)&address, NULL));
+	return expect_event(channel, outcome, 0).cm;
+}
+
+/* cma_make_mc_event(), whose error event has the status 0, and ib_init_ah_from_mcmember() */
+static void a_join_looks_its_source_up_afresh(void **state)
+{
+	struct rdma_cm_id *id = bound_id(RDMA_PS_UDP, "host1", 0);
+	struct ibv_ah_attr group;
+	struct ibv_gid_entry entry;
+
+	run_command("ibweave net host1 down");
+	join(id, "239.1.2.4", RDMA_CM_EVENT_MULTICAST_ERROR);
+	assert_true(has_record("stale-gid", "cannot send to 239.1.2.4"));
+	run_command("ibweave net host1 up");
+	group = join(id, "239.1.2.5", RDMA_CM_EVENT_MULTICAST_JOIN).param.ud.ah_attr;
+	assert_int_equal(ibv_query_gid_ex(id->verbs, 1, group.grh.sgid_index, &entry, 0), 0);
+	assert_int_equal(entry.gid_type, IBV_GID_TYPE_ROCE_V2);
+	assert_memory_equal(&entry.gid.raw[12], &id->route.addr.src_sin.sin_addr, 4);
+	drop_id(id);
+}
+
+/* cma_resolve_iboe_route() needs only the interface; rdma_lag_get_ah_roce_slave() the entry. */
+static void a_stale_source_has_a_route_but_cannot_connect(void **state)
+{
+	struct rdma_cm_id *id = resolved_id("host2");
+
+	run_command("ibweave net host1 down && ibweave net host1 up");
+	must(rdma_resolve_route(id, RESOLVE_MS));
+	expect_event(channel, RDMA_CM_EVENT_ROUTE_RESOLVED, 0);
+	add_qp(id, NULL);
+	assert_fails(rdma_connect(id, NULL), EINVAL);
+	assert_true(has_record("stale-gid", "since the id was bound to it"));
+	drop_id(id);
+}
+
+/* cma_netevent_callback(), which knows only the ids that have resolved their route */
+static void a_peer_that_is_found_at_another_mac_is_unreachable(void **state)
+{
+	struct sockaddr_storage address = at("10.4.0.50");
+	struct rdma_cm_id *routed = new_id(channel, RDMA_PS_TCP), *unrouted, *finder;
+
+	run_command("ibweave net host1 addr add 10.4.0.1/24 &&"
+		    "ibweave net host2 addr add 10.4.0.50/24");
+	resolve(routed, &address);
+	unrouted = resolved_id("10.4.0.50");
+	run_command("ibweave net host2 addr del 10.4.0.50 &&"
+		    "ibweave net host3 addr add 10.4.0.50/24");
+	finder = new_id(channel, RDMA_PS_TCP);
+	must(rdma_resolve_addr(finder, NULL, (struct sockaddr *)&address, RESOLVE_MS));
+	assert_ptr_equal(expect_event(channel, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT).cm.id,
+			 routed);
+	expect_event(channel, RDMA_CM_EVENT_ADDR_RESOLVED, 0);
+	assert_true(has_record("neighbour-moved", "10.4.0.50 has moved to host3"));
+
+	/* Nobody is told twice. */
+	drop_id(resolved_id("10.4.0.50"));
+	run_command("ibweave net host1 addr del 10.4.0.1 && ibweave net host3 addr del 10.4.0.50");
+	drop_id(routed);
+	drop_id(unrouted);
+	drop_id(finder);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -180,6 +355,13 @@ int main(void)
 		cmocka_unit_test(loopback_has_no_route_and_ipoib_no_adapter),
 		cmocka_unit_test(a_group_is_its_ipv4_address),
 		cmocka_unit_test(a_flap_moves_the_entry_that_an_id_holds),
+		cmocka_unit_test(a_link_local_address_is_another_on_each_interface),
+		cmocka_unit_test(the_longest_prefix_chooses_the_interface_and_the_source),
+		cmocka_unit_test(nothing_resolves_from_a_deleted_ipv4_address_or_vlan),
+		cmocka_unit_test(a_resolution_ends_when_its_source_is_deleted),
+		cmocka_unit_test(a_join_looks_its_source_up_afresh),
+		cmocka_unit_test(a_stale_source_has_a_route_but_cannot_connect),
+		cmocka_unit_test(a_peer_that_is_found_at_another_mac_is_unreachable),
 	};
 
 	channel = rdma_create_event_channel();

@@ -373,6 +373,73 @@ static void a_gateway_takes_one_hop(void **state)
 	assert_true(has_record("hop-limit", "needs a hop_limit above 1"));
 }
 
+/* RoCE v1 takes the MAC from a link-local GID, and nobody has the one in fe80::5. */
+static void answers_go_to_the_mac_that_the_responder_holds(void **state)
+{
+	struct pair *pair = *state;
+
+	open_on_one_port(pair, IBV_QPT_RC);
+	run_command("ibweave net host1 addr add fe80::5/64");
+	connect_from(&pair->a, FIRST_FREE, &pair->b, V1_LINK_LOCAL);
+	connect_from(&pair->b, V1_LINK_LOCAL, &pair->a, FIRST_FREE);
+	fill_pattern(pair->a.buffer, 8, 1);
+	expect_write(pair, 8, IBV_WC_RETRY_EXC_ERR);
+	assert_true(has_pattern(pair->b.buffer, 8, 1));
+	assert_true(has_record("no-route", "the answer does not: the route to fe80::5 ends"));
+	run_command("ibweave net host1 addr del fe80::5");
+}
+
+static void open_group(struct pair *pair, int index, const union ibv_gid *group)
+{
+	open_on_one_port(pair, IBV_QPT_UD);
+	aim(&pair->a, index, *group);
+	side_connect(&pair->a, (struct contact){});
+	side_connect(&pair->b, side_contact(&pair->a));
+	assert_int_equal(ibv_attach_mcast(pair->b.qp, group, 0), 0);
+}
+
+static void expect_multicast(struct pair *pair, bool arrives)
+{
+	post_receive(&pair->b, 0, 0, 140);
+	post(&pair->a, (struct contact){ .qpn = 0xffffff }, IBV_WR_SEND, 100);
+	expect(&pair->a, IBV_WC_SUCCESS);
+	if (arrives)
+		expect(&pair->b, IBV_WC_SUCCESS);
+	else
+		expect_nothing(&pair->b);
+}
+
+/* ib_resolve_eth_dmac() takes any group, but a v2 packet has one IP header for both addresses. */
+static void a_v2_multicast_needs_a_source_of_its_groups_family(void **state)
+{
+	const union ibv_gid groups[] = { gid_of("ff0e::1"), gid_of("::ffff:239.1.1.1") };
+	struct pair *pair = *state;
+
+	for (int is_ipv4 = 0; is_ipv4 < 2; is_ipv4++) {
+		for (int index = 0; index < FIRST_FREE; index++) {
+			open_group(pair, index, &groups[is_ipv4]);
+			expect_multicast(pair, index % 2 == 0 || (index == V2_IPV4) == is_ipv4);
+			assert_int_equal(ibv_detach_mcast(pair->b.qp, &groups[is_ipv4], 0), 0);
+		}
+	}
+	assert_true(has_record("mixed-families", "the route to ff0e::1 ends"));
+	assert_true(has_record("mixed-families", "the route to 239.1.1.1 ends"));
+}
+
+static void a_multicast_from_a_deleted_address_does_not_loop_back(void **state)
+{
+	const union ibv_gid group = gid_of("::ffff:239.1.1.2");
+	struct pair *pair = *state;
+
+	run_command("ibweave net host1 addr add 10.1.0.1/24");
+	open_group(pair, FIRST_FREE + 1, &group);
+	expect_multicast(pair, true);
+	run_command("ibweave net host1 addr del 10.1.0.1");
+	expect_multicast(pair, false);
+	assert_true(has_record("stale-gid", "the route to 239.1.1.2 ends"));
+	assert_int_equal(ibv_detach_mcast(pair->b.qp, &group, 0), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -387,6 +454,9 @@ int main(void)
 		OWN_PAIR_TEST(a_path_mtu_above_the_interfaces_loses_long_packets),
 		OWN_PAIR_TEST(a_datagram_starts_with_its_network_header),
 		OWN_PAIR_TEST(a_gateway_takes_one_hop),
+		OWN_PAIR_TEST(answers_go_to_the_mac_that_the_responder_holds),
+		OWN_PAIR_TEST(a_v2_multicast_needs_a_source_of_its_groups_family),
+		OWN_PAIR_TEST(a_multicast_from_a_deleted_address_does_not_loop_back),
 	};
 
 	setenv("MLX5_DEBUG_FILE", "/dev/null", 0);

@@ -183,12 +183,15 @@ static void one_dci_reaches_many_targets_and_a_wrong_key_fails_only_itself(void 
 /* With no join the switch forwards nothing, but the adapter still loops the datagram back. */
 static void multicast_reaches_the_attached_qps_of_the_senders_own_adapter(void **state)
 {
-	const union ibv_gid group = { .raw = { 0xff, 0x12, [15] = 7 } };
+	const union ibv_gid ipv4_group = { .raw = { [10] = 0xff, 0xff, 239, 0, 0, 7 } };
+	union ibv_gid group = { .raw = { 0xff, 0x12, [15] = 7 } };
 	struct contact everyone = { .qpn = 0xffffff, .port.lid = 0xc123 };
 	struct pair *pair = *state;
 
 	side_open(&pair->a, (struct side_options){ .type = IBV_QPT_UD });
 	side_open(&pair->b, (struct side_options){ .type = IBV_QPT_UD });
+	if (is_ethernet(pair->a.context))
+		group = ipv4_group;
 	pair->a.attr.ah_attr.is_global = 1;
 	pair->a.attr.ah_attr.grh.dgid = group;
 	pair->b.attr.ah_attr = pair->a.attr.ah_attr;

@@ -25,7 +25,6 @@
  */
 #define LOCKED_FOR_LONG_NS (150 * NS_PER_MS)
 #define LOCKED_RNR_TIMER 26
-#define IP_ECN_BITS 3
 
 struct execution {
 	struct responder responder;
@@ -73,21 +72,11 @@ void udp_send_owed_ack(struct reception *reception, bool may_hold)
 		transmit_held_ack(reception->thread, lane);
 }
 
-/* It goes as the QP's own requests do, whatever the network has made of the peer's. */
-static struct net_header way_back(const struct connection *connection)
-{
-	struct net_header net = connection->reply_net;
-
-	net.hop_limit = connection->qp->path.av.hop_limit;
-	net.traffic_class = connection->qp->path.av.traffic_class & ~IP_ECN_BITS;
-	return net;
-}
-
 static void owe_ack(struct execution *execution, const struct response *resp)
 {
 	struct reception *reception = execution->reception;
 	const struct headers *request = &execution->req->hdr;
-	struct net_header net = way_back(execution->responder.connection);
+	struct net_header net = execution->responder.connection->reply_net;
 
 	if (reception->owes_ack && (reception->ack.dest_qpn != resp->hdr.dest_qpn ||
 				    !ib_gid_equal(&reception->ack_net.dst.gid, &net.dst.gid)))
@@ -120,7 +109,7 @@ static struct copy_result respond(struct responder *responder, const struct resp
 {
 	struct execution *execution = execution_of(responder);
 	struct reception *reception = execution->reception;
-	struct net_header net = way_back(responder->connection);
+	struct net_header net = responder->connection->reply_net;
 	struct copy_result result = {};
 	struct spans payload;
 

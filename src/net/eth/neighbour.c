@@ -83,7 +83,7 @@ static int ask_gateway(const struct netdev *own, const struct in6_addr *ip, u8 *
 int eth_find_neighbour(const struct netdev *own, const struct in6_addr *ip, u8 mac[ETH_MAC_BYTES],
 		       struct cause *why)
 {
-	bool is_on_link = netdev_route(own, ip);
+	const struct ip_route route = netdev_route(own, ip);
 	const struct netdev *other;
 
 	if (ip_is_multicast(ip)) {
@@ -95,12 +95,12 @@ int eth_find_neighbour(const struct netdev *own, const struct in6_addr *ip, u8 m
 		memset(mac, 0, ETH_MAC_BYTES);
 		return 0;
 	}
-	if (!is_on_link && netdev_gateway_route(own, ip))
+	if (route.by_gateway)
 		return ask_gateway(own, ip, mac, why);
 
 	other = owner_of(ip, own->vlan);
 	/* IPv4 takes any destination to be on the link of an interface that it is told to use. */
-	if (!is_on_link && ip_family(ip) == AF_INET6) {
+	if (!route.source && ip_family(ip) == AF_INET6) {
 		if (!other || answers(own, other, ip, why))
 			cause_set(why, "no-route", "%s has no route to %s", own->name,
 				  ip_name(ip).text);
@@ -170,13 +170,13 @@ static int best_index(const struct port *port, const struct ib_gid *dgid)
 	for (int i = 0; i < port->gid_table_len; i++) {
 		struct gid_entry entry = port_gid_entry(port, i);
 		struct in6_addr from = ip_of_gid(&entry.gid);
-		const struct ip_prefix *network;
+		struct ip_route route;
 
 		if (!reaches(port, i, dgid) ||
 		    IN6_IS_ADDR_LINKLOCAL(&from) != IN6_IS_ADDR_LINKLOCAL(&to))
 			continue;
-		network = netdev_route(netdev_at(entry.netdev), &to);
-		if (network && ip_prefix_contains(network, &from))
+		route = netdev_route(netdev_at(entry.netdev), &to);
+		if (route.source && !route.by_gateway && ip_prefix_contains(route.source, &from))
 			return i;
 		first = first < 0 ? i : first;
 	}

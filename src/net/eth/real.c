@@ -36,18 +36,10 @@ bool real_find_route(struct route *route, const struct port *from, const struct 
 {
 	const struct port *to;
 
-	route->to = net->dst;
-	route->first = port_id(from);
-	route->sl = net->sl;
-	route->hops = 0;
-	route->mtu = from->mtu;
-	route->is_remote = false;
 	/* An answer from another machine. */
 	if (port_node(from)->host == NO_HOST)
 		return cross(route, from);
 
-	if (net->has_no_source)
-		return end_at(route, from, ROUTE_NO_SOURCE);
 	to = find_owner(from, &net->dst.gid);
 	if (to == from)
 		return end_at(route, from, ROUTE_ARRIVED);

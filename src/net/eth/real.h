@@ -16,4 +16,5 @@ static inline bool network_is_real(void)
 	return fabric()->options.netdev;
 }
 
+/* Completes a route that eth_find_route() has begun. */
 bool real_find_route(struct route *route, const struct port *from, const struct net_header *net);

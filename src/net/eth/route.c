@@ -54,7 +54,7 @@ static enum route_end route_by_ip(const struct net_header *net, const struct net
 	if (net->hop_limit <= 1)
 		return ROUTE_HOP_LIMIT;
 	*to = netdev_with_address(&ip);
-	return *to && netdev_gateway_route(*to, &ip) ? ROUTE_ARRIVED : ROUTE_NO_ENTRY;
+	return *to && netdev_has_gateway_to(*to, &ip) ? ROUTE_ARRIVED : ROUTE_NO_ENTRY;
 }
 
 static enum route_end switch_by_mac(const struct port *from, const struct netdev *to)
@@ -89,6 +89,15 @@ static bool cross_switches(struct route *route, const struct port *at, const str
 	return stop(route, to, ROUTE_ARRIVED);
 }
 
+/* Linux compares the families only of unicasts, but a v2 packet has one IP header for both. */
+static bool mixes_families(const struct net_header *net)
+{
+	struct in6_addr to = ip_of_gid(&net->dst.gid);
+
+	return ip_is_multicast(&to) && net->network != NETWORK_ROCE_V1 &&
+	       (net->network == NETWORK_IPV4) != (ip_family(&to) == AF_INET);
+}
+
 bool eth_find_route(struct route *route, const struct port *from, const struct net_header *net,
 		    u16 pkey)
 {
@@ -96,15 +105,18 @@ bool eth_find_route(struct route *route, const struct port *from, const struct n
 	const struct port *at = port_at(from->peer);
 	enum route_end end;
 
-	if (network_is_real())
-		return real_find_route(route, from, net);
 	route->to = net->dst;
 	route->first = port_id(from);
 	route->sl = net->sl;
 	route->hops = 0;
 	route->mtu = from->mtu;
+	route->is_remote = false;
 	if (net->has_no_source)
 		return stop(route, from, ROUTE_NO_SOURCE);
+	if (mixes_families(net))
+		return stop(route, from, ROUTE_MIXED_FAMILIES);
+	if (network_is_real())
+		return real_find_route(route, from, net);
 	if (to && to->port == port_id(from))
 		return stop(route, from, ROUTE_ARRIVED);
 	if (from->state != PORT_ACTIVE)

@@ -32,6 +32,8 @@ static void explain(const struct route *route, const struct netdev *owner, char 
 		[ROUTE_PORT_DOWN] = "whose link is down",
 		[ROUTE_LOOP] = "after too many switches",
 		[ROUTE_WRONG_PORT] = "which has another MAC",
+		[ROUTE_NOT_REQUESTER] = "which has the frame's MAC, but did not send the request",
+		[ROUTE_MIXED_FAMILIES] = "since the source GID is of the other IP family",
 		[ROUTE_NO_SOURCE] = "where the source GID's entry is empty: its address has gone",
 		[ROUTE_OTHER_RAIL] = "since that is on another rail, and so on another link",
 		[ROUTE_V1_AT_ROUTER] = "the gateway to another rail, which RoCE v1 cannot cross",

@@ -82,6 +82,7 @@ char *route_describe_end(const struct route *route, char *text, size_t size)
 		[ROUTE_WRONG_PORT] = "which has another LID",
 		[ROUTE_FILTERED_INBOUND] = "which does not admit the partition",
 		[ROUTE_FILTERED_OUTBOUND] = "which does not admit the partition",
+		[ROUTE_NOT_REQUESTER] = "which has that LID, but did not send the request",
 	};
 	const struct port *last = port_at(route->last);
 	char why[192];

@@ -242,7 +242,7 @@ static void put_single_route(struct datagram *to, const struct netdev *netdev)
 	put(to, RTA_TABLE, (u32)RT_TABLE_MAIN);
 	put_ip(to, RTA_DST, &asked->dst);
 	put(to, RTA_OIF, is_local ? LOOPBACK_INDEX : netdev->index);
-	if (!netdev_route(netdev, &asked->dst) && netdev_gateway_route(netdev, &asked->dst))
+	if (netdev_route(netdev, &asked->dst).by_gateway)
 		put_gateway(to, source);
 	if (asked->has_src)
 		put_ip(to, RTA_SRC, &asked->src);
@@ -341,6 +341,7 @@ static bool read_route_query(struct route_query *asked, const struct nlmsghdr *r
 static const struct netdev *route_asked_for(const struct route_query *asked)
 {
 	const struct netdev *owner = interface_with_address(AF_INET6, &asked->dst);
+	struct ip_route best = {};
 
 	if (asked->oif)
 		return own_interface_with_index(asked->oif);
@@ -352,15 +353,11 @@ static const struct netdev *route_asked_for(const struct route_query *asked)
 	 */
 	for_each_own_interface(netdev)
 		if (asked->has_src && netdev_has_address(netdev, &asked->src) &&
-		    netdev_gateway_route(netdev, &asked->dst))
+		    netdev_has_gateway_to(netdev, &asked->dst))
 			return netdev;
 	for_each_own_interface(netdev)
-		if (netdev_route(netdev, &asked->dst))
-			return netdev;
-	for_each_own_interface(netdev)
-		if (netdev_gateway_route(netdev, &asked->dst))
-			return netdev;
-	return NULL;
+		netdev_improve_route(&best, netdev, &asked->dst);
+	return best.netdev;
 }
 
 /* The first of the host's interfaces that a request is about, or NULL. Fills in the rest of @new.

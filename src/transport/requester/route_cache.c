@@ -5,15 +5,24 @@ static const u8 services[QP_TYPES] = {
 	[QP_XRC_INI] = IB_SERVICE_XRC, [QP_DCI] = IB_SERVICE_DC,
 };
 
-static void find_routes(const struct route_cache *cache, struct qp *qp)
+static void find_route_back(const struct route_cache *cache, struct pending_counters *pending)
 {
-	struct net_header reply = net_header_of_reply(&cache->net);
+	struct route *back = &pending->back;
+
+	if (cache->layer->find_route(back, port_at(pending->out.last), &cache->reply,
+				     cache->hdr.pkey) &&
+	    back->last != port_id(cache->from))
+		back->end = ROUTE_NOT_REQUESTER;
+}
+
+static void find_routes(struct route_cache *cache, struct qp *qp)
+{
 	struct pending_counters *pending = &qp->pending;
 
+	cache->reply = net_header_of_reply(&cache->net);
 	if (cache->layer->find_route(&pending->out, cache->from, &cache->net, cache->hdr.pkey) &&
 	    qp_is_reliable(qp))
-		cache->layer->find_route(&pending->back, port_at(pending->out.last), &reply,
-					 cache->hdr.pkey);
+		find_route_back(cache, pending);
 }
 
 /* What was sent so far went the old way, so it is counted first. */
@@ -46,6 +55,20 @@ bool route_cache_fill(struct route_cache *cache, struct thread_slot *thread, str
 	find_routes(cache, qp);
 	cache->is_fresh = true;
 
+	lock_release(&qp->pending.lock);
+	return true;
+}
+
+bool route_cache_set_reply(struct route_cache *cache, struct thread_slot *thread, struct qp *qp,
+			   const struct net_header *reply)
+{
+	if (likely(!memcmp(reply, &cache->reply, sizeof(*reply))))
+		return true;
+	if (!lock_try(thread, &qp->pending.lock, RANK_COUNTERS))
+		return false;
+	pending_counters_fold(&qp->pending);
+	cache->reply = *reply;
+	find_route_back(cache, &qp->pending);
 	lock_release(&qp->pending.lock);
 	return true;
 }

@@ -12,7 +12,7 @@ struct route_cache {
 
 	const struct link_layer *layer;
 	const struct port *from;
-	struct net_header net;
+	struct net_header net, reply;
 	struct headers hdr; /* all that a QP's requests have in common */
 	u32 overhead;	    /* the link layer's, for each packet */
 	u8 mtu;
@@ -23,6 +23,13 @@ struct route_cache {
 
 bool route_cache_fill(struct route_cache *cache, struct thread_slot *thread, struct qp *qp,
 		      const struct path *av);
+
+/*
+ * Answers are taken to retrace the request, until the responder's own header for them is known.
+ * Returns false if the daemon has a lock that it needs.
+ */
+bool route_cache_set_reply(struct route_cache *cache, struct thread_slot *thread, struct qp *qp,
+			   const struct net_header *reply);
 
 static inline bool route_cache_is_current(const struct route_cache *cache, const struct qp *qp)
 {

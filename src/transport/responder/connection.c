@@ -195,7 +195,7 @@ void connection_use_srq(struct connection *connection, struct srq *srq)
 	connection->arrival.user_index = qp_receive_user_index(qp, srq);
 }
 
-/* A connected responder answers the QP that it was connected to, whoever asked. */
+/* A connected responder answers by its own address vector and dest_qpn, whoever asked. */
 static void describe(struct responder *responder, const struct request *req, struct qp *qp)
 {
 	static const struct spans nothing;
@@ -223,7 +223,11 @@ static void describe(struct responder *responder, const struct request *req, str
 	connection_use_srq(connection, qp->srq ? srq_find(qp->node, qp->srq) : NULL);
 	if (!qp_is_reliable(qp))
 		return;
-	connection->reply_net = net_header_of_reply(req->net);
+	if (is_connected)
+		link_layer_of(responder->port)
+			->address(&connection->reply_net, responder->port, &qp->path.av);
+	else
+		connection->reply_net = net_header_of_reply(req->net);
 	connection->ack = (struct response){ .net = &connection->reply_net,
 					     .mtu = connection->mtu,
 					     .payload = &nothing };
