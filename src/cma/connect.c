@@ -56,10 +56,10 @@ static const struct netdev *netdev_of_request(const struct cm_conn *conn)
 }
 
 /* Leaves the addresses without a family if the request has no IP header. */
-static void read_header(const struct cm_conn *conn, const struct cm_offer *offer,
-			union cma_address *own, union cma_address *peer)
+static void read_header(const struct cm_conn *conn, const struct netdev *netdev,
+			const struct cm_offer *offer, union cma_address *own,
+			union cma_address *peer)
 {
-	const struct netdev *netdev = netdev_of_request(conn);
 	struct cm_ip_header header;
 
 	memcpy(&header, offer->param.private_data, sizeof(header));
@@ -75,10 +75,10 @@ static void read_header(const struct cm_conn *conn, const struct cm_offer *offer
 }
 
 /* The request's interface must have a route back to the address that it comes from. */
-static int check_addresses(const struct cm_conn *conn, const union cma_address *own,
-			   const union cma_address *peer, struct cause *why)
+static int check_addresses(const struct cm_conn *conn, const struct netdev *netdev,
+			   const union cma_address *own, const union cma_address *peer,
+			   struct cause *why)
 {
-	const struct netdev *netdev = netdev_of_request(conn);
 	const struct port *port = port_at(conn->peer.port);
 
 	if (!netdev)
@@ -228,10 +228,11 @@ static bool announce(struct cma_id *listener, struct cma_id *id, const struct cm
 static int take_request(struct cm_conn *conn, const struct cm_offer *offer, struct cause *why)
 {
 	union cma_address own = { .ib = { 0 } }, peer = own;
+	const struct netdev *netdev = netdev_of_request(conn);
 	struct cma_id *listener = NULL, *id;
 	int reason;
 
-	read_header(conn, offer, &own, &peer);
+	read_header(conn, netdev, offer, &own, &peer);
 	reason = cma_find_listener(conn, &own, &listener, why);
 	if (reason == CM_REJ_INVALID_SERVICE_ID)
 		return reason;
@@ -242,7 +243,7 @@ static int take_request(struct cm_conn *conn, const struct cm_offer *offer, stru
 		return cma_refuse(why, CM_REJ_CONSUMER, "bad-address",
 				  "the request's private data starts with version %u, not 0",
 				  offer->param.private_data[0]);
-	if ((own.family && check_addresses(conn, &own, &peer, why)) || reason)
+	if ((own.family && check_addresses(conn, netdev, &own, &peer, why)) || reason)
 		return CM_REJ_CONSUMER;
 	if (listener->qp_type && listener->qp_type != conn->qp_type)
 		return cma_refuse(why, CM_REJ_CONSUMER, "wrong-qp-type",
@@ -255,7 +256,7 @@ static int take_request(struct cm_conn *conn, const struct cm_offer *offer, stru
 	if (listener->src.family != AF_IB) {
 		id->src = own;
 		id->dst = peer;
-		id->netdev = netdev_of_request(conn);
+		id->netdev = netdev;
 	}
 	if (!announce(listener, id, offer)) {
 		cma_destroy(id);

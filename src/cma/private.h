@@ -66,8 +66,8 @@ int cma_roce_attach(struct cma_id *id, const struct netdev *netdev, struct cause
 int cma_roce_check_interface(const struct cma_id *id, struct cause *why);
 /* Returns -EINVAL if the GID entry that the id holds has been emptied. */
 int cma_roce_check_source(const struct cma_id *id, struct cause *why);
-/* @finder has just resolved its address. Tells the ids that knew that peer by another MAC. */
-void cma_roce_update_neighbour(const struct cma_id *finder);
+/* @finder has just found its peer at @owner, or NULL. Tells the ids that knew another MAC. */
+void cma_roce_update_neighbour(const struct cma_id *finder, const struct netdev *owner);
 struct ibv_path_record cma_roce_path(const struct cma_id *id);
 int cma_roce_join(struct cma_id *id, struct cma_join *join, const union cma_address *address,
 		  struct cause *why);

@@ -109,7 +109,7 @@ static void neighbour_found(struct cma_id *id, const struct netdev *own, const s
 	}
 	if (port_is_ethernet(id->port)) {
 		id->dgid = cma_roce_gid(&id->dst);
-		cma_roce_update_neighbour(id);
+		cma_roce_update_neighbour(id, other);
 	} else if (cma_address_is_multicast(&id->dst)) {
 		id->dgid = cma_mgid(id, &id->dst);
 	} else {
@@ -118,15 +118,19 @@ static void neighbour_found(struct cma_id *id, const struct netdev *own, const s
 	address_found(id);
 }
 
-/* ip_route_output_key() looks for the source address, and then the interface. IPv6 does only that.
- */
+static bool is_own_address(const struct cma_id *id, const union cma_address *address)
+{
+	const struct netdev *owner = cma_address_owner(address);
+
+	return owner && owner->host == id->host;
+}
+
+/* ip_route_output_key() looks for the source address, then the interface; IPv6 for the latter. */
 static int check_bound_source(const struct cma_id *id, struct cause *why)
 {
-	const struct netdev *owner = cma_address_owner(&id->src);
-
 	if (!id->source.port)
 		return 0;
-	if (id->src.family == AF_INET && (!owner || owner->host != id->host))
+	if (id->src.family == AF_INET && !is_own_address(id, &id->src))
 		return cma_refuse(why, -ENETUNREACH, "stale-gid",
 				  "%s has left %s since the id was bound to it",
 				  cma_address_name(&id->src).text, host_at(id->host)->name);
@@ -164,13 +168,12 @@ static void find_neighbour_later(struct cma_later *later)
 
 static int resolve_ip(struct cma_id *id, u32 timeout_ms, struct cause *why)
 {
-	const struct netdev *other = cma_address_owner(&id->dst);
 	int err = check_bound_source(id, why);
 
 	if (err)
 		return err;
 	if (id->src.family == AF_INET && cma_address_is_loopback(&id->src) &&
-	    (!other || other->host != id->host) && !cma_address_is_machines(&id->dst))
+	    !is_own_address(id, &id->dst) && !cma_address_is_machines(&id->dst))
 		return cma_refuse(why, -EINVAL, "loopback-address",
 				  "nothing leaves the host from %s; bind an address of %s, or none",
 				  cma_address_name(&id->src).text, host_netdev(id->host)->name);

@@ -64,10 +64,8 @@ int cma_roce_check_source(const struct cma_id *id, struct cause *why)
 }
 
 /* cma_netevent_callback(), which knows the ids that have resolved a route. */
-void cma_roce_update_neighbour(const struct cma_id *finder)
+void cma_roce_update_neighbour(const struct cma_id *finder, const struct netdev *owner)
 {
-	const struct netdev *owner = cma_address_owner(&finder->dst);
-
 	if (!fabric()->ip.is_altered || !owner || owner->host == finder->host)
 		return;
 	list_for_each(struct cma_id, id, &cma_ids, link) {

@@ -35,7 +35,7 @@ static void free_if_unused(struct ring *ring)
 bool ring_may_move(const struct hca_cmd *cmd, u64 address, u64 size)
 {
 	const struct process *process = process_find(cmd->process);
-	int fd = process ? pid_open(process_helper(process), "maps", O_RDONLY) : -ESRCH;
+	int fd = process ? process_open_maps(process) : -ESRCH;
 	struct mappings maps;
 	bool may_move = true;
 

@@ -46,13 +46,6 @@ int directed_check(const struct port *port, const struct umad_smp *smp)
 	return returning(smp) || directed_last_lid(smp) == IB_LID_PERMISSIVE ? 0 : -EINVAL;
 }
 
-static bool stop(struct route *route, const struct port *at, enum route_end end)
-{
-	route->last = port_id(at);
-	route->end = end;
-	return end == ROUTE_ARRIVED;
-}
-
 bool directed_route(struct route *route, const struct port *from, struct umad_smp *smp)
 {
 	const struct port *at = from;
@@ -67,12 +60,12 @@ bool directed_route(struct route *route, const struct port *from, struct umad_sm
 
 		/* An adapter sends by the port that it was asked to, and forwards nothing. */
 		if (node->type != NODE_SWITCH && (route->hops || num != at->num))
-			return stop(route, at, ROUTE_WRONG_PORT);
+			return route_stop(route, at, ROUTE_WRONG_PORT);
 		if (!num || num > node->num_ports)
-			return stop(route, at, ROUTE_NO_ENTRY);
+			return route_stop(route, at, ROUTE_NO_ENTRY);
 		out = node_port(node, num);
 		if (!out->peer || out->state == PORT_DOWN)
-			return stop(route, out, ROUTE_PORT_DOWN);
+			return route_stop(route, out, ROUTE_PORT_DOWN);
 
 		route->out[route->hops++] = port_id(out);
 		at = port_at(out->peer);
@@ -81,5 +74,6 @@ bool directed_route(struct route *route, const struct port *from, struct umad_sm
 			smp->return_path[route->hops] = at->num;
 	}
 	smp->hop_ptr = final_pointer(smp);
-	return stop(route, node->type == NODE_SWITCH ? node_port(node, 0) : at, ROUTE_ARRIVED);
+	return route_stop(route, node->type == NODE_SWITCH ? node_port(node, 0) : at,
+			  ROUTE_ARRIVED);
 }

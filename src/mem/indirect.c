@@ -44,7 +44,7 @@ static struct sge piece_at(const struct mkey *key, u64 offset, u32 most)
 
 static bool is_bound_elsewhere(const struct mkey *key, const struct key_use *use)
 {
-	return key->qpn != NO_QPN && use->qpn != NO_QPN && key->qpn != use->qpn;
+	return use->qpn != NO_QPN && mkey_is_bound_elsewhere(key, use->qpn);
 }
 
 /* Follows the first bytes of a range down to memory. @piece is the last that was looked at. */

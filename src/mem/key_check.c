@@ -12,7 +12,7 @@ static enum key_error check_window(const struct key_use *use, const struct mkey 
 	const struct mkey *region = mkey_find(use->node, window->parent);
 	bool writes = use->access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC);
 
-	if (window->qpn != NO_QPN && window->qpn != use->qpn)
+	if (mkey_is_bound_elsewhere(window, use->qpn))
 		return KEY_WRONG_QP;
 	if (!(use->access & KEY_REMOTE_ACCESS))
 		return KEY_WINDOW_IS_REMOTE;

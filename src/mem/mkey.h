@@ -46,3 +46,8 @@ static inline struct mkey *mkey_find(u32 node, u32 key)
 {
 	return record_find_on(objects()->mkeys, MKEY_SLOTS, node, key >> 8, sizeof(struct mkey));
 }
+
+static inline bool mkey_is_bound_elsewhere(const struct mkey *key, u32 qpn)
+{
+	return key->qpn != NO_QPN && key->qpn != qpn;
+}

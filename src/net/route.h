@@ -38,6 +38,14 @@ struct route {
 	u32 out[ROUTE_MAX_HOPS]; /* the port that it left by, for each */
 };
 
+/* Ends the route at a port. Returns whether the packet has arrived. */
+static inline bool route_stop(struct route *route, const struct port *at, enum route_end end)
+{
+	route->last = port_id(at);
+	route->end = end;
+	return end == ROUTE_ARRIVED;
+}
+
 /* The adapter cannot make the packet, so not even its own QPs get a copy of a multicast. */
 static inline bool route_is_never_taken(const struct route *route)
 {

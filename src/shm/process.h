@@ -6,6 +6,7 @@
 #include "ipc/report_ring.h"
 #include "shm/slot.h"
 
+#include <fcntl.h>
 #include <linux/futex.h>
 
 struct process {
@@ -69,6 +70,12 @@ static inline bool process_is_alive(const struct process *process)
 static inline s32 process_helper(const struct process *process)
 {
 	return pid_make(pid_namespace(process->pid), load_relaxed(&process->tid) & FUTEX_TID_MASK);
+}
+
+/* Returns a descriptor of its "maps" (base/mappings.h), or -errno. */
+static inline int process_open_maps(const struct process *process)
+{
+	return pid_open(process_helper(process), "maps", O_RDONLY);
 }
 
 /* NULL also if it has died and the daemon has yet to notice. */

@@ -47,7 +47,7 @@ static struct verdict check(const struct mkey *key, const struct qp *qp, const s
 		return because(cause, UMR_ERROR, "invalid-key",
 			       "the indirect key %#x is free, and the UMR asks to fail then",
 			       key->key);
-	if (umr->must_match_qp && key->qpn != NO_QPN && key->qpn != qp->number)
+	if (umr->must_match_qp && mkey_is_bound_elsewhere(key, qp->number))
 		return because(cause, UMR_ERROR, "wrong-qp",
 			       "the indirect key %#x is bound to qp %#x, not to qp %#x", key->key,
 			       key->qpn, qp->number);

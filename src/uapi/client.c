@@ -226,7 +226,7 @@ int client_fetch_fd(enum fetch_kind kind, u32 number)
 
 	if (kind == FETCH_MAPS) {
 		process = process_find_alive(number);
-		return process ? pid_open(process_helper(process), "maps", O_RDONLY) : -ESRCH;
+		return process ? process_open_maps(process) : -ESRCH;
 	}
 	fd = find_fd(kind, number);
 	return fd < 0 ? fd : sys_call(fcntl, fd, F_DUPFD_CLOEXEC, 0);

@@ -6,18 +6,9 @@ load common
 
 BUGS=$BUILD/examples/bugs
 
-# begin NAME [OPTION...]: captures the current fabric into NAME.pcap. $! is the capture's id.
-begin() {
-	: >"$1.log"
-	timeout 120 ibweave capture -w "$1.pcap" "${@:2}" 2>"$1.log" 3>&- &
-	started+=("$!")
-	eventually grep -qs capturing "$1.log"
-}
-
 # end NAME ID: stops that capture, and decodes it.
 end() {
-	kill -TERM "$2"
-	wait "$2"
+	stop_capture "$2"
 	decode "$1"
 }
 
@@ -28,7 +19,7 @@ decode() {
 # captured COMMAND...: the data packets of a function's or a program's run are in all.json.
 captured() {
 	local capture
-	begin all --kind data
+	start_capture all --kind data
 	capture=$!
 	"$@"
 	end all "$capture"
@@ -49,7 +40,7 @@ rping_pair() {
 @test "tshark decodes rping and saquery, with the CM handshake and RMPP segments" {
 	require tshark rping
 	ibweave up --fat-tree 4,2
-	begin all
+	start_capture all
 	capture=$!
 	rping_pair
 	on host2 saquery >/dev/null
@@ -133,9 +124,9 @@ write-last/2 ack/0 send-only/0 ack/0 compare-swap/0 atomic-ack/0 send-only/5 wri
 
 @test "each of several captures has its own filter" {
 	ibweave up --hosts 3
-	begin all
+	start_capture all
 	all=$!
-	begin one --host HOST3 --kind sa,Perf
+	start_capture one --host HOST3 --kind sa,Perf
 	one=$!
 	on host1 saquery -c >/dev/null
 	on host3 saquery -c >/dev/null
@@ -161,14 +152,14 @@ write-last/2 ack/0 send-only/0 ack/0 compare-swap/0 atomic-ack/0 send-only/5 wri
 @test "a program waits for a reader that keeps up, and not for one that is stopped or killed" {
 	ibweave up
 	# 5,000 packets and their ACKs are more than twice the ring.
-	begin all
+	start_capture all
 	capture=$!
 	pair ib_write_bw -F -n 5000 -s 8
 	kill -TERM "$capture"
 	wait "$capture"
 	grep -q ' 10000 packets captured, 0 dropped' all.log
 
-	begin all
+	start_capture all
 	capture=$!
 	kill -STOP -- "-$capture"
 	pair ib_write_bw -F -n 5000 -s 8
@@ -176,7 +167,7 @@ write-last/2 ack/0 send-only/0 ack/0 compare-swap/0 atomic-ack/0 send-only/5 wri
 	end all "$capture"
 	grep -q ' 2048 packets captured, 7952 dropped' all.log
 
-	begin all
+	start_capture all
 	kill -KILL -- "-$!"
 	pair ib_write_bw -F -n 5000 -s 8
 	eventually sh -c '[ "$(ibweave status --json | jq .shared_bytes)" -lt 16000000 ]'
@@ -184,7 +175,7 @@ write-last/2 ack/0 send-only/0 ack/0 compare-swap/0 atomic-ack/0 send-only/5 wri
 
 @test "a capture ends, whole, when its fabric does" {
 	ibweave up
-	begin all
+	start_capture all
 	capture=$!
 	on host1 saquery -c >/dev/null
 	ibweave down

@@ -54,6 +54,20 @@ start() {
 	started+=("$!")
 }
 
+# start_capture NAME [OPTION...]: captures the current fabric into NAME.pcap. $! is the capture's id.
+start_capture() {
+	: >"$1.log"
+	timeout 120 ibweave capture -w "$1.pcap" "${@:2}" 2>"$1.log" 3>&- &
+	started+=("$!")
+	eventually grep -qs capturing "$1.log"
+}
+
+# stop_capture ID
+stop_capture() {
+	kill -TERM "$1"
+	wait "$1"
+}
+
 # eventually COMMAND...: waits until a command succeeds.
 eventually() {
 	local deadline=$((SECONDS + ${PATIENCE:-60}))

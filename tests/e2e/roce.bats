@@ -27,18 +27,6 @@ with_vlan() {
 	ibweave net "$1" addr add "$3/24" dev "roce0.$2"
 }
 
-start_capture() {
-	timeout 120 ibweave capture -w all.pcap 2>capture.log 3>&- &
-	capture=$!
-	started+=("$capture")
-	eventually grep -qs capturing capture.log
-}
-
-stop_capture() {
-	kill -TERM "$capture"
-	wait "$capture"
-}
-
 @test "GID tables, addresses and headers are as on Linux" {
 	timeout -k 2 120 ibweave run --roce --hosts 1 --adapters 2 verbs-roce
 }
@@ -192,16 +180,17 @@ stop_capture() {
 }
 
 @test "captures are Ethernet frames with a right ICRC, which tshark decodes" {
-	local index
+	local capture index
 	ibweave up --roce
 	with_vlan host1 100 10.0.0.1
 	with_vlan host2 100 10.0.0.2
-	start_capture
+	start_capture all
+	capture=$!
 	for index in 0 3 5; do
 		pair ibv_rc_pingpong -g "$index" -n 2 -s 1501
 	done
 	rping_to 10.0.0.1
-	stop_capture
+	stop_capture "$capture"
 
 	python3 "$BATS_TEST_DIRNAME/packets.py" all.pcap >all.json
 	[[ $(jq -r '"\(.network)/\(.vlan)"' all.json | sort -u | xargs) == 'IPv4/0 IPv4/100 IPv6/0 v1/0' ]]
@@ -227,15 +216,16 @@ stop_capture() {
 }
 
 @test "answers have the responder's traffic class" {
-	local port
+	local capture port
 	require tshark
 	ibweave up --roce
-	start_capture
+	start_capture all
+	capture=$!
 	port=$(free_port)
 	start server.log host1 ib_read_bw -F -n 5 -s 64 -x 3 --tclass 32 -p "$port"
 	eventually listening "$port"
 	on host2 ib_read_bw -F -n 5 -s 64 -x 3 --tclass 104 -p "$port" host1
-	stop_capture
+	stop_capture "$capture"
 	tshark -r all.pcap -T fields -e ip.src -e ip.dsfield.dscp >decoded
 	[[ $(sort -u decoded | xargs) == "$(ibweave address host1) 8 $(ibweave address host2) 26" ]]
 }

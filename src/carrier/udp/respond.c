@@ -76,15 +76,15 @@ static void owe_ack(struct execution *execution, const struct response *resp)
 {
 	struct reception *reception = execution->reception;
 	const struct headers *request = &execution->req->hdr;
-	struct net_header net = execution->responder.connection->reply_net;
 
-	if (reception->owes_ack && (reception->ack.dest_qpn != resp->hdr.dest_qpn ||
-				    !ib_gid_equal(&reception->ack_net.dst.gid, &net.dst.gid)))
+	if (reception->owes_ack &&
+	    (reception->ack.dest_qpn != resp->hdr.dest_qpn ||
+	     !ib_gid_equal(&reception->ack_net.dst.gid, &resp->net->dst.gid)))
 		udp_send_owed_ack(reception, false);
 	reception->owes_ack = true;
 	reception->ack_may_wait =
 		request->last && (request->operation == OPERATION_SEND || request->has_immediate);
-	reception->ack_net = net;
+	reception->ack_net = *resp->net;
 	reception->ack = resp->hdr;
 }
 
@@ -109,7 +109,6 @@ static struct copy_result respond(struct responder *responder, const struct resp
 {
 	struct execution *execution = execution_of(responder);
 	struct reception *reception = execution->reception;
-	struct net_header net = responder->connection->reply_net;
 	struct copy_result result = {};
 	struct spans payload;
 
@@ -130,7 +129,6 @@ static struct copy_result respond(struct responder *responder, const struct resp
 	while (execution->packets_read < resp->packets) {
 		struct run part = resp->run;
 
-		part.net = &net;
 		run_skip(&part, execution->packets_read, &payload);
 		run_keep_first(&part, min(part.packets, burst_packets(part.mtu)), &payload);
 		result = transmit_run(responder->thread, reception->lane, &part);

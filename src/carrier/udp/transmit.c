@@ -213,9 +213,14 @@ static void append(struct batch *batch, const struct run *run, u32 size, bool ma
 		datagram[-1].length += size;
 		datagram[-1].count++;
 	} else {
-		*datagram = (struct segments){ *run->net,   run->hdr.dest_qpn,
-					       batch->used, size,
-					       size,	    1 };
+		*datagram = (struct segments){
+			.net = *run->net,
+			.dest_qpn = run->hdr.dest_qpn,
+			.start = batch->used,
+			.length = size,
+			.size = size,
+			.count = 1,
+		};
 		batch->count++;
 	}
 	batch->used += size;

@@ -43,9 +43,8 @@ bool region_is_stale(const struct mkey *region, u64 address, u64 length)
 
 	if (!range || !owner)
 		return false;
-	mappings_begin(&maps, pid_is_here(owner->pid) ?
-				      pid_open(process_helper(owner), "maps", O_RDONLY) :
-				      self.fetch_fd(FETCH_MAPS, owner->number));
+	mappings_begin(&maps, pid_is_here(owner->pid) ? process_open_maps(owner) :
+							self.fetch_fd(FETCH_MAPS, owner->number));
 	if (maps.text.fd < 0)
 		return false;
 	for (; !is_stale && range && range->address < end;

@@ -3,13 +3,6 @@
 #include "net/eth/gid_table.h"
 #include "net/route.h"
 
-static bool end_at(struct route *route, const struct port *at, enum route_end end)
-{
-	route->last = port_id(at);
-	route->end = end;
-	return end == ROUTE_ARRIVED;
-}
-
 static bool has_gid(const struct port *port, const struct ib_gid *gid)
 {
 	return roce_gid_find(port, gid, GID_TYPE_ROCE_V2, 0) >= 0;
@@ -29,7 +22,7 @@ static const struct port *find_owner(const struct port *near, const struct ib_gi
 static bool cross(struct route *route, const struct port *out)
 {
 	route->out[route->hops++] = port_id(out);
-	return end_at(route, port_at(out->peer), ROUTE_ARRIVED);
+	return route_stop(route, port_at(out->peer), ROUTE_ARRIVED);
 }
 
 bool real_find_route(struct route *route, const struct port *from, const struct net_header *net)
@@ -42,15 +35,15 @@ bool real_find_route(struct route *route, const struct port *from, const struct 
 
 	to = find_owner(from, &net->dst.gid);
 	if (to == from)
-		return end_at(route, from, ROUTE_ARRIVED);
+		return route_stop(route, from, ROUTE_ARRIVED);
 	if (from->state != PORT_ACTIVE)
-		return end_at(route, from, ROUTE_PORT_DOWN);
+		return route_stop(route, from, ROUTE_PORT_DOWN);
 	cross(route, from);
 	route->is_remote = !to || fabric()->options.hairpin;
 	if (route->is_remote)
 		return true;
 	if (to->state != PORT_ACTIVE)
-		return end_at(route, to, ROUTE_PORT_DOWN);
+		return route_stop(route, to, ROUTE_PORT_DOWN);
 	route->mtu = min(route->mtu, to->mtu);
 	return cross(route, port_at(to->peer));
 }

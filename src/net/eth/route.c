@@ -9,13 +9,6 @@
 /* VRRP's, which many switches may share. */
 const u8 eth_gateway_mac[ETH_MAC_BYTES] = { 0x00, 0x00, 0x5e, 0x00, 0x01, 0x01 };
 
-static bool stop(struct route *route, const struct port *at, enum route_end end)
-{
-	route->last = port_id(at);
-	route->end = end;
-	return end == ROUTE_ARRIVED;
-}
-
 /* A switch sees the addresses and UDP ports of RoCE v2, and of v1 only the MACs. */
 static u64 flow_hash(const struct net_header *net)
 {
@@ -78,15 +71,16 @@ static bool cross_switches(struct route *route, const struct port *at, const str
 			out = port_node(at) == leaf ? port_at(to->peer) :
 						      eth_forward(port_node(at), leaf, hash);
 		if (!out)
-			return stop(route, at,
-				    leaf && net->is_routed ? ROUTE_RAIL_APART : ROUTE_NO_ENTRY);
+			return route_stop(route, at,
+					  leaf && net->is_routed ? ROUTE_RAIL_APART :
+								   ROUTE_NO_ENTRY);
 		if (route->hops == ROUTE_MAX_HOPS)
-			return stop(route, out, ROUTE_LOOP);
+			return route_stop(route, out, ROUTE_LOOP);
 		route->out[route->hops++] = port_id(out);
 		at = port_at(out->peer);
 	}
 	route->mtu = min(route->mtu, to->mtu);
-	return stop(route, to, ROUTE_ARRIVED);
+	return route_stop(route, to, ROUTE_ARRIVED);
 }
 
 /* Linux compares the families only of unicasts, but a v2 packet has one IP header for both. */
@@ -112,25 +106,25 @@ bool eth_find_route(struct route *route, const struct port *from, const struct n
 	route->mtu = from->mtu;
 	route->is_remote = false;
 	if (net->has_no_source)
-		return stop(route, from, ROUTE_NO_SOURCE);
+		return route_stop(route, from, ROUTE_NO_SOURCE);
 	if (mixes_families(net))
-		return stop(route, from, ROUTE_MIXED_FAMILIES);
+		return route_stop(route, from, ROUTE_MIXED_FAMILIES);
 	if (network_is_real())
 		return real_find_route(route, from, net);
 	if (to && to->port == port_id(from))
-		return stop(route, from, ROUTE_ARRIVED);
+		return route_stop(route, from, ROUTE_ARRIVED);
 	if (from->state != PORT_ACTIVE)
-		return stop(route, from, ROUTE_PORT_DOWN);
+		return route_stop(route, from, ROUTE_PORT_DOWN);
 
 	route->out[route->hops++] = port_id(from);
 	if (!node_forwards(port_node(at))) {
 		route->mtu = min(route->mtu, at->mtu);
-		return stop(route, at,
-			    to && to->port == from->peer ? ROUTE_ARRIVED : ROUTE_WRONG_PORT);
+		return route_stop(route, at,
+				  to && to->port == from->peer ? ROUTE_ARRIVED : ROUTE_WRONG_PORT);
 	}
 	end = net->is_routed ? route_by_ip(net, &to) : switch_by_mac(from, to);
 	if (end != ROUTE_ARRIVED)
-		return stop(route, at, end);
+		return route_stop(route, at, end);
 	return cross_switches(route, at, port_at(to->port), net);
 }
 

@@ -30,13 +30,6 @@ static bool discards(const struct port *in, const struct port *out, u8 sl)
 	return table && sls[node->type == NODE_SWITCH ? in->num : 0] & BIT(sl);
 }
 
-static bool stop(struct route *route, const struct port *at, enum route_end end)
-{
-	route->last = port_id(at);
-	route->end = end;
-	return end == ROUTE_ARRIVED;
-}
-
 /* The port that a switch forwards @dlid to, or NULL. */
 static const struct port *forward(const struct node *node, u16 dlid)
 {
@@ -58,7 +51,7 @@ bool route_find_on_sl(struct route *route, const struct port *from, u16 dlid, in
 	route->hops = 0;
 	route->mtu = from->mtu;
 	if (port_owns_lid(from, dlid))
-		return stop(route, from, ROUTE_ARRIVED);
+		return route_stop(route, from, ROUTE_ARRIVED);
 
 	for (;;) {
 		const struct port *out = at;
@@ -66,27 +59,28 @@ bool route_find_on_sl(struct route *route, const struct port *from, u16 dlid, in
 		if (port_node(at)->type == NODE_SWITCH)
 			out = forward(port_node(at), dlid);
 		else if (route->hops)
-			return stop(route, at,
-				    port_owns_lid(at, dlid) ? ROUTE_ARRIVED : ROUTE_WRONG_PORT);
+			return route_stop(route, at,
+					  port_owns_lid(at, dlid) ? ROUTE_ARRIVED :
+								    ROUTE_WRONG_PORT);
 
 		if (!out)
-			return stop(route, at, ROUTE_NO_ENTRY);
+			return route_stop(route, at, ROUTE_NO_ENTRY);
 		if (!out->num)
-			return stop(route, out, ROUTE_ARRIVED);
+			return route_stop(route, out, ROUTE_ARRIVED);
 		if (filters(out, out->enforce_outbound, pkey))
-			return stop(route, out, ROUTE_FILTERED_OUTBOUND);
+			return route_stop(route, out, ROUTE_FILTERED_OUTBOUND);
 		if (!cable_carries(out, pkey))
-			return stop(route, out, ROUTE_PORT_DOWN);
+			return route_stop(route, out, ROUTE_PORT_DOWN);
 		if (pkey != ROUTE_SMP && discards(at, out, sl))
-			return stop(route, out, ROUTE_NO_DATA_VL);
+			return route_stop(route, out, ROUTE_NO_DATA_VL);
 		if (route->hops == ROUTE_MAX_HOPS)
-			return stop(route, out, ROUTE_LOOP);
+			return route_stop(route, out, ROUTE_LOOP);
 
 		route->out[route->hops++] = port_id(out);
 		route->mtu = min(route->mtu, out->mtu);
 		at = port_at(out->peer);
 		if (filters(at, at->enforce_inbound, pkey))
-			return stop(route, at, ROUTE_FILTERED_INBOUND);
+			return route_stop(route, at, ROUTE_FILTERED_INBOUND);
 	}
 }
 
